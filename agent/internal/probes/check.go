@@ -1,0 +1,188 @@
+package probes
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	health "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// MaxResult is the greatest length of a result, in bytes.
+const MaxResult = 256
+
+const (
+	// maxOutput is how much of a probe's output is looked at.
+	maxOutput = 16 << 10
+	timedOut  = "timed out"
+)
+
+// check is a probe with everything that it needs from its target, so that equal checks do the same thing.
+type check struct {
+	corev1.Probe
+	address   string // of a network probe
+	container string // of an exec probe
+	problem   string // why the probe can never run
+}
+
+// resolve reports false while the target lacks what the probe needs. A probe's own host field is ignored:
+// the agent is on the host network, and must not be a way to reach anything but the pod.
+func resolve(p Probe, t Target) (check, bool) {
+	c := check{Probe: *p.DeepCopy()}
+	var port intstr.IntOrString
+	switch {
+	case p.Exec != nil:
+		c.container = t.ContainerIDs[p.Container]
+		if p.Container == "" && len(t.ContainerIDs) == 1 {
+			for _, id := range t.ContainerIDs {
+				c.container = id
+			}
+		}
+		if _, id, ok := strings.Cut(c.container, "://"); ok {
+			c.container = id
+		}
+		return c, c.container != ""
+	case p.HTTPGet != nil:
+		port = p.HTTPGet.Port
+	case p.TCPSocket != nil:
+		port = p.TCPSocket.Port
+	case p.GRPC != nil:
+		port = intstr.FromInt32(p.GRPC.Port)
+	default:
+		c.problem = "it has none of exec, httpGet, tcpSocket and grpc"
+		return c, true
+	}
+	ip, err := netip.ParseAddr(t.PodIP)
+	if err != nil {
+		return c, false
+	}
+	number, named := t.Ports[port.StrVal]
+	if port.Type == intstr.Int || !named {
+		number = port.IntValue()
+	}
+	if number < 1 || number > 65535 {
+		c.problem = fmt.Sprintf("port %q is neither a number from 1 to 65535 nor the name of one of the pod's ports", port.String())
+	}
+	c.address = net.JoinHostPort(ip.String(), strconv.Itoa(number))
+	return c, true
+}
+
+// attempt probes once. An error means that nothing was learnt about the game, which is not a failure.
+func (c *check) attempt(ctx context.Context, rt *runtime, timeout time.Duration) (ok bool, output string, err error) {
+	if c.problem != "" {
+		return false, "", errors.New(c.problem)
+	}
+	if c.Exec != nil {
+		return rt.exec(ctx, c.container, c.Exec.Command, timeout)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	switch {
+	case c.HTTPGet != nil:
+		return c.get(ctx)
+	case c.TCPSocket != nil:
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", c.address)
+		if err != nil {
+			return false, describe(err), nil
+		}
+		_ = conn.Close()
+		return true, "", nil
+	default:
+		return c.health(ctx)
+	}
+}
+
+// transport is used without a client, so it follows no redirect. It has no proxy.
+var transport = &http.Transport{
+	DisableKeepAlives:      true,
+	DisableCompression:     true,
+	MaxResponseHeaderBytes: maxOutput,
+	TLSClientConfig:        &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // As for the kubelet: no certificate names a pod's address.
+}
+
+func (c *check) get(ctx context.Context) (bool, string, error) {
+	u := url.URL{Scheme: strings.ToLower(string(cmp.Or(c.HTTPGet.Scheme, corev1.URISchemeHTTP))), Host: c.address, Path: c.HTTPGet.Path}
+	if u.Scheme != "http" && u.Scheme != "https" {
+		return false, "", fmt.Errorf("scheme %q is neither HTTP nor HTTPS", c.HTTPGet.Scheme)
+	}
+	if ref, err := url.Parse(c.HTTPGet.Path); err == nil {
+		u.Path, u.RawPath, u.RawQuery = ref.Path, ref.RawPath, ref.RawQuery
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
+	if err != nil {
+		return false, "", err
+	}
+	for _, h := range c.HTTPGet.HTTPHeaders {
+		req.Header.Add(h.Name, h.Value)
+	}
+	req.Host = req.Header.Get("Host")
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		return false, describe(err), nil
+	}
+	defer func() { _ = resp.Body.Close() }()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxOutput))
+	if err != nil {
+		return false, describe(err), nil
+	}
+	return resp.StatusCode >= http.StatusOK && resp.StatusCode < http.StatusBadRequest, string(body), nil
+}
+
+func (c *check) health(ctx context.Context) (bool, string, error) {
+	conn, err := grpc.NewClient("passthrough:///"+c.address, grpc.WithNoProxy(), grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithMaxHeaderListSize(maxOutput), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxOutput)))
+	if err != nil {
+		return false, "", err
+	}
+	defer func() { _ = conn.Close() }()
+	req := &health.HealthCheckRequest{}
+	if c.GRPC.Service != nil {
+		req.Service = *c.GRPC.Service
+	}
+	reply, err := health.NewHealthClient(conn).Check(ctx, req)
+	switch code := status.Code(err); code {
+	case codes.OK:
+		return reply.GetStatus() == health.HealthCheckResponse_SERVING, reply.GetStatus().String(), nil
+	case codes.DeadlineExceeded:
+		return false, timedOut, nil
+	default:
+		return false, code.String(), nil
+	}
+}
+
+// describe gives a network error's root cause. The full text holds the source port, which would make every
+// failure look like a new result.
+func describe(err error) string {
+	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
+		return timedOut
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err.Error()
+}
+
+// clean turns output into a result: trimmed, valid UTF-8 and at most MaxResult bytes.
+func clean(output string) string {
+	s := strings.TrimSpace(strings.ToValidUTF8(strings.TrimPrefix(output, "\ufeff"), "\ufffd"))
+	if len(s) > MaxResult {
+		s = strings.TrimSpace(strings.ToValidUTF8(s[:MaxResult], ""))
+	}
+	return strings.Clone(s)
+}
