@@ -1,0 +1,69 @@
+{{/* Each of these three takes (list $ COMPONENT). */}}
+{{- define "berth.selector" -}}
+app.kubernetes.io/name: berth
+app.kubernetes.io/component: {{ index . 1 }}
+{{- end }}
+
+{{- define "berth.labels" -}}
+{{- $root := first . -}}
+{{ include "berth.selector" . }}
+app.kubernetes.io/instance: {{ $root.Release.Name | quote }}
+app.kubernetes.io/version: {{ $root.Chart.AppVersion | replace "+" "_" | quote }}
+app.kubernetes.io/managed-by: {{ $root.Release.Service }}
+{{- end }}
+
+{{/* The part of a pod's spec that says where it runs. */}}
+{{- define "berth.scheduling" -}}
+{{- $root := first . -}}
+{{- $values := get $root.Values (index . 1) -}}
+enableServiceLinks: false
+{{- with $values.priorityClassName | default (ternary (print "berth-" $root.Release.Namespace) "" $root.Values.priorityClass.create) }}
+priorityClassName: {{ quote . }}
+{{- end }}
+{{- with $root.Values.imagePullSecrets }}
+imagePullSecrets: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with $values.nodeSelector }}
+nodeSelector: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with $values.tolerations }}
+tolerations: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{- define "berth.image" -}}
+{{ .repository }}:{{ .tag }}
+{{- end }}
+
+{{/* Takes a list of flags. Quoting keeps a value from being read as YAML. */}}
+{{- define "berth.args" -}}
+{{- range compact . }}
+- {{ quote . }}
+{{- end }}
+{{- end }}
+
+{{- define "berth.portRanges" -}}
+{{- $items := list -}}
+{{- range $name, $span := .Values.ports.ranges -}}
+{{- if not (kindIs "invalid" $span) }}{{ $items = append $items (printf "%s=%s" $name (nospace (toString $span))) }}{{ end -}}
+{{- end -}}
+{{ join "," $items }}
+{{- end }}
+
+{{- define "berth.dashboardIsLocal" -}}
+{{- if regexMatch `^(127(\.[0-9]+){3}|\[::1\]|localhost):[0-9]+$` .Values.dashboard.address }}true{{ end -}}
+{{- end }}
+
+{{- define "berth.dashboardPort" -}}
+{{ splitList ":" .Values.dashboard.address | last }}
+{{- end }}
+
+{{- define "berth.unprivileged" -}}
+runAsNonRoot: true
+runAsUser: 65532
+runAsGroup: 65532
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities: {drop: [ALL]}
+seccompProfile: {type: RuntimeDefault}
+{{- end }}

@@ -1,0 +1,103 @@
+{{- $agent := .Values.agent -}}
+{{- $podResources := print (clean $agent.kubeletDir) "/pod-resources" -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: berth-agent
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "berth.labels" (list . "agent") | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "berth.selector" (list . "agent") | nindent 6 }}
+  minReadySeconds: {{ int $agent.minReadySeconds }}
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: {{ $agent.maxUnavailable }}
+  template:
+    metadata:
+      labels: {{- merge (include "berth.labels" (list . "agent") | fromYaml) ($agent.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with $agent.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: berth-agent
+      hostNetwork: true
+      terminationGracePeriodSeconds: 15
+      {{- include "berth.scheduling" (list . "agent") | nindent 6 }}
+      {{- with $agent.affinity }}
+      affinity: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: agent
+          image: {{ include "berth.image" $agent.image | quote }}
+          imagePullPolicy: {{ $agent.image.pullPolicy }}
+          args:
+            {{- include "berth.args" (list
+              "--node-name=$(NODE_NAME)"
+              "--node-ip=$(NODE_IP)"
+              "--keys-dir=/etc/berth/keys"
+              (print "--state-dir=" $agent.stateDir)
+              (print "--pod-resources-socket=" $podResources "/kubelet.sock")
+              (and $agent.runtimeSocket (print "--runtime-socket=/host/runtime/" (base $agent.runtimeSocket)))
+              (print "--port-ranges=" (include "berth.portRanges" .))
+              (print "--node-port-range=" (nospace .Values.ports.nodePortRange))
+              (print "--quarantine=" .Values.ports.quarantine)
+              (print "--migration-confirm-after=" .Values.migration.confirmAfter)
+              (print "--address-types=" (join "," $agent.addressTypes))
+              (print "--address-family=" $agent.addressFamily)
+              (print "--drain-taints=" (join "," .Values.drain.taints))
+              (print "--gossip-port=" $agent.ports.gossip)
+              (print "--rpc-port=" $agent.ports.rpc)
+              (print "--metrics-port=" $agent.ports.metrics)
+              (print "--debug-port=" $agent.ports.debug)
+              (print "--log-level=" .Values.logLevel)
+            ) | trim | nindent 12 }}
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - name: NODE_IP
+              valueFrom: {fieldRef: {fieldPath: status.hostIP}}
+          {{- /* Gossip's UDP twin is left out: kubectl apply merges ports by number alone. */}}
+          ports:
+            - {name: gossip, containerPort: {{ $agent.ports.gossip }}}
+            - {name: rpc, containerPort: {{ $agent.ports.rpc }}}
+            - {name: metrics, containerPort: {{ $agent.ports.metrics }}}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources: {{- toYaml $agent.resources | nindent 12 }}
+          securityContext:
+            # Root owns the kubelet's socket. NET_ADMIN is for the node's netfilter tables.
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL], add: [NET_ADMIN]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: keys, mountPath: /etc/berth/keys, readOnly: true}
+            - {name: state, mountPath: {{ quote $agent.stateDir }}}
+            - {name: pod-resources, mountPath: {{ quote $podResources }}, readOnly: true}
+            {{- if $agent.runtimeSocket }}
+            - {name: runtime, mountPath: /host/runtime, readOnly: true}
+            {{- end }}
+      # Sockets are mounted by directory, because a restart of their server replaces the file.
+      volumes:
+        - name: keys
+          secret:
+            secretName: {{ .Values.keys.meshSecrets.agent | default "berth-agent-keys" | quote }}
+            defaultMode: 256
+        - name: state
+          hostPath: {path: {{ quote $agent.stateDir }}, type: DirectoryOrCreate}
+        - name: pod-resources
+          hostPath: {path: {{ quote $podResources }}, type: Directory}
+        {{- with $agent.runtimeSocket }}
+        - name: runtime
+          hostPath: {path: {{ dir . | quote }}, type: Directory}
+        {{- end }}

@@ -1,0 +1,117 @@
+{{- $v := .Values -}}
+{{- $coordinator := $v.coordinator -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: berth-coordinator
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "berth.labels" (list . "coordinator") | nindent 4 }}
+spec:
+  replicas: {{ int $coordinator.replicas }}
+  selector:
+    matchLabels: {{- include "berth.selector" (list . "coordinator") | nindent 6 }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  template:
+    metadata:
+      labels: {{- merge (include "berth.labels" (list . "coordinator") | fromYaml) ($coordinator.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with $coordinator.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: berth-coordinator
+      terminationGracePeriodSeconds: 30
+      {{- include "berth.scheduling" (list . "coordinator") | nindent 6 }}
+      affinity:
+        {{- with $coordinator.affinity }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "berth.selector" (list . "coordinator") | nindent 20 }}
+        {{- end }}
+      containers:
+        - name: coordinator
+          image: {{ include "berth.image" $coordinator.image | quote }}
+          imagePullPolicy: {{ $coordinator.image.pullPolicy }}
+          args:
+            {{- include "berth.args" (list
+              "--namespace=$(POD_NAMESPACE)"
+              "--pod-name=$(POD_NAME)"
+              "--pod-ip=$(POD_IP)"
+              (print "--port-ranges=" (include "berth.portRanges" .))
+              (print "--node-port-range=" (nospace $v.ports.nodePortRange))
+              "--gossip-port=9370"
+              (print "--agent-gossip-port=" $v.agent.ports.gossip)
+              "--allocator-port=8443"
+              "--webhook-port=9443"
+              (print "--webhook-config=berth-" .Release.Namespace)
+              (print "--cluster-role=berth-coordinator-" .Release.Namespace)
+              "--metrics-port=9372"
+              (print "--dashboard-address=" $v.dashboard.address)
+              (and $v.dashboard.passwordSecret "--dashboard-password-file=/etc/berth/dashboard/password")
+              (print "--relay-image=" (include "berth.image" $v.agent.image))
+              (print "--relay-pull-policy=" $v.agent.image.pullPolicy)
+              (print "--agent-state-dir=" $v.agent.stateDir)
+              (print "--max-pending-pods=" (int $coordinator.maxPendingPods))
+              (print "--max-in-flight=" (int $coordinator.maxInFlight))
+              (print "--shutdown-delay=" $coordinator.shutdownDelay)
+              (print "--cluster-domain=" $v.clusterDomain)
+              (print "--keys-rotate-after=" $v.keys.rotateAfter)
+              (print "--keys-settle=" $v.keys.settle)
+              (and $v.allocator.hosts (print "--allocator-hosts=" (join "," $v.allocator.hosts)))
+              (and $v.allocator.tlsSecret (print "--allocator-tls-secret=" $v.allocator.tlsSecret))
+              (and $v.allocator.clientCASecret (print "--allocator-client-ca-secret=" $v.allocator.clientCASecret))
+              (and $v.keys.meshSecrets.coordinator (print "--mesh-secret=" $v.keys.meshSecrets.coordinator))
+              (print "--log-level=" $v.logLevel)
+            ) | trim | nindent 12 }}
+          env:
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+          ports:
+            - {name: allocator, containerPort: 8443}
+            - {name: gossip, containerPort: 9370}
+            - {name: metrics, containerPort: 9372}
+            - {name: webhook, containerPort: 9443}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources: {{- toYaml $coordinator.resources | nindent 12 }}
+          securityContext: {{- include "berth.unprivileged" . | nindent 12 }}
+      {{- with $v.dashboard.passwordSecret }}
+          volumeMounts:
+            - {name: dashboard, mountPath: /etc/berth/dashboard, readOnly: true}
+      volumes:
+        - name: dashboard
+          secret:
+            secretName: {{ quote . }}
+            items:
+              - {key: {{ quote $v.dashboard.passwordKey }}, path: password}
+      {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: berth-coordinator
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "berth.labels" (list . "coordinator") | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "berth.selector" (list . "coordinator") | nindent 6 }}

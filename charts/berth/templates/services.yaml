@@ -1,0 +1,48 @@
+{{- $service := .Values.allocator.service -}}
+apiVersion: v1
+kind: Service
+metadata:
+  name: berth-allocator
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "berth.labels" (list . "allocator") | nindent 4 }}
+  {{- with $service.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ $service.type }}
+  {{- with $service.loadBalancerSourceRanges }}
+  loadBalancerSourceRanges: {{- toYaml . | nindent 4 }}
+  {{- end }}
+  selector: {{- include "berth.selector" (list . "coordinator") | nindent 4 }}
+  ports:
+    - name: tls
+      port: 443
+      targetPort: allocator
+      {{- with $service.nodePort }}
+      nodePort: {{ . }}
+      {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: berth-webhook
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "berth.labels" (list . "webhook") | nindent 4 }}
+spec:
+  selector: {{- include "berth.selector" (list . "coordinator") | nindent 4 }}
+  ports:
+    - {name: https, port: 443, targetPort: webhook}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: berth-coordinator
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "berth.labels" (list . "coordinator") | nindent 4 }}
+spec:
+  selector: {{- include "berth.selector" (list . "coordinator") | nindent 4 }}
+  ports:
+    - {name: metrics, port: 9372, targetPort: metrics}
+    {{- if not (include "berth.dashboardIsLocal" .) }}
+    - {name: dashboard, port: {{ include "berth.dashboardPort" . }}}
+    {{- end }}

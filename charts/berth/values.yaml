@@ -1,0 +1,166 @@
+ports:
+  # Named ranges of host ports for game servers, as "FIRST-LAST". Set a name to null to remove it.
+  ranges:
+    # The range of a port that names none.
+    default: "7000-8000"
+  # How long a released port rests, so that a late packet cannot reach the next game.
+  quarantine: 30s
+  # The API server's --service-node-port-range. No game range may overlap it.
+  nodePortRange: "30000-32767"
+
+migration:
+  # How long a node must show another address in place of its old one before its servers are replaced.
+  confirmAfter: 30s
+
+drain:
+  # Taint keys that close a node to new servers and allocations, as a cordon does.
+  taints:
+    - ToBeDeletedByClusterAutoscaler
+    - karpenter.sh/disrupted
+    - karpenter.sh/disruption
+    - aws-node-termination-handler/spot-itn
+    - aws-node-termination-handler/asg-lifecycle-termination
+    - aws-node-termination-handler/scheduled-maintenance
+    - cloud.google.com/impending-node-termination
+
+agent:
+  # The agent's image, which also holds the SDK relay.
+  image:
+    # Its name, with your registry in front.
+    repository: localhost/berth-agent
+    # Its tag.
+    tag: dev
+    # Always, IfNotPresent or Never.
+    pullPolicy: IfNotPresent
+  # The kinds of Node address to give to players, best first.
+  addressTypes: [ExternalDNS, ExternalIP, InternalDNS, InternalIP]
+  # IPv4 or IPv6 to give players only that family. Empty allows both.
+  addressFamily: ""
+  # The host directory for the journal and the relay's socket. It must be emptied by a reboot.
+  stateDir: /run/berth
+  # The kubelet's --root-dir.
+  kubeletDir: /var/lib/kubelet
+  # The container runtime's socket on the host, for exec probes. It gives the agent control of the node.
+  runtimeSocket: ""
+  # The ports that the agent takes on each node.
+  ports:
+    # Gossip, on UDP and TCP.
+    gossip: 9370
+    # gRPC from the coordinators.
+    rpc: 9371
+    # /metrics, /healthz and /readyz.
+    metrics: 9372
+    # The debug pages, on loopback only.
+    debug: 9373
+  # How many nodes may be without an agent during an upgrade: a number or a percentage.
+  maxUnavailable: 1
+  # How long a new agent must be ready before the upgrade moves on.
+  minReadySeconds: 5
+  # The container's requests and limits.
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  # Your own PriorityClass. Empty uses the chart's.
+  priorityClassName: ""
+  # The nodes that get an agent. Only they can run game servers.
+  nodeSelector:
+    kubernetes.io/os: linux
+  # The pod's affinity.
+  affinity: {}
+  # Every taint by default: an agent must stay on a draining node until its matches end.
+  tolerations:
+    - operator: Exists
+  # More labels for the pods.
+  podLabels: {}
+  # Annotations for the pods.
+  podAnnotations: {}
+
+coordinator:
+  # The coordinator's image.
+  image:
+    # Its name, with your registry in front.
+    repository: localhost/berth-coordinator
+    # Its tag.
+    tag: dev
+    # Always, IfNotPresent or Never.
+    pullPolicy: IfNotPresent
+  # Every replica allocates, and one of them runs the controllers.
+  replicas: 2
+  # The most unpinned pods that may wait for a node.
+  maxPendingPods: 10
+  # The most allocation requests that a replica serves at once. It refuses more.
+  maxInFlight: 1024
+  # How long a stopping replica goes on serving while its Services forget it. Keep it well under 30s.
+  shutdownDelay: 3s
+  # The container's requests and limits. Memory grows with the number of nodes and pods.
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 2Gi}
+  # Your own PriorityClass. Empty uses the chart's.
+  priorityClassName: ""
+  # The nodes that may run a coordinator.
+  nodeSelector:
+    kubernetes.io/os: linux
+  # The pod's affinity. Empty prefers a different node for each replica.
+  affinity: {}
+  # The pod's tolerations.
+  tolerations: []
+  # More labels for the pods.
+  podLabels: {}
+  # Annotations for the pods.
+  podAnnotations: {}
+
+allocator:
+  # The Service berth-allocator.
+  service:
+    # ClusterIP, NodePort or LoadBalancer. A load balancer must pass TLS through.
+    type: ClusterIP
+    # A fixed node port. 0 lets Kubernetes choose.
+    nodePort: 0
+    # The CIDRs that may reach a LoadBalancer. Empty allows all.
+    loadBalancerSourceRanges: []
+    # Annotations, such as a cloud's load balancer settings.
+    annotations: {}
+  # More DNS names and IP addresses for the certificate that Berth issues to the allocator.
+  hosts: []
+  # Your own Secret with the allocator's tls.crt and tls.key.
+  tlsSecret: ""
+  # Your own Secret with the ca.crt that signs matchmakers' certificates.
+  clientCASecret: ""
+
+keys:
+  # The age at which the keys between agents and coordinators are replaced. At most 8760h.
+  rotateAfter: 2160h
+  # The wait between the stages of a rotation. It must exceed the time that kubelets take to refresh a Secret.
+  settle: 10m
+  # Your own keys between agents and coordinators. Set both or neither.
+  meshSecrets:
+    # The Secret that agents mount.
+    agent: ""
+    # The Secret that coordinators read.
+    coordinator: ""
+
+dashboard:
+  # Where each coordinator serves the dashboard. Beyond loopback it needs passwordSecret.
+  address: "127.0.0.1:8080"
+  # Your own Secret with the dashboard's password.
+  passwordSecret: ""
+  # The key in that Secret.
+  passwordKey: password
+
+crds:
+  # Install and upgrade the CRDs with the chart. Uninstalling keeps them.
+  install: true
+
+priorityClass:
+  # Create a PriorityClass for Berth's pods. It never preempts, so it cannot end a match.
+  create: true
+  # Its value. Keep it above that of your games.
+  value: 1000000000
+
+# Secrets for pulling the images, as a list of {name: ...}.
+imagePullSecrets: []
+# The cluster's DNS domain.
+clusterDomain: cluster.local
+# debug, info, warn or error.
+logLevel: info
