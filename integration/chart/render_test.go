@@ -1,0 +1,93 @@
+// Package chart tests the Helm chart: as rendered, and as installed on a real API server.
+package chart
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"berth.dev/berth/integration/internal/tools"
+)
+
+const chart = "../../charts/berth"
+
+func helm(t *testing.T, args ...string) (string, error) {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), tools.Require(t, "helm"), args...).CombinedOutput()
+	return string(out), err
+}
+
+func render(t *testing.T, template string, into any, set string) {
+	t.Helper()
+	out, err := helm(t, "template", "b", chart, "--show-only", "templates/"+template, "--set", set)
+	if err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	docs := strings.Split(out, "---\n") // Helm puts the workload last
+	if err := yaml.UnmarshalStrict([]byte(docs[len(docs)-1]), into); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestBadValuesNameTheFix(t *testing.T) {
+	for set, want := range map[string]string{
+		"ports.ranges.default=8000-7000":     "the lower first",
+		"ports.ranges.default=7000:8000":     "write FIRST-LAST",
+		"ports.ranges.default=null":          "at least one range",
+		"ports.ranges.more=8000-8100":        "overlaps ports.ranges.default",
+		"ports.ranges.default=29000-30000":   "overlaps ports.nodePortRange",
+		"ports.ranges.default=9000-9370":     "overlaps agent.ports.gossip",
+		"agent.ports.rpc=9370":               "overlaps agent.ports.gossip",
+		"ports.quarantine=30":                "as in 30s",
+		"keys.rotateAfter=20m":               "three times keys.settle",
+		"keys.meshSecrets.agent=mine":        "two different Secrets",
+		"dashboard.address=0.0.0.0:8080":     "set dashboard.passwordSecret",
+		"agent.runtimeSocket=unix:///a.sock": "absolute path",
+		"allocator.hosts={a.example:443}":    "without a scheme or port",
+		"coordinator.replica=3":              "'replica'",
+		"logLevel=loud":                      "'debug'",
+	} {
+		if out, err := helm(t, "template", "b", chart, "--set", set); err == nil || !strings.Contains(out, want) {
+			t.Errorf("%s: want a refusal with %q, got %.300s", set, want, out)
+		}
+	}
+}
+
+func TestPodsAreConfinedAndGetTheirValues(t *testing.T) {
+	const set = "ports.ranges.default=null,ports.ranges.a=100-200,ports.ranges.b=201,agent.runtimeSocket=/run/crio/crio.sock," +
+		"dashboard.address=:8080,dashboard.passwordSecret=pw,agent.affinity=null,coordinator.maxInFlight=2000000"
+	var agent appsv1.DaemonSet
+	var coordinator appsv1.Deployment
+	var test corev1.Pod
+	render(t, "agent.yaml", &agent, set)
+	render(t, "coordinator.yaml", &coordinator, set)
+	render(t, "tests/ready.yaml", &test, set)
+	var args []string
+	for _, pod := range []corev1.PodSpec{agent.Spec.Template.Spec, coordinator.Spec.Template.Spec, test.Spec} {
+		for _, c := range pod.Containers {
+			args = append(args, c.Args...)
+			sc := c.SecurityContext
+			if sc.Privileged != nil || *sc.AllowPrivilegeEscalation || !*sc.ReadOnlyRootFilesystem || pod.HostPID ||
+				!slices.Equal(sc.Capabilities.Drop, []corev1.Capability{"ALL"}) || c.Resources.Requests.Memory().IsZero() {
+				t.Errorf("%s is not confined: %v", c.Name, sc)
+			}
+			if c.Name == "agent" && !slices.Equal(sc.Capabilities.Add, []corev1.Capability{"NET_ADMIN"}) ||
+				c.Name != "agent" && (len(sc.Capabilities.Add) > 0 || !*sc.RunAsNonRoot || pod.HostNetwork) {
+				t.Errorf("%s has the wrong privileges: %v", c.Name, sc)
+			}
+		}
+	}
+	for _, want := range []string{
+		"--port-ranges=a=100-200,b=201", "--runtime-socket=/host/runtime/crio.sock", "--max-in-flight=2000000",
+		"--dashboard-password-file=/etc/berth/dashboard/password",
+	} {
+		if !slices.Contains(args, want) {
+			t.Errorf("%s is not among %q", want, args)
+		}
+	}
+}
