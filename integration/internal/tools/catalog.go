@@ -8,7 +8,9 @@ type tool struct {
 	// Without it, any copy is.
 	accept      string
 	versionArgs []string
-	// dirs are searched after PATH.
+	// static rejects a copy that needs shared libraries, since it goes into an image.
+	static bool
+	// dirs are where a CNI plugin is sought, in place of PATH.
 	dirs []string
 
 	conda string // conda-forge package and version
@@ -96,7 +98,7 @@ var catalog = map[string]tool{
 	"ip":        {debInstall: "iproute2"},
 	"ss":        {debInstall: "iproute2"},
 	"nsenter":   {debInstall: "util-linux"},
-	"busybox":   {debUnpack: []string{"busybox-static"}},
+	"busybox":   {static: true, debUnpack: []string{"busybox-static"}},
 	"buildah":   {debInstall: "buildah"},
 	"chromium":  {debInstall: "chromium"},
 

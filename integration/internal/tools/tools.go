@@ -7,6 +7,7 @@ package tools
 
 import (
 	"context"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"maps"
@@ -113,7 +114,7 @@ func (t tool) onSystem(ctx context.Context, name string) string {
 	}
 	for _, dir := range dirs {
 		path := filepath.Join(dir, program)
-		if !filepath.IsAbs(path) || !executable(path) {
+		if !filepath.IsAbs(path) || !executable(path) || t.static && !staticallyLinked(path) {
 			continue
 		}
 		if t.accept == "" {
@@ -130,6 +131,15 @@ func (t tool) onSystem(ctx context.Context, name string) string {
 func executable(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+func staticallyLinked(path string) bool {
+	f, err := elf.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return !slices.ContainsFunc(f.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
 }
 
 // Lock waits for an exclusive lock on the file at path, which it creates. Closing the result, or

@@ -1,0 +1,72 @@
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+.DEFAULT_GOAL := help
+MAKEFLAGS += --no-print-directory
+
+VERSION ?= dev
+export BERTH_VERSION := $(VERSION)
+export CGO_ENABLED := 0
+
+LDFLAGS := -s -w -X berth.dev/berth/api/version.Version=$(VERSION)
+COMMANDS := $(addprefix ./cmd/,berth berth-agent berth-coordinator berth-relay)
+TAGS := e2e,bench,chaos
+TOOL := go run ./integration/cmd/lab tool
+
+# Under sudo, Go and the caller's modules must still be found. Root keeps its own build cache.
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$$PATH" "GOMODCACHE=$$(go env GOMODCACHE)" "BERTH_CACHE=$${BERTH_CACHE:-}")
+
+.PHONY: help build images push dist generate lint test demo demo-down bench chaos
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the programs into bin/
+	go build -ldflags '$(LDFLAGS)' -o bin/ $(COMMANDS)
+
+images: ## Build the images into dist/, pulling nothing
+	go run ./integration/cmd/images
+
+push: ## Push the images: REGISTRY=registry.example/games [VERSION=1.2.3]
+	$(if $(REGISTRY),,$(error Name a registry: make push REGISTRY=registry.example/games))
+	go run ./integration/cmd/images -push '$(REGISTRY)' -tag '$(VERSION)'
+
+dist: ## Put the chart, amd64 and arm64 programs and checksums in dist/release/ [VERSION=1.2.3]
+	rm -rf dist/release
+	helm=$$($(TOOL) helm); "$$helm" package charts/berth --destination dist/release \
+		$(if $(filter dev,$(VERSION)),,--version '$(VERSION)' --app-version '$(VERSION)')
+	for arch in amd64 arm64; do \
+		name=berth-$(VERSION)-linux-$$arch; \
+		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o dist/release/$$name/ $(COMMANDS); \
+		tar -C dist/release --owner=0 --group=0 --remove-files -czf dist/release/$$name.tar.gz $$name; \
+	done
+	cd dist/release && sha256sum *.tgz *.tar.gz >SHA256SUMS
+
+generate: ## Regenerate the CRDs, deep copies and gRPC code
+	dirs=$$($(TOOL) controller-gen protoc-gen-go protoc-gen-go-grpc buf | sed 's|/[^/]*$$||' | paste -sd:); \
+		PATH="$$dirs:$$PATH" go generate ./api/...
+
+lint: ## Run go vet, golangci-lint and helm lint
+	go vet -tags $(TAGS) ./...
+	lint=$$($(TOOL) golangci-lint); "$$lint" run ./...
+	helm=$$($(TOOL) helm); "$$helm" lint --strict charts/berth
+
+test: ## Run the unit and API-server tests with the race detector, then the end-to-end tests (as root)
+	@{ status=0; \
+		CGO_ENABLED=1 go test -json -race ./... || status=1; \
+		go test -json -tags e2e -p 1 -count 1 -timeout 20m ./integration/... || status=1; \
+		exit $$status; } | go run ./integration/cmd/testreport
+
+demo: ## Start a local cluster with Berth and a game on it (uses sudo)
+	go build -o bin/ ./integration/cmd/demo ./integration/cmd/lab
+	@mkdir -p dist
+	@trap '$(if $(SUDO),sudo chown -R $(shell id -u):$(shell id -g) dist)' EXIT; $(SUDO) bin/demo
+
+demo-down: ## Remove the local cluster
+	go build -o bin/ ./integration/cmd/lab
+	$(SUDO) bin/lab down
+
+bench: ## Measure Berth on a local cluster (as root)
+	go test -tags bench -v -count 1 -timeout 60m -bench . ./integration/bench
+
+chaos: ## Run random faults against a local cluster (as root)
+	go test -tags chaos -v -count 1 -timeout 60m ./integration/chaos

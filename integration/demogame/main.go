@@ -1,0 +1,131 @@
+// Command demogame is a tiny game server for demonstrations and tests. It uses no SDK.
+//
+// It answers each UDP datagram and each TCP line with one line: its name ($BERTH_GAMESERVER_NAME,
+// or "-"), an ID drawn at its start, and a text with Go's string escapes. The text is the request
+// itself, except for these:
+//
+//	EXIT [CODE]      answer, then exit
+//	ENV NAME         an environment variable
+//	FILE PATH        a file under -files
+//	WRITE NAME TEXT  replace a file under -files
+//	SET TEXT         set the status that -http serves: "fail..." gives 503, "hang" no answer
+//
+// "demogame probe -http PORT" prints the status, and exits 0 only if it is healthy.
+// Anyone who can reach the game can give these commands, so keep it off public networks.
+package main
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const defaultHTTPPort = 8080
+
+func main() {
+	if len(os.Args) > 1 && os.Args[1] == "probe" {
+		flags := flag.NewFlagSet("probe", flag.ExitOnError)
+		port := flags.Int("http", defaultHTTPPort, "the game's status port")
+		_ = flags.Parse(os.Args[2:]) // exits on an error
+		if err := probe(os.Stdout, fmt.Sprintf("http://127.0.0.1:%d/", *port)); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	var ports []string
+	flag.Func("port", "UDP and TCP `port`; repeat it or give a comma list (default 7654)", func(list string) error {
+		for port := range strings.SplitSeq(list, ",") {
+			if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+				return fmt.Errorf("%q is not a port from 1 to 65535", port)
+			}
+			ports = append(ports, port)
+		}
+		return nil
+	})
+	g := newGame(os.Getenv("BERTH_GAMESERVER_NAME"), rand.Text()[:8], os.Exit)
+	flag.StringVar(&g.files, "files", "", "the `folder` that FILE and WRITE may use")
+	httpPort := flag.Int("http", 0, "serve the status on this `port`")
+	readyAfter := flag.Duration("ready-after", 0, "wait this long before opening any port")
+	exitAfter := flag.Duration("exit-after", 0, "exit this long after starting")
+	flag.Parse()
+	if flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q", flag.Arg(0))
+	}
+	if len(ports) == 0 {
+		ports = []string{"7654"}
+	}
+
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
+	go func() { <-signals; os.Exit(0) }()
+	if *exitAfter > 0 {
+		time.AfterFunc(*exitAfter, func() { os.Exit(0) })
+	}
+	time.Sleep(*readyAfter)
+
+	failed := make(chan error)
+	for _, port := range ports {
+		udp, udpErr := net.ListenPacket("udp", ":"+port)
+		tcp, tcpErr := net.Listen("tcp", ":"+port)
+		if err := errors.Join(udpErr, tcpErr); err != nil {
+			log.Fatal(err)
+		}
+		go func() { failed <- g.serveUDP(udp) }()
+		go func() { failed <- g.serveTCP(tcp) }()
+	}
+	if *httpPort != 0 {
+		go func() { failed <- http.ListenAndServe(":"+strconv.Itoa(*httpPort), g) }()
+	}
+	log.Printf("%s %s is listening on %s", g.name, g.instance, strings.Join(ports, ", "))
+	log.Fatal(<-failed)
+}
+
+func (g *game) serveUDP(conn net.PacketConn) error {
+	buf := make([]byte, bufio.MaxScanTokenSize)
+	for {
+		n, peer, err := conn.ReadFrom(buf)
+		if err != nil {
+			return err
+		}
+		g.answer(string(buf[:n]), func(reply []byte) (int, error) { return conn.WriteTo(reply, peer) })
+	}
+}
+
+func (g *game) serveTCP(l net.Listener) error {
+	for {
+		conn, err := l.Accept()
+		if err != nil {
+			return err
+		}
+		go func() {
+			defer conn.Close()
+			for lines := bufio.NewScanner(conn); lines.Scan(); {
+				g.answer(lines.Text(), conn.Write)
+			}
+		}()
+	}
+}
+
+func probe(w io.Writer, url string) error {
+	resp, err := http.Get(url) // no timeout: a hung game must hang its probe
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if _, err = io.Copy(w, resp.Body); err == nil && resp.StatusCode != http.StatusOK {
+		return errors.New(resp.Status)
+	}
+	return err
+}
