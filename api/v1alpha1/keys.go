@@ -1,0 +1,78 @@
+package v1alpha1
+
+// Labels that Berth puts on GameServers and their pods.
+const (
+	// LabelSet names the set of a GameServer, pod or volume claim.
+	LabelSet = "berth.dev/gameserverset"
+	// LabelRun carries the token of a pod's run. It marks a pod as a game pod.
+	LabelRun = "berth.dev/run"
+	// LabelRevision names the revision of the set that a pod runs.
+	LabelRevision = "berth.dev/revision"
+	// LabelInUse is "true" on a pod whose server is in use. The disruption budget selects it.
+	LabelInUse = "berth.dev/in-use"
+	// LabelAgonesFleet matches the name of a server's set in allocation selectors.
+	LabelAgonesFleet = "agones.dev/fleet"
+)
+
+// Annotations that users set.
+const (
+	// AnnotationDrain on a Node closes it. The value is the reason, for people.
+	AnnotationDrain = "berth.dev/drain"
+	// AnnotationDrainDeadline on a closed Node is an RFC 3339 time at which its remaining matches are ended.
+	AnnotationDrainDeadline = "berth.dev/drain-deadline"
+	// AnnotationPortRanges on a Node overrides ranges by name, as in "default=7100-7199".
+	AnnotationPortRanges = "berth.dev/port-ranges"
+	// AnnotationAddress on a Node overrides the address that its servers advertise.
+	AnnotationAddress = "berth.dev/address"
+	// AnnotationRelease on a GameServer returns it to Ready, if the value equals status.allocationID.
+	AnnotationRelease = "berth.dev/release"
+)
+
+// Annotations that Berth sets.
+const (
+	// AnnotationStatus on a pod holds a PodStatus as JSON, for the downward API.
+	AnnotationStatus = "berth.dev/status"
+	// AnnotationRunSpec on a pod tells the node's agent what the pod is.
+	AnnotationRunSpec = "berth.dev/run-spec"
+	// AnnotationProvisional is on a pod whose ports no agent has granted yet.
+	AnnotationProvisional = "berth.dev/provisional"
+	// AnnotationWindDown gives a game, through the SDK, the reason why it should finish.
+	AnnotationWindDown = "berth.dev/wind-down"
+	// AnnotationWindDownDeadline gives a game, through the SDK, the RFC 3339 time at which it will be ended.
+	AnnotationWindDownDeadline = "berth.dev/wind-down-deadline"
+	// AnnotationLastAllocated is the RFC 3339 time of a server's latest allocation, under the key that Agones SDKs know.
+	AnnotationLastAllocated = "agones.dev/last-allocated"
+)
+
+// Variables in the environment of a game pod's containers.
+const (
+	// EnvPortPrefix is followed by a port's name, in capitals and with "_" for "-". The value is the public port.
+	EnvPortPrefix = "BERTH_PORT_"
+	// EnvID holds the server's id.
+	EnvID = "BERTH_GAMESERVER_ID"
+	// EnvName holds the server's name.
+	EnvName = "BERTH_GAMESERVER_NAME"
+	// EnvAddress holds the address that the server advertises, if its node was known when the pod was made.
+	EnvAddress = "BERTH_ADDRESS"
+)
+
+// Condition types of a GameServerSet.
+const (
+	// ConditionReady is true when the set has its target of servers, each Ready or in use.
+	ConditionReady = "Ready"
+	// ConditionProgressing is true while a rollout is under way, and false when it is complete, paused or stalled.
+	ConditionProgressing = "Progressing"
+	// ConditionUpdated is true when every server that the partition allows runs the current template.
+	ConditionUpdated = "Updated"
+	// ConditionPlacementBlocked is true when some server has no node. The reason says what is short.
+	ConditionPlacementBlocked = "PlacementBlocked"
+	// ConditionScaleDownBlocked is true when the set stays above its target because servers are in use or silent.
+	ConditionScaleDownBlocked = "ScaleDownBlocked"
+	// ConditionReplicaFailure is true when pods cannot be created or cannot start.
+	ConditionReplicaFailure = "ReplicaFailure"
+	// ConditionProbesBlocked is true when a service quality cannot be probed.
+	ConditionProbesBlocked = "ProbesBlocked"
+)
+
+// ConditionAllocatable is the condition type that says whether a GameServer can be handed out, and why not.
+const ConditionAllocatable = "Allocatable"

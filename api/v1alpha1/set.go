@@ -1,0 +1,305 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// Limits of a set. The markers on the fields repeat them for the API server.
+const (
+	// MaxReplicas is the most servers in one set.
+	MaxReplicas = 10000
+	// MaxReservedEntries is the most entries in reserveGameServerIds.
+	MaxReservedEntries = 1000
+	// MaxID is the highest id that can be reserved.
+	MaxID = 999999
+	// MaxListCapacity is the most values in a list.
+	MaxListCapacity = 1000
+)
+
+// GameServerSet keeps a number of game servers running, named <set>-<id>.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=gss,categories=berth
+// +kubebuilder:subresource:status
+// +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.labelSelector
+// +kubebuilder:printcolumn:name=Desired,type=integer,JSONPath=.status.targetReplicas
+// +kubebuilder:printcolumn:name=Current,type=integer,JSONPath=.status.replicas
+// +kubebuilder:printcolumn:name=Ready,type=integer,JSONPath=.status.readyReplicas
+// +kubebuilder:printcolumn:name=Allocated,type=integer,JSONPath=.status.allocatedReplicas
+// +kubebuilder:printcolumn:name=Updated,type=integer,JSONPath=.status.updatedReplicas
+// +kubebuilder:printcolumn:name=Status,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Maintaining,type=integer,JSONPath=.status.maintainingReplicas,priority=1
+// +kubebuilder:printcolumn:name=WaitToBeDeleted,type=integer,JSONPath=.status.waitToBeDeletedReplicas,priority=1
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=.metadata.creationTimestamp
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 52 && !self.metadata.name.contains('.')",message="metadata.name must have at most 52 characters and no dot, because <set>-<id> is a host name"
+type GameServerSet struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec GameServerSetSpec `json:"spec"`
+	// +optional
+	Status GameServerSetStatus `json:"status,omitzero"`
+}
+
+// GameServerSetList is a list of sets.
+//
+// +kubebuilder:object:root=true
+type GameServerSetList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []GameServerSet `json:"items"`
+}
+
+// GameServerSetSpec is what a set should be.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.container) || self.gameServerTemplate.spec.containers.exists(c, c.name == self.container)",message="must name one of gameServerTemplate.spec.containers",fieldPath=".container"
+// +kubebuilder:validation:XValidation:rule="!has(self.ports) || self.ports.all(p, !has(p.container) || self.gameServerTemplate.spec.containers.exists(c, c.name == p.container) || (has(self.gameServerTemplate.spec.initContainers) && self.gameServerTemplate.spec.initContainers.exists(c, c.name == p.container && has(c.restartPolicy) && c.restartPolicy == 'Always')))",message="a port's container must name a container or a native sidecar of the template",fieldPath=".ports"
+// +kubebuilder:validation:XValidation:rule="!has(self.ports) || !has(self.gameServerTemplate.spec.hostNetwork) || !self.gameServerTemplate.spec.hostNetwork || self.ports.all(p, p.portPolicy != 'Static' || !has(p.hostPort) || !has(p.containerPort) || p.hostPort == p.containerPort)",message="with hostNetwork, a Static port's hostPort and containerPort must be equal",fieldPath=".ports"
+// +kubebuilder:validation:XValidation:rule="!has(self.serviceQualities) || self.serviceQualities.all(q, !has(q.containerName) || self.gameServerTemplate.spec.containers.exists(c, c.name == q.containerName) || (has(self.gameServerTemplate.spec.initContainers) && self.gameServerTemplate.spec.initContainers.exists(c, c.name == q.containerName)))",message="containerName must name a container of the template",fieldPath=".serviceQualities"
+// +kubebuilder:validation:XValidation:rule="!has(self.autoscaling) || !has(self.autoscaling.counter) || (has(self.counters) && self.autoscaling.counter in self.counters)",message="counter must name one of spec.counters",fieldPath=".autoscaling"
+// +kubebuilder:validation:XValidation:rule="!has(self.autoscaling) || !has(self.autoscaling.list) || (has(self.lists) && self.autoscaling.list in self.lists)",message="list must name one of spec.lists",fieldPath=".autoscaling"
+type GameServerSetSpec struct {
+	// Replicas is the number of servers, those in use included. It is ignored when autoscaling is set.
+	// +optional
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=10000
+	Replicas *int32 `json:"replicas,omitempty"`
+
+	// Scheduling fills few nodes (Packed) or spreads over all of them (Distributed).
+	// +optional
+	// +kubebuilder:default=Packed
+	Scheduling Scheduling `json:"scheduling,omitempty"`
+
+	// ReserveGameServerIDs lists ids that must not run: numbers, quoted numbers and ranges such as "10-19".
+	// +optional
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:XIntOrString
+	// +kubebuilder:validation:items:MaxLength=24
+	// +kubebuilder:validation:items:XValidation:rule="type(self) == int ? (self >= 0 && self <= 999999) : (self.matches('^ *[0-9]{1,6} *(- *[0-9]{1,6} *)?$') && (!self.contains('-') || int(self.split('-')[0].trim()) <= int(self.split('-')[1].trim())))",message="must be an id from 0 to 999999, or a range \"low-high\" such as \"10-19\""
+	ReserveGameServerIDs []intstr.IntOrString `json:"reserveGameServerIds,omitempty"`
+
+	ServerSpec `json:",inline"`
+
+	// ClaimTimeoutSeconds ends an allocation that the game has not confirmed in this time, by the SDK's Allocate or by opsState Allocated. 0 waits for ever.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	ClaimTimeoutSeconds int32 `json:"claimTimeoutSeconds,omitempty"`
+
+	// Autoscaling sizes the set by demand.
+	// +optional
+	Autoscaling *Autoscaling `json:"autoscaling,omitempty"`
+
+	// ScaleStrategy paces scaling up, and says what becomes of removed ids.
+	// +optional
+	ScaleStrategy ScaleStrategy `json:"scaleStrategy,omitzero"`
+
+	// UpdateStrategy says how a changed template reaches the servers.
+	// +optional
+	UpdateStrategy UpdateStrategy `json:"updateStrategy,omitzero"`
+
+	// ServiceQualities are probes whose results act on a server. Where two set the same thing, the earlier one wins.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=8
+	ServiceQualities []ServiceQuality `json:"serviceQualities,omitempty"`
+
+	// PersistentVolumeClaimRetentionPolicy says when a server's claims are deleted. By default they are kept.
+	// +optional
+	PersistentVolumeClaimRetentionPolicy ClaimRetention `json:"persistentVolumeClaimRetentionPolicy,omitzero"`
+}
+
+// ServerSpec is the part of a set that shapes each server. Changing it makes a new revision.
+type ServerSpec struct {
+	// Ports are the ports that players reach.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	Ports []Port `json:"ports,omitempty"`
+
+	// Container names the game's container. The default is the first.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Container string `json:"container,omitempty"`
+
+	// SDK says what makes a server Ready: the pod's readiness (None), or a call to an Agones SDK (Agones).
+	// +optional
+	// +kubebuilder:default=None
+	SDK SDK `json:"sdk,omitempty"`
+
+	// Health configures the SDK's health pings.
+	// +optional
+	Health Health `json:"health,omitzero"`
+
+	// Counters are each server's counters, with their first values.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=32
+	Counters map[string]Counter `json:"counters,omitempty"`
+
+	// Lists are each server's lists, with their first values.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=8
+	Lists map[string]List `json:"lists,omitempty"`
+
+	// GameServerTemplate describes each server's pod.
+	GameServerTemplate Template `json:"gameServerTemplate"`
+}
+
+// Scheduling is a way to choose among nodes.
+//
+// +kubebuilder:validation:Enum=Packed;Distributed
+type Scheduling string
+
+// The ways to choose among nodes.
+const (
+	Packed      Scheduling = "Packed"
+	Distributed Scheduling = "Distributed"
+)
+
+// SDK names the way that a game talks to Berth.
+//
+// +kubebuilder:validation:Enum=None;Agones
+type SDK string
+
+// The SDKs.
+const (
+	SDKNone   SDK = "None"
+	SDKAgones SDK = "Agones"
+)
+
+// Template describes a server's pod and volumes.
+type Template struct {
+	// Metadata goes on the pod and on the GameServer.
+	// +optional
+	Metadata Metadata `json:"metadata,omitzero"`
+
+	// Spec is a pod's spec. Its restartPolicy defaults to Never.
+	// +kubebuilder:validation:XValidation:rule="!has(self.nodeName) || self.nodeName == ''",message="must not be set: use nodeSelector or affinity",fieldPath=".nodeName"
+	// +kubebuilder:validation:XValidation:rule="self.containers.all(c, has(c.image) && c.image != '')",message="each container needs an image",fieldPath=".containers"
+	Spec corev1.PodSpec `json:"spec"`
+
+	// VolumeClaimTemplates give each id its own claims, named <template>-<set>-<id>.
+	// +optional
+	// +kubebuilder:validation:MaxItems=8
+	VolumeClaimTemplates []ClaimTemplate `json:"volumeClaimTemplates,omitempty"`
+}
+
+// Metadata is labels and annotations.
+type Metadata struct {
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+	// +optional
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// ClaimTemplate describes one PersistentVolumeClaim of each server.
+type ClaimTemplate struct {
+	Metadata ClaimMetadata                    `json:"metadata"`
+	Spec     corev1.PersistentVolumeClaimSpec `json:"spec"`
+}
+
+// ClaimMetadata names a claim template. Containers mount the volume by this name.
+type ClaimMetadata struct {
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Name     string `json:"name"`
+	Metadata `json:",inline"`
+}
+
+// ClaimRetention says when claims are deleted.
+type ClaimRetention struct {
+	// WhenDeleted applies when the set is deleted.
+	// +optional
+	WhenDeleted Retention `json:"whenDeleted,omitempty"`
+	// WhenScaled applies when a server is scaled away.
+	// +optional
+	WhenScaled Retention `json:"whenScaled,omitempty"`
+}
+
+// Retention is the fate of a claim.
+//
+// +kubebuilder:validation:Enum=Retain;Delete
+type Retention string
+
+// The fates of a claim.
+const (
+	Retain Retention = "Retain"
+	Delete Retention = "Delete"
+)
+
+// GameServerSetStatus is what a set is.
+type GameServerSetStatus struct {
+	// ObservedGeneration is the generation of the spec that this status reflects.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration"`
+	// TargetReplicas is spec.replicas, or what autoscaling has chosen.
+	// +optional
+	TargetReplicas int32 `json:"targetReplicas"`
+	// Replicas counts the servers.
+	// +optional
+	Replicas int32 `json:"replicas"`
+	// CurrentReplicas counts the pods, terminating ones included.
+	// +optional
+	CurrentReplicas int32 `json:"currentReplicas"`
+	// ReadyReplicas counts the idle servers that can be handed out.
+	// +optional
+	ReadyReplicas int32 `json:"readyReplicas"`
+	// AvailableReplicas counts the servers that are in use, or have been Ready for minReadySeconds.
+	// +optional
+	AvailableReplicas int32 `json:"availableReplicas"`
+	// AllocatedReplicas counts the servers that are Allocated or have opsState Allocated.
+	// +optional
+	AllocatedReplicas int32 `json:"allocatedReplicas"`
+	// ReservedReplicas counts the servers that reserved themselves through the SDK.
+	// +optional
+	ReservedReplicas int32 `json:"reservedReplicas"`
+	// UpdatedReplicas counts the servers on the update revision.
+	// +optional
+	UpdatedReplicas int32 `json:"updatedReplicas"`
+	// UpdatedReadyReplicas counts the servers on the update revision that are Ready or in use.
+	// +optional
+	UpdatedReadyReplicas int32 `json:"updatedReadyReplicas"`
+	// MaintainingReplicas counts the servers with opsState Maintaining.
+	// +optional
+	MaintainingReplicas int32 `json:"maintainingReplicas"`
+	// WaitToBeDeletedReplicas counts the servers with opsState WaitToBeDeleted.
+	// +optional
+	WaitToBeDeletedReplicas int32 `json:"waitToBeDeletedReplicas"`
+	// PreDeleteReplicas counts the servers that will be removed or replaced once they are free.
+	// +optional
+	PreDeleteReplicas int32 `json:"preDeleteReplicas"`
+	// UnknownReplicas counts the servers whose node's agent is silent.
+	// +optional
+	UnknownReplicas int32 `json:"unknownReplicas"`
+	// Counters sums each counter over the servers.
+	// +optional
+	Counters map[string]Aggregate `json:"counters,omitempty"`
+	// Lists sums each list's length and capacity over the servers.
+	// +optional
+	Lists map[string]Aggregate `json:"lists,omitempty"`
+	// CurrentRevision is the last revision that every server ran.
+	// +optional
+	CurrentRevision string `json:"currentRevision,omitempty"`
+	// UpdateRevision is the revision of the spec.
+	// +optional
+	UpdateRevision string `json:"updateRevision,omitempty"`
+	// LabelSelector selects the set's pods, for a HorizontalPodAutoscaler.
+	// +optional
+	LabelSelector string `json:"labelSelector,omitempty"`
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Aggregate sums a counter or list over all servers, and over the allocated ones.
+type Aggregate struct {
+	Count             int64 `json:"count"`
+	Capacity          int64 `json:"capacity"`
+	AllocatedCount    int64 `json:"allocatedCount"`
+	AllocatedCapacity int64 `json:"allocatedCapacity"`
+}
