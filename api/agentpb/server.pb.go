@@ -62,7 +62,9 @@ type Server struct {
 	// Conflict names a socket or pod that has appeared on one of the server's ports.
 	Conflict string `protobuf:"bytes,25,opt,name=conflict,proto3" json:"conflict,omitempty"`
 	// LastExit says how the previous container ended, after a restart.
-	LastExit      string `protobuf:"bytes,26,opt,name=last_exit,json=lastExit,proto3" json:"last_exit,omitempty"`
+	LastExit string `protobuf:"bytes,26,opt,name=last_exit,json=lastExit,proto3" json:"last_exit,omitempty"`
+	// SdkRequest is the id of the last SDK call that edited the record, so that repeating the call changes nothing.
+	SdkRequest    string `protobuf:"bytes,40,opt,name=sdk_request,json=sdkRequest,proto3" json:"sdk_request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -275,6 +277,13 @@ func (x *Server) GetConflict() string {
 func (x *Server) GetLastExit() string {
 	if x != nil {
 		return x.LastExit
+	}
+	return ""
+}
+
+func (x *Server) GetSdkRequest() string {
+	if x != nil {
+		return x.SdkRequest
 	}
 	return ""
 }
@@ -1947,7 +1956,7 @@ var File_server_proto protoreflect.FileDescriptor
 
 const file_server_proto_rawDesc = "" +
 	"\n" +
-	"\fserver.proto\x12\x0eberth.agent.v1\"\xa4\n" +
+	"\fserver.proto\x12\x0eberth.agent.v1\"\xc5\n" +
 	"\n" +
 	"\x06Server\x12+\n" +
 	"\x04spec\x18\x01 \x01(\v2\x17.berth.agent.v1.RunSpecR\x04spec\x12\x18\n" +
@@ -1982,7 +1991,9 @@ const file_server_proto_rawDesc = "" +
 	"\twind_down\x18\x17 \x01(\v2\x18.berth.agent.v1.WindDownR\bwindDown\x125\n" +
 	"\tqualities\x18\x18 \x03(\v2\x17.berth.agent.v1.QualityR\tqualities\x12\x1a\n" +
 	"\bconflict\x18\x19 \x01(\tR\bconflict\x12\x1b\n" +
-	"\tlast_exit\x18\x1a \x01(\tR\blastExit\x1a9\n" +
+	"\tlast_exit\x18\x1a \x01(\tR\blastExit\x12\x1f\n" +
+	"\vsdk_request\x18( \x01(\tR\n" +
+	"sdkRequest\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +

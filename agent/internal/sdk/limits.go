@@ -1,0 +1,29 @@
+package sdk
+
+import "time"
+
+// The limits of one run. docs/sdk.md states them.
+const (
+	maxConnections = 32
+	// maxCalls counts streams too. It leaves room for other calls when every watch is taken.
+	maxCalls   = 24
+	maxWatches = 16
+
+	// Calls past this rate are delayed, since few games retry a call that fails.
+	callsPerSecond = 200
+	callBurst      = 1000
+
+	maxRequestBytes = 256 << 10
+	maxHeaderBytes  = 8 << 10
+	maxRequestID    = 64
+
+	// These count only what the game has set, so that a matchmaker's metadata cannot use up its share.
+	maxLabels          = 64
+	maxAnnotationBytes = 64 << 10
+
+	maxListValueLength = 128
+	maxReserveSeconds  = 10 * 365 * 24 * 3600
+
+	headerTimeout = 10 * time.Second
+	idleTimeout   = time.Minute
+)

@@ -1,0 +1,138 @@
+package sdk
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	sdkpb "berth.dev/berth/api/agones/sdk"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// watchers are a run's open watches. Each channel holds at most one wake-up, so a slow reader costs nothing.
+type watchers struct {
+	mu  sync.Mutex
+	all []chan struct{}
+}
+
+func (w *watchers) add() (chan struct{}, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.all) == maxWatches {
+		return nil, status.Errorf(codes.ResourceExhausted, "this server has %d watches open, which is the limit", maxWatches)
+	}
+	changed := make(chan struct{}, 1)
+	w.all = append(w.all, changed)
+	return changed, nil
+}
+
+func (w *watchers) remove(changed chan struct{}) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.all = slices.DeleteFunc(w.all, func(c chan struct{}) bool { return c == changed })
+}
+
+func (w *watchers) wake() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, changed := range w.all {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// follow sends the game's view now and whenever it differs, until ctx ends or send fails.
+func (e *endpoint) follow(ctx context.Context, changed <-chan struct{}, send func(*sdkpb.GameServer) error) {
+	var sent [sha256.Size]byte
+	for {
+		if view := e.view(); view != nil {
+			if sum := digest(view); sum != sent {
+				if send(view) != nil {
+					return
+				}
+				sent = sum
+			}
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// digest leaves out the versions, which also rise with changes that a game cannot see.
+func digest(view *sdkpb.GameServer) [sha256.Size]byte {
+	meta := view.GetObjectMeta()
+	version, generation := meta.ResourceVersion, meta.Generation
+	meta.ResourceVersion, meta.Generation = "", 0
+	// A view that cannot be marshalled fails again when it is sent.
+	data, _ := proto.MarshalOptions{Deterministic: true}.Marshal(view)
+	meta.ResourceVersion, meta.Generation = version, generation
+	return sha256.Sum256(data)
+}
+
+// view is the run in Agones's terms, or nil if the backend does not know it.
+func (e *endpoint) view() *sdkpb.GameServer {
+	s, node := e.backend.Get(e.run)
+	if s == nil {
+		return nil
+	}
+	if s.GetPod().GetTerminating() {
+		e.deletedAt.CompareAndSwap(0, time.Now().Unix())
+	}
+	state := s.GetState()
+	if s.Phase() == v1alpha1.Starting {
+		// This is the state in which a game under Agones finds itself before it is Ready.
+		state = "Scheduled"
+	}
+	st := &sdkpb.GameServer_Status{
+		State:    state,
+		Address:  s.GetAddress(),
+		Counters: map[string]*sdkpb.GameServer_Status_CounterStatus{},
+		Lists:    map[string]*sdkpb.GameServer_Status_ListStatus{},
+	}
+	for _, p := range s.GetSpec().PublicPorts() {
+		st.Ports = append(st.Ports, &sdkpb.GameServer_Status_Port{Name: p.Name, Port: p.Port})
+	}
+	for _, a := range s.AllAddresses(node) {
+		st.Addresses = append(st.Addresses, &sdkpb.GameServer_Status_Address{Type: a.GetType(), Address: a.GetAddress()})
+	}
+	for name, c := range s.GetCounters() {
+		st.Counters[name] = &sdkpb.GameServer_Status_CounterStatus{Count: c.GetCount(), Capacity: c.GetCapacity()}
+	}
+	for name, l := range s.GetLists() {
+		st.Lists[name] = &sdkpb.GameServer_Status_ListStatus{Capacity: l.GetCapacity(), Values: l.GetValues()}
+	}
+	health := s.GetSpec().GetHealth()
+	return &sdkpb.GameServer{
+		ObjectMeta: &sdkpb.GameServer_ObjectMeta{
+			Name:              s.GetSpec().GetName(),
+			Namespace:         s.GetSpec().GetNamespace(),
+			Uid:               e.run,
+			ResourceVersion:   strconv.FormatUint(s.GetVersion(), 10),
+			Generation:        s.GetDirectives().GetGeneration(),
+			CreationTimestamp: s.GetCreatedAt() / int64(time.Second),
+			DeletionTimestamp: e.deletedAt.Load(),
+			Annotations:       s.AllAnnotations(),
+			Labels:            s.AllLabels(),
+		},
+		Spec: &sdkpb.GameServer_Spec{Health: &sdkpb.GameServer_Spec_Health{
+			Disabled:            health.GetDisabled(),
+			PeriodSeconds:       cmp.Or(health.GetPeriodSeconds(), 5),
+			FailureThreshold:    cmp.Or(health.GetFailureThreshold(), 3),
+			InitialDelaySeconds: cmp.Or(health.GetInitialDelaySeconds(), 5),
+		}},
+		Status: st,
+	}
+}

@@ -1,0 +1,2 @@
+// Package beta is the wire format of the counter and list calls that Agones's game SDKs make.
+package beta
