@@ -1,0 +1,251 @@
+// Package fleet is one coordinator replica's view of the agents: who is live, what each node says of itself, and
+// every server, indexed for allocation. The view only proposes; an agent decides every change.
+//
+// The messages that it takes and returns are shared, and nobody may change them.
+package fleet
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/mesh"
+)
+
+// rememberDeleted outlasts any claim that can name a deleted node.
+const rememberDeleted = 30 * time.Minute
+
+// Config is what a Fleet needs. Log and Registerer may be nil.
+type Config struct {
+	// TLS is the client's side of connections to agents.
+	TLS        *tls.Config
+	Log        *slog.Logger
+	Registerer prometheus.Registerer
+}
+
+// Node is what is known of one Kubernetes Node's agent. A silent node keeps what it last said.
+type Node struct {
+	Name string
+	// Live is set while gossip holds the agent alive and its stream is synced and was heard within three seconds.
+	Live bool
+	// Heard is the time of the latest report, or zero before the first whole one.
+	Heard time.Time
+	// State and Counts are nil until the agent has given them.
+	State  *agentpb.NodeState
+	Counts *agentpb.Counts
+}
+
+// Fleet is safe for concurrent use.
+type Fleet struct {
+	tls      *tls.Config
+	log      *slog.Logger
+	onServer []func(node string, old, cur *agentpb.Server)
+	onNode   []func(old, cur Node)
+	wake     chan struct{} // tells Run that some node needs a link
+	silence  time.Duration // how long a quiet stream stays live; tests shorten it
+
+	mu      sync.RWMutex
+	members map[string]mesh.Member // agents by name, whether or not their Node is known
+	nodes   map[string]*node       // known Nodes by name
+	list    []*node                // the same, in no order
+	deleted map[string]time.Time   // when each Node was seen to go
+	runs    map[string]*entry      // every server by its run
+	claims  map[string]*entry      // allocated servers by their claim's key
+	groups  map[groupKey]*group    // servers that can be handed out
+	tally   map[tallyKey]int
+}
+
+// New returns an empty Fleet.
+func New(cfg Config) *Fleet {
+	f := &Fleet{
+		tls: cfg.TLS, log: cfg.Log, wake: make(chan struct{}, 1), silence: 3 * time.Second,
+		members: map[string]mesh.Member{}, nodes: map[string]*node{}, deleted: map[string]time.Time{},
+		runs: map[string]*entry{}, claims: map[string]*entry{}, groups: map[groupKey]*group{}, tally: map[tallyKey]int{},
+	}
+	if f.log == nil {
+		f.log = slog.New(slog.DiscardHandler)
+	}
+	if cfg.Registerer != nil {
+		cfg.Registerer.MustRegister(collector{f})
+	}
+	return f
+}
+
+// OnServer registers fn, before Run, to hear of each server that appears (old is nil), changes or goes (cur is nil).
+// Calls hold no lock. Those about one node come one at a time and in order. fn must not block.
+func (f *Fleet) OnServer(fn func(node string, old, cur *agentpb.Server)) {
+	f.onServer = append(f.onServer, fn)
+}
+
+// OnNode is like OnServer, for a change of Live or State. After a deletion, cur has only its name.
+func (f *Fleet) OnNode(fn func(old, cur Node)) { f.onNode = append(f.onNode, fn) }
+
+// Run keeps a stream open to the agent of each known Node until ctx ends. It returns nil.
+func (f *Fleet) Run(ctx context.Context) error {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	for {
+		f.mu.Lock()
+		for _, n := range f.list {
+			if n.link == nil && n.addr.IsValid() {
+				linkCtx, cancel := context.WithCancel(ctx)
+				l := &link{fleet: f, node: n, addr: n.addr, cancel: cancel}
+				n.link = l
+				wg.Go(func() { l.run(linkCtx) })
+			}
+		}
+		f.mu.Unlock()
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-f.wake:
+		}
+	}
+}
+
+// SetMember takes what gossip says of a member. It does no I/O, and ignores coordinators.
+func (f *Fleet) SetMember(m mesh.Member) {
+	if m.Role != mesh.RoleAgent {
+		return
+	}
+	f.mu.Lock()
+	n := f.nodes[m.Name]
+	if n == nil && !m.Alive {
+		delete(f.members, m.Name)
+	} else {
+		f.members[m.Name] = m
+	}
+	if n != nil {
+		f.setMember(n, m)
+	}
+	f.unlock(n)
+}
+
+func (f *Fleet) setMember(n *node, m mesh.Member) {
+	if !m.Started.Equal(n.started) && !n.synced {
+		n.streamed.counts, n.replied.counts = nil, nil // a new process numbers its counts afresh
+	}
+	n.alive, n.started, n.gossiped = m.Alive, m.Started, nil
+	if c := m.Counts; c.Seq != 0 {
+		n.gossiped = &agentpb.Counts{Seq: c.Seq, Servers: c.Servers, Ready: c.Ready, Allocated: c.Allocated, FreePorts: c.FreePorts}
+	}
+	if addr := m.RPCAddr(); addr != n.addr {
+		n.unlink()
+		n.addr = addr
+		select {
+		case f.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// SetNode says whether a Kubernetes Node exists. Only the agents of those that do are heard.
+func (f *Fleet) SetNode(name string, exists bool) {
+	f.mu.Lock()
+	n := f.nodes[name]
+	switch {
+	case exists && n == nil:
+		n = &node{Node: Node{Name: name}, salt: salt(name), servers: map[string]*entry{}, slots: map[*pool]*slot{}}
+		f.nodes[name], f.list = n, append(f.list, n)
+		delete(f.deleted, name)
+		if m, ok := f.members[name]; ok {
+			f.setMember(n, m)
+		}
+	case !exists && n != nil:
+		n.unlink()
+		for _, e := range n.servers {
+			f.remove(e)
+		}
+		n.streamed, n.replied, n.gossiped, n.Heard = account{}, account{}, nil, time.Time{}
+		delete(f.nodes, name)
+		f.list = slices.DeleteFunc(f.list, func(other *node) bool { return other == n })
+		if !f.members[name].Alive {
+			delete(f.members, name)
+		}
+		maps.DeleteFunc(f.deleted, func(_ string, at time.Time) bool { return time.Since(at) > rememberDeleted })
+		f.deleted[name] = time.Now()
+	}
+	f.unlock(n)
+}
+
+// Deleted reports whether this replica has lately seen the Node go. A Node that is merely unknown may be new.
+func (f *Fleet) Deleted(name string) bool {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	_, ok := f.deleted[name]
+	return ok
+}
+
+// Nodes lists every known Node by name, those without an agent included.
+func (f *Fleet) Nodes() []Node {
+	f.mu.RLock()
+	nodes := make([]Node, len(f.list))
+	for i, n := range f.list {
+		nodes[i] = n.Node
+	}
+	f.mu.RUnlock()
+	slices.SortFunc(nodes, func(a, b Node) int { return strings.Compare(a.Name, b.Name) })
+	return nodes
+}
+
+// Node returns a known Node.
+func (f *Fleet) Node(name string) (Node, bool) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if n := f.nodes[name]; n != nil {
+		return n.Node, true
+	}
+	return Node{}, false
+}
+
+// Server returns the latest record of a run, and its node.
+func (f *Fleet) Server(run string) (s *agentpb.Server, node Node, ok bool) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.runs[run].view()
+}
+
+// Claimed returns the server whose present allocation was made under a claim with this key.
+func (f *Fleet) Claimed(key string) (s *agentpb.Server, node Node, ok bool) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.claims[key].view()
+}
+
+// ServersOn lists a node's servers, in no order.
+func (f *Fleet) ServersOn(node string) []*agentpb.Server {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	n := f.nodes[node]
+	if n == nil {
+		return nil
+	}
+	servers := make([]*agentpb.Server, 0, len(n.servers))
+	for _, e := range n.servers {
+		servers = append(servers, e.server)
+	}
+	return servers
+}
+
+// Client returns a client for a node's agent, live or not. Ask again for each call: connections are replaced.
+func (f *Fleet) Client(node string) (agentpb.AgentClient, error) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	switch n := f.nodes[node]; {
+	case n == nil:
+		return nil, fmt.Errorf("node %q is not known", node)
+	case n.client == nil:
+		return nil, fmt.Errorf("the agent of node %q has not been reached: check that its pod runs", node)
+	default:
+		return n.client, nil
+	}
+}
