@@ -1,0 +1,171 @@
+package dashboard
+
+import (
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"berth.dev/berth/api/overview"
+	"berth.dev/berth/api/overview/loopback"
+)
+
+//go:embed web
+var web embed.FS
+
+// Trusted Types make the browser itself refuse any string that a script tries to use as markup.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+const (
+	inspectTimeout = 2 * time.Second
+	maxQuery       = 320
+	maxHits        = 20
+	// maxRequests is how many API requests are served at once. More get 429.
+	maxRequests = 32
+	// After a burst of wrong passwords, one more is judged each second.
+	guessBurst = 20
+)
+
+// Handler serves the pages and /api/. It answers only GET and HEAD.
+func (d *Dashboard) Handler() http.Handler {
+	mux := http.NewServeMux()
+	slots := make(chan struct{}, maxRequests)
+	for pattern, answer := range map[string]func(*http.Request) (any, error){
+		"overview":                   func(*http.Request) (any, error) { return d.look().Snapshot, nil },
+		"charts":                     func(*http.Request) (any, error) { return d.rates.charts(d.now()), nil },
+		"sets/{namespace}/{name}":    d.set,
+		"nodes/{name}":               d.node,
+		"servers/{namespace}/{name}": d.server,
+		"search":                     d.search,
+	} {
+		mux.HandleFunc("GET /api/"+pattern, func(w http.ResponseWriter, r *http.Request) {
+			select {
+			case slots <- struct{}{}:
+				defer func() { <-slots }()
+			default:
+				http.Error(w, fmt.Sprintf("the dashboard serves %d requests at once; try again", maxRequests), http.StatusTooManyRequests)
+				return
+			}
+			if value, err := answer(r); err != nil {
+				http.Error(w, err.Error(), http.StatusNotFound)
+			} else {
+				d.send(w, r, value)
+			}
+		})
+	}
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, web, "web/index.html") })
+	mux.HandleFunc("GET /{file}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, web, "web/"+r.PathValue("file")) })
+
+	guarded := loopback.Only(mux)
+	if d.config.Password != "" {
+		guarded = withPassword(d.config.Password, mux)
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", contentPolicy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "no-referrer")
+		w.Header().Set("Cache-Control", "no-store")
+		guarded.ServeHTTP(w, r)
+	})
+}
+
+func withPassword(password string, next http.Handler) http.Handler {
+	want := sha256.Sum256([]byte(password))
+	guesses := rate.NewLimiter(1, guessBurst)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, given, tried := r.BasicAuth()
+		// A right password is refused too, or the refusal would tell a guesser which ones are wrong.
+		if tried && guesses.Tokens() < 1 {
+			w.Header().Set("Retry-After", "1")
+			http.Error(w, "too many wrong passwords; try again in a second", http.StatusTooManyRequests)
+			return
+		}
+		if got := sha256.Sum256([]byte(given)); subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
+			next.ServeHTTP(w, r)
+			return
+		}
+		if tried {
+			guesses.Allow()
+		}
+		w.Header().Set("WWW-Authenticate", `Basic realm="Berth", charset="UTF-8"`)
+		http.Error(w, "give the dashboard's password, with any user name", http.StatusUnauthorized)
+	})
+}
+
+func (d *Dashboard) send(w http.ResponseWriter, r *http.Request, value any) {
+	// A viewer that stops reading must not keep its slot. Not every writer has deadlines.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(30 * time.Second))
+	w.Header().Set("Content-Type", "application/json")
+	var out io.Writer = w
+	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+		w.Header().Set("Content-Encoding", "gzip")
+		packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // The level is valid.
+		defer packed.Close()
+		out = packed
+	}
+	if err := json.NewEncoder(out).Encode(value); err != nil {
+		d.config.Log.Debug("dashboard reply not sent", "path", r.URL.Path, "error", err)
+	}
+}
+
+func keyOf(r *http.Request) string { return r.PathValue("namespace") + "/" + r.PathValue("name") }
+
+func (d *Dashboard) set(r *http.Request) (any, error) {
+	if detail, ok := d.look().Set(keyOf(r)); ok {
+		return detail, nil
+	}
+	return nil, fmt.Errorf("there is no set %q", keyOf(r))
+}
+
+func (d *Dashboard) server(r *http.Request) (any, error) {
+	if detail, ok := d.look().Server(keyOf(r), d.timelines.get(keyOf(r))); ok {
+		return detail, nil
+	}
+	return nil, fmt.Errorf("there is no server %q, and this coordinator remembers none", keyOf(r))
+}
+
+func (d *Dashboard) node(r *http.Request) (any, error) {
+	name := r.PathValue("name")
+	detail, ok := d.look().Node(name)
+	if !ok {
+		return nil, fmt.Errorf("there is no node %q", name)
+	}
+	if status := detail.Node.Status; status == overview.NodeSilent || status == overview.NodeNoAgent {
+		detail.InspectError = "its agent is not reporting"
+		return detail, nil
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), inspectTimeout)
+	defer cancel()
+	if in, err := d.config.Source.Inspect(ctx, name); err != nil {
+		detail.InspectError = err.Error()
+	} else {
+		detail.Inspected(in)
+	}
+	return detail, nil
+}
+
+func (d *Dashboard) search(r *http.Request) (any, error) {
+	query := strings.ToLower(strings.TrimSpace(r.URL.Query().Get("q")))
+	if len(query) > maxQuery { // No name is that long.
+		return []overview.Hit{}, nil
+	}
+	hits := d.look().Search(query, maxHits)
+	// If there is room, every live match is in hits, so the rest have ended.
+	for _, key := range d.timelines.matching(query, maxHits) {
+		if len(hits) < maxHits && !slices.ContainsFunc(hits, func(h overview.Hit) bool { return h.Kind == overview.KindServer && h.Key == key }) {
+			hits = append(hits, overview.Hit{Kind: overview.KindServer, Key: key, Detail: "no longer exists"})
+		}
+	}
+	return hits, nil
+}
