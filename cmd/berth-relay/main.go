@@ -1,0 +1,54 @@
+// Command berth-relay runs beside a game that uses an Agones SDK, and passes its calls to the node's agent.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+
+	"berth.dev/berth/agent/relay"
+)
+
+// gcPercent lowers the heap's floor from 4 MiB to a tenth of that. So little is live that collecting often is cheap.
+const gcPercent = 10
+
+func main() {
+	socket := flag.String("socket", "", "path of the agent's socket for this pod (required)")
+	grpcPort := flag.Int("grpc-port", relay.DefaultGRPCPort, "loopback port for SDKs that use gRPC")
+	httpPort := flag.Int("http-port", relay.DefaultHTTPPort, "loopback port for SDKs that use REST")
+	flag.Parse()
+	if err := run(*socket, *grpcPort, *httpPort); err != nil {
+		fmt.Fprintln(os.Stderr, "berth-relay:", err)
+		os.Exit(1)
+	}
+}
+
+func run(socket string, ports ...int) error {
+	if flag.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	}
+	if socket == "" {
+		return errors.New("--socket is required")
+	}
+	for _, port := range ports {
+		if port < 1 || port > 65535 {
+			return fmt.Errorf("port %d is not between 1 and 65535", port)
+		}
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	listeners, err := relay.Listen(ports...)
+	if err != nil {
+		return err
+	}
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(gcPercent)
+	return relay.New(socket, slog.New(slog.NewTextHandler(os.Stderr, nil))).Run(ctx, listeners...)
+}
