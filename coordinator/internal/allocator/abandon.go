@@ -1,0 +1,84 @@
+package allocator
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"berth.dev/berth/api/agentpb"
+)
+
+const (
+	maxOrphans = 4096
+	// orphanLife is how long an agent is asked before the attempt is left to the set's claim timeout.
+	orphanLife = time.Hour
+	// stopGrace is how long Run goes on abandoning after its context ends.
+	stopGrace = time.Second
+)
+
+// orphan is an attempt that may have committed a server which no caller has.
+type orphan struct{ node, attempt string }
+
+func (a *Allocator) abandon(node, attempt string) {
+	if a.abandoned.Add(1) > maxOrphans {
+		a.abandoned.Add(-1)
+		a.giveUp(orphan{node, attempt}, "too many are waiting")
+		return
+	}
+	a.orphans <- orphan{node, attempt} // the count keeps room
+}
+
+func (a *Allocator) giveUp(o orphan, why string) {
+	a.metrics.leaked.Inc()
+	a.log.Warn("could not take back an allocation that no caller received; a server may stay Allocated and empty",
+		"node", o.node, "attempt", o.attempt, "reason", why)
+}
+
+// Run takes back allocations that reached no caller, until ctx ends and for up to a second more. It returns nil.
+// End ctx after the last call of Allocate has returned, and before the fleet stops.
+func (a *Allocator) Run(ctx context.Context) error {
+	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	var wg sync.WaitGroup
+	for ctx.Err() == nil || len(a.orphans) > 0 {
+		select {
+		case o := <-a.orphans:
+			wg.Go(func() { a.takeBack(work, o) })
+		case <-ctx.Done():
+		}
+	}
+	defer time.AfterFunc(stopGrace, cancel).Stop()
+	wg.Wait()
+	return nil
+}
+
+func (a *Allocator) takeBack(ctx context.Context, o orphan) {
+	defer a.abandoned.Add(-1)
+	ctx, cancel := context.WithTimeout(ctx, orphanLife)
+	defer cancel()
+	for wait := 50 * time.Millisecond; !a.fleet.Deleted(o.node); wait = min(2*wait, 2*time.Second) {
+		err := a.sendAbandon(ctx, o)
+		if err == nil {
+			a.metrics.takenBack.Inc()
+			return
+		}
+		select {
+		case <-ctx.Done():
+			a.giveUp(o, err.Error())
+			return
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (a *Allocator) sendAbandon(ctx context.Context, o orphan) error {
+	client, err := a.fleet.Client(o.node)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, a.timing.patient)
+	defer cancel()
+	reply, err := client.Abandon(ctx, &agentpb.AbandonRequest{Attempt: o.attempt})
+	a.fleet.Observe(o.node, reply.GetServer())
+	return err
+}

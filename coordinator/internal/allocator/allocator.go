@@ -1,0 +1,141 @@
+// Package allocator turns a request into one committed server. It picks from the fleet's view and asks the node's
+// agent to commit, with no call to Kubernetes. Every replica runs one, and they share nothing but the agents.
+package allocator
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/coordinator/internal/fleet"
+)
+
+// DefaultMaxInFlight is the limit on concurrent requests unless Config gives one.
+const DefaultMaxInFlight = 1024
+
+// Request is a valid allocation request. Allocate does not change it.
+type Request struct {
+	Namespace string
+	// Key is the caller's idempotency key, or empty.
+	Key         string
+	Distributed bool
+	// Selectors are tried in order. With none, any Ready server will do.
+	Selectors           []*agentpb.Selector
+	Priorities          []*agentpb.Priority
+	Labels, Annotations map[string]string
+	Counters            map[string]*agentpb.CounterAction
+	Lists               map[string]*agentpb.ListAction
+}
+
+// Result is a committed allocation. Its messages are shared, and must not be changed.
+type Result struct {
+	Server *agentpb.Server
+	Node   *agentpb.NodeState
+}
+
+// Arbiters names the agents that keep a key's claim. The last one decides.
+type Arbiters interface {
+	Chain(key string) []string
+}
+
+// Config tunes an Allocator. Every field is optional.
+type Config struct {
+	Log        *slog.Logger
+	Registerer prometheus.Registerer
+	// MaxInFlight is how many requests may run at once. Others get Unavailable.
+	MaxInFlight int
+}
+
+// timing is apart so that tests can change it.
+type timing struct {
+	impatient time.Duration // the wait for an agent while another node has a candidate
+	patient   time.Duration // the longest wait for an agent
+	request   time.Duration // no new attempt starts after this
+	shun      time.Duration // how long a node that failed is the last resort
+}
+
+// Allocator is safe for concurrent use.
+type Allocator struct {
+	fleet       *fleet.Fleet
+	arbiters    Arbiters
+	log         *slog.Logger
+	metrics     *metrics
+	timing      timing
+	maxInFlight int64
+	onResult    []func(codes.Code, time.Duration)
+
+	inFlight  atomic.Int64
+	orphans   chan orphan
+	abandoned atomic.Int64 // orphans that are queued or being abandoned
+
+	shunMu  sync.Mutex                           // held to replace shunned
+	shunned atomic.Pointer[map[string]time.Time] // until when, by node; the map is never changed
+}
+
+// New returns an Allocator. It allocates at once, but takes back lost allocations only while Run runs.
+func New(f *fleet.Fleet, arbiters Arbiters, cfg Config) *Allocator {
+	a := &Allocator{
+		fleet: f, arbiters: arbiters, log: cfg.Log, maxInFlight: int64(cfg.MaxInFlight), orphans: make(chan orphan, maxOrphans),
+		timing: timing{impatient: 800 * time.Millisecond, patient: 5 * time.Second, request: 10 * time.Second, shun: 2 * time.Second},
+	}
+	if a.log == nil {
+		a.log = slog.New(slog.DiscardHandler)
+	}
+	if a.maxInFlight <= 0 {
+		a.maxInFlight = DefaultMaxInFlight
+	}
+	a.shunned.Store(&map[string]time.Time{})
+	a.metrics = newMetrics(a, cfg.Registerer)
+	return a
+}
+
+// OnResult registers fn, before the first request, to hear how each one ended. fn must not block.
+func (a *Allocator) OnResult(fn func(code codes.Code, took time.Duration)) {
+	a.onResult = append(a.onResult, fn)
+}
+
+// Allocate commits one server. Its errors are gRPC statuses: ResourceExhausted if nothing matches, Unavailable if
+// a retry may succeed, InvalidArgument if the key was used for another request, and those of ctx.
+func (a *Allocator) Allocate(ctx context.Context, req *Request) (result *Result, err error) {
+	start := time.Now()
+	switch s := newSearch(a, req, start); {
+	case a.inFlight.Add(1) > a.maxInFlight:
+		err = status.Errorf(codes.Unavailable, "this allocator is at its limit of %d requests in flight: retry shortly", a.maxInFlight)
+	case req.Key != "":
+		result, err = s.keyed(ctx)
+	default:
+		result, err = s.unkeyed(ctx)
+	}
+	a.inFlight.Add(-1)
+	code, took := status.Code(err), time.Since(start)
+	a.metrics.observe(code, took)
+	for _, fn := range a.onResult {
+		fn(code, took)
+	}
+	return result, err
+}
+
+// shun makes a node the last resort for a while, which bridges the time until the fleet sees that it is silent.
+func (a *Allocator) shun(node string, cause error) {
+	a.shunMu.Lock()
+	defer a.shunMu.Unlock()
+	now := time.Now()
+	next := map[string]time.Time{}
+	for other, until := range *a.shunned.Load() {
+		if until.After(now) {
+			next[other] = until
+		}
+	}
+	if _, already := next[node]; !already {
+		a.log.Warn("an agent did not answer an allocation; preferring other nodes", "node", node, "error", cause)
+	}
+	next[node] = now.Add(a.timing.shun)
+	a.shunned.Store(&next)
+}

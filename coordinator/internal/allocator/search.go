@@ -1,0 +1,197 @@
+package allocator
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/coordinator/internal/fleet"
+)
+
+const (
+	// maxRefusals bounds how often one request asks one node for one selector.
+	maxRefusals = 4
+	// streamLag is a generous time for an agent's report to follow its refusal.
+	streamLag = 50 * time.Millisecond
+)
+
+var anyReady = []*agentpb.Selector{{}}
+
+// search is one request's progress.
+type search struct {
+	*Allocator
+	req       *Request
+	selectors []*agentpb.Selector
+	deadline  time.Time
+
+	refusals map[asked]refusal
+	failed   map[string]bool // nodes that gave no answer
+	failure  error           // the latest of those, as a status
+	obstacle string          // the latest refusal other than for want of a match
+	lagging  bool            // a refusal has shown the view to be behind
+}
+
+type asked struct {
+	node     string
+	selector int
+}
+
+// refusal rules a node out until its servers change, which may bring a new match.
+type refusal struct {
+	changes uint64
+	count   int
+}
+
+// candidate is a pick and the index of the selector that it matches.
+type candidate struct {
+	*fleet.Pick
+	selector int
+}
+
+func newSearch(a *Allocator, req *Request, start time.Time) *search {
+	s := &search{Allocator: a, req: req, selectors: req.Selectors, deadline: start.Add(a.timing.request)}
+	if len(s.selectors) == 0 {
+		s.selectors = anyReady
+	}
+	return s
+}
+
+func (s *search) query(selector int, avoid map[string]time.Time) fleet.Query {
+	q := fleet.Query{Namespace: s.req.Namespace, Selector: s.selectors[selector], Priorities: s.req.Priorities, Distributed: s.req.Distributed}
+	if len(s.refusals)+len(s.failed)+len(avoid) > 0 {
+		now := time.Now()
+		q.Skip = func(node string, changes uint64) bool {
+			r, refused := s.refusals[asked{node, selector}]
+			return refused && (r.changes == changes || r.count >= maxRefusals) || s.failed[node] || avoid[node].After(now)
+		}
+	}
+	return q
+}
+
+// next returns the best candidate that is left, or nil. The caller must end it with Done.
+func (s *search) next(ctx context.Context) (*candidate, error) {
+	for {
+		if err := ctx.Err(); err != nil {
+			return nil, status.FromContextError(err).Err()
+		}
+		wait := time.Until(s.deadline)
+		if wait <= 0 {
+			return nil, status.Errorf(codes.Unavailable, "no agent committed a server within %s: retry", s.timing.request)
+		}
+		c, busy := s.pick()
+		switch {
+		case c != nil:
+			return c, nil
+		case busy != nil:
+			// The request that is taking the last match may fail, or may leave a server that this one can share.
+		case s.lagging && s.shares():
+			// Likewise for a request through another replica.
+			s.lagging, wait = false, streamLag
+		default:
+			return nil, nil
+		}
+		select {
+		case <-busy:
+		case <-ctx.Done():
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (s *search) pick() (c *candidate, busy <-chan struct{}) {
+	shunned := *s.shunned.Load()
+	for i := range s.selectors {
+		p, taken := s.fleet.Pick(s.query(i, shunned))
+		if p == nil && taken == nil && len(shunned) > 0 {
+			p, taken = s.fleet.Pick(s.query(i, nil))
+		}
+		if p != nil {
+			return &candidate{p, i}, nil
+		}
+		if taken != nil {
+			busy = taken
+		}
+	}
+	return nil, busy
+}
+
+// shares reports whether the request accepts a server that is already Allocated.
+func (s *search) shares() bool {
+	for _, sel := range s.selectors {
+		if sel.GetAllocated() {
+			return true
+		}
+	}
+	return false
+}
+
+// elsewhere reports whether a node other than this one, and not shunned, has a candidate.
+func (s *search) elsewhere(node string) bool {
+	for i := range s.selectors {
+		q := s.query(i, *s.shunned.Load())
+		skip := q.Skip
+		q.Skip = func(other string, changes uint64) bool { return other == node || skip != nil && skip(other, changes) }
+		if s.fleet.Has(q) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *search) refused(c *candidate, why *agentpb.Refusal) {
+	if s.refusals == nil {
+		s.refusals = map[asked]refusal{}
+	}
+	key := asked{c.Node, c.selector}
+	s.refusals[key] = refusal{c.Changes, s.refusals[key].count + 1}
+	s.lagging = true
+	if why.GetReason() != "NoMatch" {
+		s.obstacle = "; node " + c.Node + " refused with " + why.GetReason() + ": " + why.GetMessage()
+	}
+	s.metrics.refused.Inc()
+}
+
+func (s *search) unanswered(node string, err error) {
+	if s.failed == nil {
+		s.failed = map[string]bool{}
+	}
+	s.failed[node] = true
+	s.failure = status.Errorf(codes.Unavailable, "the agent of node %s did not answer (%s): retry", node, status.Convert(err).Message())
+	s.shun(node, err)
+	s.metrics.unanswered.Inc()
+}
+
+// exhausted is the error for when no candidate is left. A node that did not answer may still have one.
+func (s *search) exhausted() error {
+	if s.failure != nil {
+		return s.failure
+	}
+	return status.Errorf(codes.ResourceExhausted, "no game server in namespace %q is free and matches the request%s", s.req.Namespace, s.obstacle)
+}
+
+func (s *search) message(attempt, run string, selector int) *agentpb.AllocateRequest {
+	r := s.req
+	return &agentpb.AllocateRequest{
+		Attempt: attempt, Namespace: r.Namespace, Run: run, Selector: s.selectors[selector], Priorities: r.Priorities,
+		Labels: r.Labels, Annotations: r.Annotations, Counters: r.Counters, Lists: r.Lists,
+	}
+}
+
+// committed returns the server of a reply that is not a refusal.
+func committed(reply *agentpb.ServerResponse) *agentpb.Server {
+	if reply.GetRefusal() != nil {
+		return nil
+	}
+	return reply.GetServer()
+}
+
+func (s *search) result(node string, server *agentpb.Server) *Result {
+	n, _ := s.fleet.Node(node)
+	if n.State == nil { // the Node has just been deleted
+		n.State = &agentpb.NodeState{Name: node}
+	}
+	return &Result{Server: server, Node: n.State}
+}

@@ -1,0 +1,93 @@
+package frontend
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+)
+
+const restPath = "/gameserverallocation"
+
+var (
+	encoder     = protojson.MarshalOptions{UseProtoNames: true, EmitUnpopulated: true}
+	errTooLarge = status.Error(codes.InvalidArgument, "the request is over the limit of 1 MiB")
+)
+
+func (f *Frontend) rest(w http.ResponseWriter, r *http.Request, body io.ReadCloser) {
+	switch {
+	case r.URL.Path != restPath:
+		writeError(w, http.StatusNotFound, status.Error(codes.NotFound, "no such path: allocate with POST "+restPath))
+		return
+	case r.Method != http.MethodPost:
+		w.Header().Set("Allow", http.MethodPost)
+		writeError(w, http.StatusMethodNotAllowed, status.Error(codes.Unimplemented, "no such method: allocate with POST "+restPath))
+		return
+	case r.ContentLength > maxRequestBytes:
+		writeError(w, http.StatusRequestEntityTooLarge, errTooLarge)
+		return
+	}
+	data, err := io.ReadAll(http.MaxBytesReader(w, body, maxRequestBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		writeError(w, http.StatusRequestEntityTooLarge, errTooLarge)
+		return
+	}
+	if err == nil {
+		data, err = f.allocateJSON(r, data)
+	} else if !errors.Is(err, errOverloaded) {
+		err = status.Errorf(codes.InvalidArgument, "cannot read the request: %v", err)
+	}
+	if err != nil {
+		writeError(w, httpStatus(status.Code(err)), err)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Write(data) //nolint:errcheck // the caller has gone, and there is nobody to tell
+}
+
+func (f *Frontend) allocateJSON(r *http.Request, data []byte) ([]byte, error) {
+	in, err := decodeJSON(data)
+	if err != nil {
+		return nil, err
+	}
+	out, err := f.allocate(r.Context(), in, r.Header[keyHeader])
+	if err != nil {
+		return nil, err
+	}
+	return encoder.Marshal(out)
+}
+
+// writeError gives a status the JSON form that Agones's clients parse.
+func writeError(w http.ResponseWriter, httpCode int, err error) {
+	s := status.Convert(err)
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(httpCode)
+	_ = json.NewEncoder(w).Encode(struct {
+		Code    uint32   `json:"code"`
+		Message string   `json:"message"`
+		Details []string `json:"details"`
+	}{uint32(s.Code()), s.Message(), []string{}})
+}
+
+func httpStatus(code codes.Code) int {
+	switch code {
+	case codes.InvalidArgument:
+		return http.StatusBadRequest
+	case codes.ResourceExhausted:
+		return http.StatusTooManyRequests
+	case codes.Unimplemented:
+		return http.StatusNotImplemented
+	case codes.Unavailable:
+		return http.StatusServiceUnavailable
+	case codes.DeadlineExceeded:
+		return http.StatusGatewayTimeout
+	case codes.Canceled:
+		return 499 // the customary code for a client that has gone
+	}
+	return http.StatusInternalServerError
+}
