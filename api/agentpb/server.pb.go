@@ -53,9 +53,10 @@ type Server struct {
 	Pod *Pod `protobuf:"bytes,18,opt,name=pod,proto3" json:"pod,omitempty"`
 	// Restarts counts the restarts of the game's container.
 	Restarts int32 `protobuf:"varint,19,opt,name=restarts,proto3" json:"restarts,omitempty"`
-	SdkReady bool  `protobuf:"varint,20,opt,name=sdk_ready,json=sdkReady,proto3" json:"sdk_ready,omitempty"`
-	WasReady bool  `protobuf:"varint,21,opt,name=was_ready,json=wasReady,proto3" json:"was_ready,omitempty"`
-	WasUsed  bool  `protobuf:"varint,22,opt,name=was_used,json=wasUsed,proto3" json:"was_used,omitempty"`
+	// SdkReadyAt is when the game last called Ready.
+	SdkReadyAt int64 `protobuf:"varint,20,opt,name=sdk_ready_at,json=sdkReadyAt,proto3" json:"sdk_ready_at,omitempty"`
+	WasReady   bool  `protobuf:"varint,21,opt,name=was_ready,json=wasReady,proto3" json:"was_ready,omitempty"`
+	WasUsed    bool  `protobuf:"varint,22,opt,name=was_used,json=wasUsed,proto3" json:"was_used,omitempty"`
 	// WindDown is the node's request to finish, or else the one in the directives.
 	WindDown  *WindDown  `protobuf:"bytes,23,opt,name=wind_down,json=windDown,proto3" json:"wind_down,omitempty"`
 	Qualities []*Quality `protobuf:"bytes,24,rep,name=qualities,proto3" json:"qualities,omitempty"`
@@ -232,11 +233,11 @@ func (x *Server) GetRestarts() int32 {
 	return 0
 }
 
-func (x *Server) GetSdkReady() bool {
+func (x *Server) GetSdkReadyAt() int64 {
 	if x != nil {
-		return x.SdkReady
+		return x.SdkReadyAt
 	}
-	return false
+	return 0
 }
 
 func (x *Server) GetWasReady() bool {
@@ -1884,10 +1885,9 @@ type NodeMemory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Node is the Kubernetes Node, trimmed, as JSON.
 	Node []byte `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	// Address is the advertised address.
-	Address *Address `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	// Local is set if that address has been seen on one of the node's interfaces.
-	Local bool `protobuf:"varint,3,opt,name=local,proto3" json:"local,omitempty"`
+	// Advertised lists the addresses that servers use, the present one first.
+	Advertised []*Advertised `protobuf:"bytes,2,rep,name=advertised,proto3" json:"advertised,omitempty"`
+	BootId     string        `protobuf:"bytes,3,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
 	// Peers are gossip addresses.
 	Peers         []string `protobuf:"bytes,4,rep,name=peers,proto3" json:"peers,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1931,18 +1931,18 @@ func (x *NodeMemory) GetNode() []byte {
 	return nil
 }
 
-func (x *NodeMemory) GetAddress() *Address {
+func (x *NodeMemory) GetAdvertised() []*Advertised {
 	if x != nil {
-		return x.Address
+		return x.Advertised
 	}
 	return nil
 }
 
-func (x *NodeMemory) GetLocal() bool {
+func (x *NodeMemory) GetBootId() string {
 	if x != nil {
-		return x.Local
+		return x.BootId
 	}
-	return false
+	return ""
 }
 
 func (x *NodeMemory) GetPeers() []string {
@@ -1952,11 +1952,72 @@ func (x *NodeMemory) GetPeers() []string {
 	return nil
 }
 
+type Advertised struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Type    string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	Address string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// Local is set if the address has been seen on one of the node's interfaces.
+	Local         bool `protobuf:"varint,3,opt,name=local,proto3" json:"local,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Advertised) Reset() {
+	*x = Advertised{}
+	mi := &file_server_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Advertised) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Advertised) ProtoMessage() {}
+
+func (x *Advertised) ProtoReflect() protoreflect.Message {
+	mi := &file_server_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Advertised.ProtoReflect.Descriptor instead.
+func (*Advertised) Descriptor() ([]byte, []int) {
+	return file_server_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Advertised) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Advertised) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Advertised) GetLocal() bool {
+	if x != nil {
+		return x.Local
+	}
+	return false
+}
+
 var File_server_proto protoreflect.FileDescriptor
 
 const file_server_proto_rawDesc = "" +
 	"\n" +
-	"\fserver.proto\x12\x0eberth.agent.v1\"\xc5\n" +
+	"\fserver.proto\x12\x0eberth.agent.v1\"\xca\n" +
 	"\n" +
 	"\x06Server\x12+\n" +
 	"\x04spec\x18\x01 \x01(\v2\x17.berth.agent.v1.RunSpecR\x04spec\x12\x18\n" +
@@ -1984,8 +2045,9 @@ const file_server_proto_rawDesc = "" +
 	"allocation\x18\x11 \x01(\v2\x1a.berth.agent.v1.AllocationR\n" +
 	"allocation\x12%\n" +
 	"\x03pod\x18\x12 \x01(\v2\x13.berth.agent.v1.PodR\x03pod\x12\x1a\n" +
-	"\brestarts\x18\x13 \x01(\x05R\brestarts\x12\x1b\n" +
-	"\tsdk_ready\x18\x14 \x01(\bR\bsdkReady\x12\x1b\n" +
+	"\brestarts\x18\x13 \x01(\x05R\brestarts\x12 \n" +
+	"\fsdk_ready_at\x18\x14 \x01(\x03R\n" +
+	"sdkReadyAt\x12\x1b\n" +
 	"\twas_ready\x18\x15 \x01(\bR\bwasReady\x12\x19\n" +
 	"\bwas_used\x18\x16 \x01(\bR\awasUsed\x125\n" +
 	"\twind_down\x18\x17 \x01(\v2\x18.berth.agent.v1.WindDownR\bwindDown\x125\n" +
@@ -2157,13 +2219,20 @@ const file_server_proto_rawDesc = "" +
 	"\x06server\x18\x02 \x01(\v2\x16.berth.agent.v1.ServerR\x06server\"R\n" +
 	"\tKeptClaim\x12\x18\n" +
 	"\aexpires\x18\x01 \x01(\x03R\aexpires\x12+\n" +
-	"\x05claim\x18\x02 \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\"\x7f\n" +
+	"\x05claim\x18\x02 \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\"\x8b\x01\n" +
 	"\n" +
 	"NodeMemory\x12\x12\n" +
-	"\x04node\x18\x01 \x01(\fR\x04node\x121\n" +
-	"\aaddress\x18\x02 \x01(\v2\x17.berth.agent.v1.AddressR\aaddress\x12\x14\n" +
-	"\x05local\x18\x03 \x01(\bR\x05local\x12\x14\n" +
-	"\x05peers\x18\x04 \x03(\tR\x05peersB\x1dZ\x1bberth.dev/berth/api/agentpbb\x06proto3"
+	"\x04node\x18\x01 \x01(\fR\x04node\x12:\n" +
+	"\n" +
+	"advertised\x18\x02 \x03(\v2\x1a.berth.agent.v1.AdvertisedR\n" +
+	"advertised\x12\x17\n" +
+	"\aboot_id\x18\x03 \x01(\tR\x06bootId\x12\x14\n" +
+	"\x05peers\x18\x04 \x03(\tR\x05peers\"P\n" +
+	"\n" +
+	"Advertised\x12\x12\n" +
+	"\x04type\x18\x01 \x01(\tR\x04type\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
+	"\x05local\x18\x03 \x01(\bR\x05localB\x1dZ\x1bberth.dev/berth/api/agentpbb\x06proto3"
 
 var (
 	file_server_proto_rawDescOnce sync.Once
@@ -2177,7 +2246,7 @@ func file_server_proto_rawDescGZIP() []byte {
 	return file_server_proto_rawDescData
 }
 
-var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_server_proto_goTypes = []any{
 	(*Server)(nil),     // 0: berth.agent.v1.Server
 	(*RunSpec)(nil),    // 1: berth.agent.v1.RunSpec
@@ -2201,46 +2270,47 @@ var file_server_proto_goTypes = []any{
 	(*Outcome)(nil),    // 19: berth.agent.v1.Outcome
 	(*KeptClaim)(nil),  // 20: berth.agent.v1.KeptClaim
 	(*NodeMemory)(nil), // 21: berth.agent.v1.NodeMemory
-	nil,                // 22: berth.agent.v1.Server.LabelsEntry
-	nil,                // 23: berth.agent.v1.Server.AnnotationsEntry
-	nil,                // 24: berth.agent.v1.Server.CountersEntry
-	nil,                // 25: berth.agent.v1.Server.ListsEntry
-	nil,                // 26: berth.agent.v1.RunSpec.CountersEntry
-	nil,                // 27: berth.agent.v1.RunSpec.ListsEntry
-	nil,                // 28: berth.agent.v1.RunSpec.RequestsEntry
-	nil,                // 29: berth.agent.v1.Directives.LabelsEntry
-	nil,                // 30: berth.agent.v1.Directives.AnnotationsEntry
-	nil,                // 31: berth.agent.v1.NodeState.RequestedEntry
+	(*Advertised)(nil), // 22: berth.agent.v1.Advertised
+	nil,                // 23: berth.agent.v1.Server.LabelsEntry
+	nil,                // 24: berth.agent.v1.Server.AnnotationsEntry
+	nil,                // 25: berth.agent.v1.Server.CountersEntry
+	nil,                // 26: berth.agent.v1.Server.ListsEntry
+	nil,                // 27: berth.agent.v1.RunSpec.CountersEntry
+	nil,                // 28: berth.agent.v1.RunSpec.ListsEntry
+	nil,                // 29: berth.agent.v1.RunSpec.RequestsEntry
+	nil,                // 30: berth.agent.v1.Directives.LabelsEntry
+	nil,                // 31: berth.agent.v1.Directives.AnnotationsEntry
+	nil,                // 32: berth.agent.v1.NodeState.RequestedEntry
 }
 var file_server_proto_depIdxs = []int32{
 	1,  // 0: berth.agent.v1.Server.spec:type_name -> berth.agent.v1.RunSpec
 	6,  // 1: berth.agent.v1.Server.directives:type_name -> berth.agent.v1.Directives
-	22, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
-	23, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
-	24, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
-	25, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
+	23, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
+	24, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
+	25, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
+	26, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
 	10, // 6: berth.agent.v1.Server.allocation:type_name -> berth.agent.v1.Allocation
 	12, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
 	7,  // 8: berth.agent.v1.Server.wind_down:type_name -> berth.agent.v1.WindDown
 	9,  // 9: berth.agent.v1.Server.qualities:type_name -> berth.agent.v1.Quality
 	3,  // 10: berth.agent.v1.RunSpec.health:type_name -> berth.agent.v1.Health
 	2,  // 11: berth.agent.v1.RunSpec.ports:type_name -> berth.agent.v1.Port
-	26, // 12: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
-	27, // 13: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
-	28, // 14: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
-	29, // 15: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
-	30, // 16: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
+	27, // 12: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
+	28, // 13: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
+	29, // 14: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
+	30, // 15: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
+	31, // 16: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
 	7,  // 17: berth.agent.v1.Directives.wind_down:type_name -> berth.agent.v1.WindDown
 	8,  // 18: berth.agent.v1.Directives.probes:type_name -> berth.agent.v1.Probe
 	11, // 19: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
 	14, // 20: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
 	15, // 21: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
-	31, // 22: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
+	32, // 22: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
 	16, // 23: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
 	17, // 24: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
 	0,  // 25: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
 	11, // 26: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
-	14, // 27: berth.agent.v1.NodeMemory.address:type_name -> berth.agent.v1.Address
+	22, // 27: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
 	4,  // 28: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
 	5,  // 29: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
 	4,  // 30: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
@@ -2263,7 +2333,7 @@ func file_server_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_server_proto_rawDesc), len(file_server_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
