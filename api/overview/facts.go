@@ -55,11 +55,13 @@ func setOf(set *v1alpha1.GameServerSet) Set {
 			out.Image = c.Image
 		}
 	}
-	switch {
+	switch strategy := set.Spec.UpdateStrategy; {
 	case stalled(set) != nil:
 		out.Rollout = "Stalled"
 	case st.UpdatedReplicas >= st.Replicas:
-	case set.Spec.UpdateStrategy.RollingUpdate.Paused:
+	case strategy.Type == v1alpha1.OnDeleteStrategy:
+		out.Rollout = "OnDelete"
+	case strategy.RollingUpdate != nil && strategy.RollingUpdate.Paused:
 		out.Rollout = "Paused"
 	case meta.IsStatusConditionTrue(st.Conditions, v1alpha1.ConditionUpdated):
 		out.Rollout = "Partitioned"

@@ -44,7 +44,7 @@ type Set struct {
 	InUse    int32  `json:"inUse"`
 	Unknown  int32  `json:"unknown"`
 	Updated  int32  `json:"updated"`
-	// Rollout is empty, or Rolling, Paused, Stalled or Partitioned while some servers run an old revision.
+	// Rollout is empty, or Rolling, Paused, Stalled, Partitioned or OnDelete while some servers run an old revision.
 	Rollout  string `json:"rollout,omitempty"`
 	Revision string `json:"revision,omitempty"`
 	Image    string `json:"image,omitempty"`
