@@ -118,7 +118,7 @@ func (p *Placer) take(c *candidate) *Refusal {
 // Drop rules a node out for the rest of the batch, because its agent refused. Why reports the given cause.
 func (p *Placer) Drop(node, reason, message string) {
 	if c := p.nodes[node]; c != nil {
-		c.refusal = &Refusal{reason, message}
+		c.refusal = &Refusal{cmp.Or(tableReasons[reason], reason), message}
 	}
 }
 

@@ -30,6 +30,9 @@ var nearest = []string{
 	InsufficientResources, AgentsPaused, NoAgent, NodesNotReady, NodesClosed, NoMatchingNode,
 }
 
+// tableReasons maps the words of an agent's port table to ours, so that one cause has one name.
+var tableReasons = map[string]string{"Quarantined": PortsQuarantined, "Fragmented": PortsFragmented, "Exhausted": PortsExhausted, "Held": PortHeld}
+
 // Refusal says why a server has no place.
 type Refusal struct{ Reason, Message string }
 

@@ -2,56 +2,74 @@ package scale
 
 import (
 	"cmp"
+	"math"
+	"slices"
 
 	"berth.dev/berth/api/v1alpha1"
 )
 
-// leaveOrder sorts first the server that a scale-down takes first.
-func (p *planner) leaveOrder(a, b *Server) int {
-	if c := cmp.Or(operatorOrder(a, b), falseFirst(a.State == v1alpha1.Ready, b.State == v1alpha1.Ready)); c != 0 {
-		return c
+// rank packs a server's sort criteria into two words, the most significant first. The lower rank goes first.
+// Sorting these is several times faster than comparing servers field by field.
+type rank struct{ major, minor uint64 }
+
+func sortBy(servers []*Server, rankOf func(*Server) rank) {
+	type ranked struct {
+		rank
+		server *Server
 	}
-	if p.Spec.Scheduling != v1alpha1.Distributed && a.NodeServers != b.NodeServers {
-		return cmp.Compare(a.NodeServers, b.NodeServers)
+	all := make([]ranked, len(servers))
+	for i, s := range servers {
+		all[i] = ranked{rankOf(s), s}
 	}
-	return cmp.Compare(b.ID, a.ID)
+	slices.SortFunc(all, func(a, b ranked) int {
+		if a.major != b.major {
+			return cmp.Compare(a.major, b.major)
+		}
+		return cmp.Compare(a.minor, b.minor)
+	})
+	for i := range all {
+		servers[i] = all[i].server
+	}
 }
 
-// operatorOrder is the part of the leave order that users set.
-func operatorOrder(a, b *Server) int {
-	return cmp.Or(cmp.Compare(opsRank(a.OpsState), opsRank(b.OpsState)), cmp.Compare(b.DeletionPriority, a.DeletionPriority))
+// leaveRank orders a scale-down: by opsState, higher deletionPriority, not Ready, emptier node if Packed, and higher id.
+func (p *planner) leaveRank(s *Server) rank {
+	r := rank{opsRank(s.OpsState)<<33 | descending(s.DeletionPriority)<<1 | bit(s.State == v1alpha1.Ready), descending(int32(s.ID))}
+	if p.Spec.Scheduling != v1alpha1.Distributed {
+		r.minor |= uint64(s.NodeServers) << 32
+	}
+	return r
 }
 
-func opsRank(ops v1alpha1.OpsState) int {
+// updateRank orders a rollout: unavailable servers, which cost nothing, then by higher updatePriority and higher id.
+func (p *planner) updateRank(s *Server) rank {
+	r := rank{bit(s.available())<<34 | descending(s.UpdatePriority)<<2, descending(int32(s.ID))}
+	if p.maxSurge > 0 {
+		// The last in line give way to the surge, so ties go the other way round from a scale-down.
+		r.major |= opsRank(v1alpha1.OpsMaintaining) - opsRank(s.OpsState)
+		r.minor = ^(descending(s.DeletionPriority)<<32 | r.minor)
+	}
+	return r
+}
+
+// opsRank takes two bits.
+func opsRank(ops v1alpha1.OpsState) uint64 {
 	switch ops {
 	case v1alpha1.OpsWaitToBeDeleted:
-		return -1
+		return 0
 	case v1alpha1.OpsMaintaining:
-		return 1
-	default:
-		return 0
-	}
-}
-
-// updateOrder sorts first the server that a rollout takes first. Unavailable ones lead, since they cost nothing.
-func (p *planner) updateOrder(a, b *Server) int {
-	if c := cmp.Or(falseFirst(a.available(), b.available()), cmp.Compare(b.UpdatePriority, a.UpdatePriority)); c != 0 {
-		return c
-	}
-	if p.maxSurge > 0 {
-		// The last in line give way to the surge, so they should be the ones that users would miss least.
-		return cmp.Or(operatorOrder(b, a), cmp.Compare(a.ID, b.ID))
-	}
-	return cmp.Compare(b.ID, a.ID)
-}
-
-func falseFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
+		return 2
 	default:
 		return 1
 	}
+}
+
+// descending takes 32 bits, and is lower for a higher n.
+func descending(n int32) uint64 { return uint64(math.MaxInt32 - int64(n)) }
+
+func bit(set bool) uint64 {
+	if set {
+		return 1
+	}
+	return 0
 }

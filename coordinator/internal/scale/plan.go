@@ -71,7 +71,7 @@ func (p *planner) dropReserved() {
 func (p *planner) shrink() {
 	held := 0
 	if extra := len(p.members) - p.size; extra > 0 {
-		slices.SortFunc(p.members, p.leaveOrder)
+		sortBy(p.members, p.leaveRank)
 		surge := min(extra, p.maxSurge, p.outdated())
 		if !p.active() {
 			surge = min(surge, count(p.members, func(s *Server) bool { return s.Updated }))
@@ -117,16 +117,18 @@ func (p *planner) scaleDown(n, surge int) {
 
 // trimSurge removes the surge that has no old server to stand in for, and returns how much stays.
 func (p *planner) trimSurge(surge int) int {
-	if surge == 0 {
-		return 0
-	}
-	queue := p.queue()
-	held := min(surge, len(queue))
-	queued := make(map[*Server]bool, len(queue))
-	for _, s := range queue {
-		queued[s] = true
+	held := 0
+	if p.active() {
+		held = min(surge, p.outdated(), count(p.members, func(s *Server) bool { return s.free() && p.updatable(s) }))
 	}
 	n := len(p.members) - p.size - held
+	if n <= 0 {
+		return held
+	}
+	queued := map[*Server]bool{}
+	for _, s := range p.queue() {
+		queued[s] = true
+	}
 	for _, available := range []bool{false, true} {
 		p.members = slices.DeleteFunc(p.members, func(s *Server) bool {
 			if n <= 0 || !s.free() || queued[s] || s.available() != available {

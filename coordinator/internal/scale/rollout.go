@@ -31,7 +31,7 @@ func (p *planner) first(n int, match func(*Server) bool) []*Server {
 			servers = append(servers, s)
 		}
 	}
-	slices.SortFunc(servers, p.updateOrder)
+	sortBy(servers, p.updateRank)
 	return servers[:min(n, len(servers))]
 }
 
