@@ -11,11 +11,13 @@ import (
 	"syscall"
 
 	"berth.dev/berth/integration/internal/cluster"
+	"berth.dev/berth/integration/internal/rig"
 	"berth.dev/berth/integration/internal/tools"
 )
 
 var errUsage = errors.New(`usage:
   lab up [NODES]         start a cluster (two nodes by default) that stays until "lab down"
+  lab deploy             install or update Berth from this checkout, on a new cluster if none is up
   lab down               remove it
   lab load ARCHIVE...    import images into every node
   lab kubectl ARGS...
@@ -39,6 +41,8 @@ func run(ctx context.Context, args []string) error {
 	switch {
 	case verb == "up" && len(args) <= 1:
 		return up(ctx, args)
+	case verb == "deploy" && len(args) == 0:
+		return rig.Deploy(ctx, rig.Options{Progress: func(step string) { fmt.Println(step) }})
 	case verb == "down" && len(args) == 0:
 		return cluster.Down()
 	case verb == "tool" && len(args) > 0:
