@@ -11,7 +11,6 @@ import (
 
 	"berth.dev/berth/api/agentpb"
 	sdkpb "berth.dev/berth/api/agones/sdk"
-	"berth.dev/berth/api/v1alpha1"
 )
 
 // metadataPrefix goes before every key that a game sets, so that it cannot pose as another set in a selector.
@@ -28,8 +27,7 @@ func (c call) ready(*sdkpb.Empty) (*sdkpb.Empty, error) {
 		// The first try may have worked, and a matchmaker may have taken the server since, or be about to.
 		// A second Ready would put that match back in the pool.
 		s, _ := c.backend.Get(c.run)
-		offered := s.GetSdkReady() && (s.Phase() == v1alpha1.Starting || s.Phase() == v1alpha1.Ready)
-		if offered || s.GetAllocation().GetAt() > c.firstTry {
+		if s.GetSdkReadyAt() > c.firstTry || s.GetAllocation().GetAt() > c.firstTry {
 			return &sdkpb.Empty{}, nil
 		}
 	}
