@@ -1,0 +1,256 @@
+package allocator
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/goleak"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/agenttest"
+	"berth.dev/berth/coordinator/internal/fleet"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var errCut = status.Error(codes.Unavailable, "the link was cut")
+
+type chain []string
+
+func (c chain) Chain(string) []string { return c }
+
+// world has agents named a, b, c and so on.
+type world struct {
+	*testing.T
+	keys   *identity.Install
+	agents []*agenttest.Agent
+}
+
+func newWorld(t *testing.T, ready ...int) *world {
+	keys, err := identity.Generate()
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := &world{T: t, keys: keys}
+	for i, n := range ready {
+		w.agents = append(w.agents, agenttest.Start(t, keys.Agent.AgentServer(), string(rune('a'+i)), n))
+	}
+	return w
+}
+
+// replica waits for agents without limit, so that a slow machine cannot look like a fault.
+func (w *world) replica(arbiters ...string) *Allocator {
+	f := fleet.New(fleet.Config{TLS: w.keys.Coordinator.AgentClient()})
+	agenttest.Go(w, f.Run)
+	for _, a := range w.agents {
+		f.SetNode(a.Name, true)
+		f.SetMember(a.Member())
+	}
+	agenttest.Eventually(w, "all agents are live", func() bool {
+		return !slices.ContainsFunc(f.Nodes(), func(n fleet.Node) bool { return !n.Live })
+	})
+	a := New(f, chain(arbiters), Config{Registerer: prometheus.NewPedanticRegistry()})
+	a.timing = timing{impatient: time.Minute, patient: time.Minute, request: time.Minute, shun: time.Minute}
+	agenttest.Go(w, a.Run)
+	return a
+}
+
+func (w *world) count(state v1alpha1.State) (counts []int) {
+	for _, a := range w.agents {
+		counts = append(counts, len(a.In(state)))
+	}
+	return counts
+}
+
+func (w *world) wantAllocated(want ...int) {
+	w.Helper()
+	if got := w.count(v1alpha1.Allocated); !slices.Equal(got, want) {
+		w.Fatalf("allocated by node: got %v, want %v", got, want)
+	}
+}
+
+// outcome is the server's name, or the error's code.
+func outcome(ctx context.Context, a *Allocator, req Request) string {
+	req.Namespace = "default"
+	result, err := a.Allocate(ctx, &req)
+	if err != nil {
+		return status.Code(err).String()
+	}
+	return result.Server.GetSpec().GetName()
+}
+
+func (w *world) want(a *Allocator, req Request, want string) {
+	w.Helper()
+	if got := outcome(w.Context(), a, req); got != want {
+		w.Fatalf("%+v: got %s, want %s", req, got, want)
+	}
+}
+
+// race makes n calls at once and counts their outcomes.
+func race(n int, call func(i int) string) map[string]int {
+	var mu sync.Mutex
+	var wg sync.WaitGroup
+	counts := map[string]int{}
+	for i := range n {
+		wg.Go(func() {
+			got := call(i)
+			mu.Lock()
+			defer mu.Unlock()
+			counts[got]++
+		})
+	}
+	wg.Wait()
+	return counts
+}
+
+// onAllocate makes a hook for Allocate calls alone.
+func onAllocate(hook func(ctx context.Context, do func()) error) agenttest.Hook {
+	return func(ctx context.Context, req any, do func()) error {
+		if _, ok := req.(*agentpb.AllocateRequest); ok {
+			return hook(ctx, do)
+		}
+		do()
+		return nil
+	}
+}
+
+var loseReply = onAllocate(func(_ context.Context, do func()) error { do(); return errCut })
+
+func TestEachServerGoesToOneCaller(t *testing.T) {
+	for _, keyed := range []bool{false, true} {
+		w := newWorld(t, 10, 20, 10)
+		replicas := []*Allocator{w.replica("a", "c"), w.replica("a", "c")}
+		got := race(100, func(i int) string {
+			req := Request{Distributed: i%3 == 0}
+			if keyed {
+				req.Key = fmt.Sprint(i)
+			}
+			return outcome(t.Context(), replicas[i%2], req)
+		})
+		if len(got) != 41 || got["ResourceExhausted"] != 60 {
+			t.Errorf("keyed %v: want 40 servers once each and 60 refusals, got %v", keyed, got)
+		}
+		w.wantAllocated(10, 20, 10)
+	}
+}
+
+func TestPackedFillsOneNodeAndDistributedSpreads(t *testing.T) {
+	for distributed, want := range map[bool][]int{false: {1, 0, 5}, true: {2, 2, 2}} {
+		w := newWorld(t, 4, 4, 5)
+		var arrived sync.WaitGroup
+		arrived.Add(6)
+		for _, agent := range w.agents { // no reply comes until all six have picked
+			agent.SetHook(onAllocate(func(_ context.Context, do func()) error { arrived.Done(); arrived.Wait(); do(); return nil }))
+		}
+		a := w.replica()
+		race(6, func(int) string { return outcome(t.Context(), a, Request{Distributed: distributed}) })
+		w.wantAllocated(want...)
+	}
+}
+
+func TestSelectorsAreTriedInOrder(t *testing.T) {
+	w := newWorld(t, 2, 0)
+	duel := agenttest.Ready("duel")
+	duel.Spec.Set = "duel"
+	w.agents[1].Put(duel)
+	a := w.replica()
+	req := Request{Selectors: []*agentpb.Selector{{Labels: map[string]string{"agones.dev/fleet": "duel"}}, {}}}
+	for _, want := range []string{"duel", "a-0", "a-1", "ResourceExhausted"} {
+		w.want(a, req, want)
+	}
+}
+
+func TestSharingFillsEveryRoomAndNoMore(t *testing.T) {
+	w := newWorld(t, 2, 3)
+	a := w.replica()
+	req := Request{
+		Selectors: []*agentpb.Selector{{Allocated: true, Counters: map[string]*agentpb.Bounds{"rooms": {MinAvailable: 1}}}, {}},
+		Counters:  map[string]*agentpb.CounterAction{"rooms": {Add: 1}},
+	}
+	got := race(32, func(int) string { return outcome(t.Context(), a, req) })
+	if want := map[string]int{"a-0": 4, "a-1": 4, "b-0": 4, "b-1": 4, "b-2": 4, "ResourceExhausted": 12}; !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestALostReplyIsAbandonedUntilTheAgentAnswers(t *testing.T) {
+	w := newWorld(t, 3, 2)
+	var calls atomic.Int32
+	w.agents[0].SetHook(func(_ context.Context, _ any, do func()) error {
+		n := calls.Add(1)
+		if n == 1 || n > 3 {
+			do()
+		}
+		if n <= 3 {
+			return errCut
+		}
+		return nil
+	})
+	a := w.replica()
+	w.want(a, Request{}, "b-0")
+	agenttest.Eventually(t, "the lost allocation ends", func() bool { return w.count(v1alpha1.Shutdown)[0] == 1 })
+	w.want(a, Request{Distributed: true}, "b-1") // a has fewer in use, but is shunned
+	w.want(a, Request{}, "a-1")                  // until it is the last resort
+	w.agents[0].SetHook(onAllocate(func(context.Context, func()) error { return errCut }))
+	w.want(a, Request{}, "Unavailable")
+}
+
+func TestASlowAgentIsLeftOnlyForAnother(t *testing.T) {
+	w := newWorld(t, 2, 0)
+	a := w.replica()
+	a.timing.impatient = 20 * time.Millisecond
+	w.agents[0].SetHook(onAllocate(func(_ context.Context, do func()) error { time.Sleep(100 * time.Millisecond); do(); return nil }))
+	w.want(a, Request{}, "a-0")
+
+	w.agents[0].SetHook(onAllocate(func(ctx context.Context, do func()) error {
+		do()
+		w.agents[1].Put(agenttest.Ready("b-0"))
+		<-ctx.Done()
+		return ctx.Err()
+	}))
+	w.want(a, Request{}, "b-0")
+	agenttest.Eventually(t, "the slow allocation ends", func() bool { return w.count(v1alpha1.Shutdown)[0] == 1 })
+	w.wantAllocated(1, 1)
+}
+
+func TestACallerThatLeavesHoldsNoServer(t *testing.T) {
+	w := newWorld(t, 2)
+	a := w.replica()
+	ctx, leave := context.WithCancel(t.Context())
+	w.agents[0].SetHook(onAllocate(func(_ context.Context, do func()) error { leave(); do(); return nil }))
+	if got := outcome(ctx, a, Request{}); got != "Canceled" {
+		t.Fatalf("got %s", got)
+	}
+	agenttest.Eventually(t, "the allocation ends", func() bool { return w.count(v1alpha1.Shutdown)[0] == 1 })
+	w.wantAllocated(0)
+}
+
+func TestOverloadIsRefusedAtOnce(t *testing.T) {
+	w := newWorld(t, 3)
+	a := w.replica()
+	a.maxInFlight = 1
+	results := make(chan codes.Code, 3)
+	a.OnResult(func(code codes.Code, _ time.Duration) { results <- code })
+	w.agents[0].SetHook(onAllocate(func(ctx context.Context, do func()) error {
+		w.agents[0].SetHook(nil)
+		outcome(ctx, a, Request{})
+		do()
+		return nil
+	}))
+	w.want(a, Request{}, "a-0")
+	w.want(a, Request{}, "a-1")
+	if got := []codes.Code{<-results, <-results, <-results}; !slices.Equal(got, []codes.Code{codes.Unavailable, codes.OK, codes.OK}) {
+		t.Errorf("got %v", got)
+	}
+}
