@@ -101,6 +101,11 @@ func (c call) editList(name string, change func(*beta.List) error) (*beta.List, 
 func (c call) updateList(req *beta.UpdateListRequest) (*beta.List, error) {
 	want, paths := req.GetList(), req.GetUpdateMask().GetPaths()
 	setCapacity, setValues := slices.Contains(paths, "capacity"), slices.Contains(paths, "values")
+	if req.GetUpdateMask() != nil && len(paths) == 0 {
+		// The Node SDK sets a capacity, 0 included, with an empty mask.
+		setValues = len(want.GetValues()) > 0
+		setCapacity = want.GetCapacity() != 0 || !setValues
+	}
 	if want == nil || !req.GetUpdateMask().IsValid(want) || !setCapacity && !setValues {
 		return nil, status.Error(codes.InvalidArgument, `the update needs a list, and a mask of "capacity", "values" or both`)
 	}

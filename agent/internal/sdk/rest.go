@@ -111,7 +111,7 @@ func decodeREST(into proto.Message, name string, body []byte, query url.Values) 
 	return nil
 }
 
-// listMask is the mask in the query, or else the fields that the body has.
+// listMask is the mask in the query, or else the fields that the body has. It is nil if there are none.
 func listMask(body []byte, query url.Values) *fieldmaskpb.FieldMask {
 	if paths := cmp.Or(query.Get("updateMask"), query.Get("update_mask")); paths != "" {
 		return &fieldmaskpb.FieldMask{Paths: strings.Split(paths, ",")}
@@ -119,10 +119,10 @@ func listMask(body []byte, query url.Values) *fieldmaskpb.FieldMask {
 	var fields map[string]json.RawMessage
 	// A body that is not an object is reported when it is decoded.
 	_ = json.Unmarshal(body, &fields)
-	mask := &fieldmaskpb.FieldMask{}
+	var mask *fieldmaskpb.FieldMask
 	for _, path := range []string{"capacity", "values"} {
 		if _, ok := fields[path]; ok {
-			mask.Paths = append(mask.Paths, path)
+			mask = &fieldmaskpb.FieldMask{Paths: append(mask.GetPaths(), path)}
 		}
 	}
 	return mask

@@ -138,6 +138,9 @@ func TestBadInput(t *testing.T) {
 	for _, c := range [][2]string{
 		{"", "found no Agones Fleet"},
 		{"hello", "not a Kubernetes object"},
+		{"a:\n\tb: 1", "line 2 is indented with a tab"},
+		{"a:\u00A01\nb: 1", "line 1 has a no-break space"},
+		{"```yaml\na: 1\n```", "line 1 is a Markdown fence"},
 		{"a: [", "stdin: yaml: line 1"},
 		{"a: 1\nb: \xe9\n", "line 2 is not UTF-8"},
 		{"a: {{ .Values.a }}", "Helm template"},

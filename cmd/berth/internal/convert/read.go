@@ -114,10 +114,27 @@ func parseYAML(data []byte) (documents []*yaml.Node, err error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, err
+			return nil, explain(err, data)
 		}
 		documents = append(documents, document.Content...)
 	}
+}
+
+// explain adds the likely cause to a syntax error, if the text has something that comes of pasting and is hard to see.
+func explain(err error, data []byte) error {
+	line := 0
+	for text := range strings.Lines(string(data)) {
+		line++
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
+			return fmt.Errorf("%w (line %d is indented with a tab: use spaces)", err, line)
+		case strings.Contains(text, "\u00A0"):
+			return fmt.Errorf("%w (line %d has a no-break space: use a plain one)", err, line)
+		case strings.HasPrefix(text, "```"):
+			return fmt.Errorf("%w (line %d is a Markdown fence: remove it)", err, line)
+		}
+	}
+	return err
 }
 
 // parseJSON exists because a YAML parser refuses some JSON: values end to end, as jq prints them, and surrogate pairs.
