@@ -153,7 +153,7 @@ func (s *search) fewPools(g *group, nodes int) (pools []*pool, few bool) {
 			pools, slots = append(pools, p), slots+len(p.slots)
 		}
 	}
-	return pools, slots <= 4*nodes
+	return pools, slots <= 2*nodes
 }
 
 // contends reports whether a server of n could beat the best so far.
