@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/v1alpha1"
@@ -98,6 +99,8 @@ func (s *Server) verdict() string {
 	switch {
 	case s.Reason == v1alpha1.ReasonAgentSilent:
 		return fmt.Sprintf("It was %s when the agent on %s was last heard. Until that agent answers, it is neither handed out nor removed.", s.State, s.Node)
+	case s.InUse && s.WindDown != nil && s.WindDown.Deadline != nil:
+		text = "It is in use, and will be ended at " + s.WindDown.Deadline.UTC().Format(time.RFC3339) + "."
 	case s.InUse:
 		text = "It is in use, so no scale-down, rollout or drain takes it away."
 	case s.State == v1alpha1.Ready && s.Withheld != "":

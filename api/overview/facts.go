@@ -2,6 +2,7 @@ package overview
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,7 +75,7 @@ func setOf(set *v1alpha1.GameServerSet) Set {
 // stalled returns the Progressing condition if it says that a rollout has stopped against the user's will.
 func stalled(set *v1alpha1.GameServerSet) *metav1.Condition {
 	c := meta.FindStatusCondition(set.Status.Conditions, v1alpha1.ConditionProgressing)
-	if c != nil && c.Status == metav1.ConditionFalse && (strings.Contains(c.Reason, "Stalled") || strings.Contains(c.Reason, "DeadlineExceeded")) {
+	if c != nil && c.Status == metav1.ConditionFalse && slices.Contains([]string{"Stalled", "WaitingForAvailable", "InPlaceImpossible"}, c.Reason) {
 		return c
 	}
 	return nil

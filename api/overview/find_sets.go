@@ -24,11 +24,19 @@ func advice(reason string) (Code, string) {
 	switch reason {
 	case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError":
 		return CodeBadImage, "Correct the image's name or tag, or the imagePullSecrets, in the set's template."
-	case "PortsExhausted":
+	case "PortsExhausted", "PortsFragmented":
 		return CodePortsExhausted, widenRange + " `berth ports NODE` names each holder."
-	case "PortHeld", "PortInUse", v1alpha1.ReasonPortRefused:
+	case "PortsQuarantined":
+		return CodePortsExhausted, "Wait for the quarantine to pass. If this recurs, widen ports.ranges or shorten ports.quarantine in the chart."
+	case "UnknownRange":
+		return CodeUnschedulable, "Name one of the chart's ports.ranges in the set's ports, or add the range there."
+	case "NodesClosed":
+		return CodeUnschedulable, "Add nodes, or open one with `berth undrain NODE` or `kubectl uncordon NODE`."
+	case "NoNodes", "NoAgent", "AgentsPaused", "NodesNotReady":
+		return CodeUnschedulable, "Repair the nodes or their agents, or add nodes."
+	case "PortHeld", v1alpha1.ReasonPortRefused:
 		return CodePortHeld, "`berth ports NODE` names the holder. Stop it, or give the set another port."
-	case v1alpha1.ReasonUnschedulable:
+	case v1alpha1.ReasonUnschedulable, "InsufficientResources", "NoMatchingNode":
 		return CodeUnschedulable, "Add nodes, or relax the template's requests, selectors or tolerations."
 	}
 	return "", ""

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+func kubeconfig(t *testing.T, server string) string {
+	path := filepath.Join(t.TempDir(), "config")
+	text := fmt.Sprintf("{apiVersion: v1, kind: Config, current-context: c, clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}]}", server)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestEachMistakeGetsOneLine(t *testing.T) {
+	serve := func(h http.HandlerFunc) string {
+		server := httptest.NewServer(h)
+		t.Cleanup(server.Close)
+		return kubeconfig(t, server.URL)
+	}
+	broken := serve(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	hung := serve(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	locked := serve(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
+	t.Setenv("KUBECONFIG", locked)
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	for _, c := range []struct {
+		line string
+		code int
+		want string
+	}{
+		{"stauts", 2, "Did you mean this? status"},
+		{"status --bogus", 2, "unknown flag: --bogus"},
+		{"status extra", 2, "takes no argument"},
+		{"status -o yaml", 2, "give text or json"},
+		{"why", 2, "name one server"},
+		{"why a/b/c", 2, "cannot be the name of a server"},
+		{"allocate arena --key é", 2, "printable ASCII"},
+		{"drain n1 --deadline 30", 2, "such as 30m"},
+		{"drain n1 --deadline=", 2, "such as 30m"},
+		{"drain n1 --deadline 2001-01-01T00:00:00Z", 2, "in the past"},
+		{"status --context other", 1, `"other" does not exist`},
+		{"status --kubeconfig " + os.DevNull, 1, "no cluster is configured"},
+		{"status", 1, "refuses your credentials"},
+		{"undrain n1 --kubeconfig " + broken, 1, "cannot reach the cluster at http://127.0.0.1:"},
+		{"why a --request-timeout 50ms --kubeconfig " + hung, 1, "did not answer within 50ms"},
+		{"import " + filepath.Join(t.TempDir(), "absent.yaml"), 1, "absent.yaml"},
+	} {
+		var out, log bytes.Buffer
+		code := Run(t.Context(), strings.Fields("berth "+c.line), &out, &log)
+		if code != c.code || out.Len() > 0 || strings.Count(log.String(), "\n") != 1 || !strings.Contains(log.String(), c.want) {
+			t.Errorf("berth %s: exit %d, output %q, error %q", c.line, code, &out, &log)
+		}
+	}
+}
+
+func TestAsKubectlPlugin(t *testing.T) {
+	for line, want := range map[string]string{"/bin/kubectl-berth why --help": "kubectl berth why SERVER", "kubectl_complete-berth und": "undrain"} {
+		var out, log bytes.Buffer
+		if code := Run(t.Context(), strings.Fields(line), &out, &log); code != 0 || !strings.Contains(out.String(), want) {
+			t.Errorf("%s: exit %d: %s%s", line, code, &out, &log)
+		}
+	}
+}
+
+func TestTextCannotActOnTheTerminal(t *testing.T) {
+	if got, want := plain("a\x1b[2J\r\nb\u009b\u202e 日本\xff"), `a\x1b[2J  b\u009b\u202e 日本`+"\ufffd"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestDeadlineNeverComesEarly(t *testing.T) {
+	now := time.Date(2030, 1, 1, 12, 0, 0, 5, time.UTC)
+	for text, want := range map[string]string{"30m": "12:30:01", "0s": "12:00:01", "2030-01-01T15:00:00+02:00": "13:00:00"} {
+		if at, err := parseDeadline(text, now); err != nil || at.Format(time.TimeOnly) != want {
+			t.Errorf("%s: %v, %v", text, at, err)
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package reach
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// The outcomes of Allocate that a caller can act on.
+var (
+	ErrExhausted = errors.New("berth status says why")
+	ErrUnknown   = errors.New("a server may have been allocated")
+)
+
+// Allocate takes a Ready server of a set, and returns the allocator's JSON. The key makes it safe to repeat.
+// It presents the certificate in the given Secret.
+func (in *Install) Allocate(ctx context.Context, secretName, namespace, set, key string) ([]byte, error) {
+	conn, err := in.dialAllocator(ctx, secretName)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	body, err := json.Marshal(map[string]any{
+		"namespace":           namespace,
+		"gameServerSelectors": []any{map[string]any{"matchLabels": map[string]string{v1alpha1.LabelSet: set}}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, in.timeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://berth-allocator/gameserverallocation", bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Idempotency-Key", key)
+	transport := &http.Transport{DisableKeepAlives: true, DialTLSContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}
+	reply, err := transport.RoundTrip(req)
+	if err == nil {
+		defer reply.Body.Close()
+		body, err = io.ReadAll(io.LimitReader(reply.Body, 8<<20))
+	}
+	// Under TLS 1.3 a client learns only now that its certificate was refused.
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+		return nil, fmt.Errorf("the allocator refuses the certificate in Secret %s: %w", secretName, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("the allocator's reply was lost (%s), so %w", err.Error(), ErrUnknown)
+	}
+	var refusal struct{ Message string }
+	_ = json.Unmarshal(body, &refusal) // What is not JSON is shown as it is.
+	message := cmp.Or(refusal.Message, strings.TrimSpace(string(body)), reply.Status)
+	switch {
+	case reply.StatusCode == http.StatusOK:
+		return body, nil
+	case reply.StatusCode == http.StatusTooManyRequests:
+		return nil, fmt.Errorf("%s: %w", message, ErrExhausted)
+	case reply.StatusCode >= http.StatusInternalServerError:
+		return nil, fmt.Errorf("the allocator failed (%s), and %w", message, ErrUnknown)
+	}
+	return nil, fmt.Errorf("the allocator refused: %s", message)
+}
+
+// dialAllocator returns a connection to the first coordinator that completes a handshake.
+func (in *Install) dialAllocator(ctx context.Context, secretName string) (net.Conn, error) {
+	pods, err := in.coordinators(ctx)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := in.core.Secrets(in.Namespace).Get(ctx, secretName, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the client certificate in namespace %s (--client-secret names another): %w", in.Namespace, err)
+	}
+	config, err := identity.Files(secret.Data).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("in Secret %s: %w", secretName, err)
+	}
+	config.ServerName = "berth-allocator." + in.Namespace + ".svc"
+	for _, pod := range pods {
+		var conn net.Conn
+		if conn, err = in.dial(ctx, pod.Name, flagOf(&pod, "allocator-port", "8443")); err == nil {
+			secure := tls.Client(conn, config)
+			handshake, cancel := context.WithTimeout(ctx, in.timeout)
+			err = secure.HandshakeContext(handshake)
+			cancel()
+			if err == nil {
+				return secure, nil
+			}
+			_ = conn.Close()
+		}
+		err = fmt.Errorf("cannot reach the allocator of coordinator %s: %s", pod.Name, err.Error())
+	}
+	return nil, err
+}
