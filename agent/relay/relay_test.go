@@ -235,7 +235,7 @@ func TestRefusalsReachTheGame(t *testing.T) {
 	}
 	socket, _, err := websocket.Dial(p.ctx, p.url+"/watch/gameserver", nil) //nolint:bodyclose // The library does.
 	must(t, err)
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	if _, _, err := socket.Read(p.ctx); websocket.CloseStatus(err) != websocket.StatusTryAgainLater {
 		t.Errorf("got %v", err)
 	}

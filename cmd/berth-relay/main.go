@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -42,13 +41,25 @@ func run(socket string, ports ...int) error {
 			return fmt.Errorf("port %d is not between 1 and 65535", port)
 		}
 	}
+	shrink()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 	listeners, err := relay.Listen(ports...)
 	if err != nil {
 		return err
 	}
-	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(gcPercent)
 	return relay.New(socket, slog.New(slog.NewTextHandler(os.Stderr, nil))).Run(ctx, listeners...)
+}
+
+// shrink starts the program again with one processor and no huge pages. The runtime spends memory on each of a node's
+// cores before main runs, and never gives it back. If this fails, the relay is only larger.
+func shrink() {
+	self, err := os.Executable()
+	if err != nil || os.Getenv("GOMAXPROCS") == "1" {
+		return
+	}
+	if os.Setenv("GOMAXPROCS", "1") == nil && os.Setenv("GODEBUG", "disablethp=1,"+os.Getenv("GODEBUG")) == nil {
+		_ = syscall.Exec(self, os.Args, os.Environ())
+	}
 }

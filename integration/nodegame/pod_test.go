@@ -45,7 +45,8 @@ func startPod(t testing.TB, gameFlags ...string) *pod {
 	}
 	ports := freePorts(t, 2)
 	p := &pod{dir: dir}
-	p.relay = start(t, nil, dir+"/berth-relay", "--socket", dir+"/0/sdk.sock", "--grpc-port", ports[0], "--http-port", ports[1])
+	// The relay starts as it would on a node with many cores.
+	p.relay = start(t, []string{"GOMAXPROCS=96"}, dir+"/berth-relay", "--socket", dir+"/0/sdk.sock", "--grpc-port", ports[0], "--http-port", ports[1])
 	player := start(t, []string{"AGONES_SDK_GRPC_PORT=" + ports[0]}, node,
 		append([]string{filepath.Join(game, "game.js"), "--host=127.0.0.1", "--port=0"}, gameFlags...)...)
 	eventually(t, "the game listens", func() bool {

@@ -155,7 +155,7 @@ func restWatch(c call, w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return nil // Accept has replied.
 		}
-		defer conn.CloseNow()
+		defer func() { _ = conn.CloseNow() }()
 		ctx = conn.CloseRead(ctx)
 		send = func(data []byte) error { return conn.Write(ctx, websocket.MessageText, data) }
 	} else {

@@ -147,7 +147,7 @@ func TestAWatchSendsWhatTheGameCanSee(t *testing.T) {
 	must(t, err)
 	socket, _, err := websocket.Dial(ctx, "ws://sdk/watch/gameserver", &websocket.DialOptions{HTTPClient: n.client("a")}) //nolint:bodyclose // The library does.
 	must(t, err)
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	next := func(want string) *sdkpb.GameServer {
 		t.Helper()
 		if _, text, err := socket.Read(ctx); err != nil || !strings.Contains(string(text), want) {
