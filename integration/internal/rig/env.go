@@ -3,11 +3,13 @@ package rig
 import (
 	"context"
 	"fmt"
+	"net"
 	"testing"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/agones/allocation"
 	"berth.dev/berth/integration/internal/gameclient"
@@ -147,4 +149,21 @@ func (e *Env) UseValues(values Values) {
 		}
 	})
 	e.Must(e.Upgrade(e.Ctx, values))
+}
+
+// ServiceAllocator returns a client that dials the Service berth-allocator from a node, through kube-proxy.
+func (e *Env) ServiceAllocator(node string) *Allocator {
+	e.T.Helper()
+	n, err := e.Cluster.Node(node)
+	e.Must(err)
+	service, err := e.Kube.CoreV1().Services(SystemNamespace).Get(e.Ctx, "berth-allocator", metav1.GetOptions{})
+	e.Must(err)
+	config, err := e.AllocatorTLS(e.Ctx)
+	e.Must(err)
+	a, err := NewAllocator(config, func(ctx context.Context) (net.Conn, error) {
+		return n.Network().Dial(ctx, "tcp", net.JoinHostPort(service.Spec.ClusterIP, "443"))
+	})
+	e.Must(err)
+	e.T.Cleanup(a.Close)
+	return a
 }

@@ -58,6 +58,22 @@ func (r *Rig) AgentDebug(ctx context.Context, node, path string, into any) error
 	return json.Unmarshal(body, into)
 }
 
+// A Port is a host port that is not free.
+type Port struct {
+	Port int
+	// State is leased, pod, socket, quarantined or benched.
+	State, Protocol, Holder string
+	// Server is the namespace/name of the server that has leased the port.
+	Server string
+}
+
+// AgentPorts returns the ports that a node's agent would not lease.
+func (r *Rig) AgentPorts(ctx context.Context, node string) ([]Port, error) {
+	var page struct{ Ports []Port }
+	err := r.AgentDebug(ctx, node, "/debug/ports", &page)
+	return page.Ports, err
+}
+
 // Metrics maps each series, written as in name{label="value"}, to its value.
 type Metrics map[string]float64
 

@@ -123,7 +123,8 @@ func (r *Rig) WaitHealthy(ctx context.Context) error {
 	return nil
 }
 
-// Healthy returns nil if no rollout is under way, every agent and coordinator is ready, and one leads.
+// Healthy returns nil if no rollout is under way, every pod of Berth is ready, each coordinator hears
+// every agent, and one leads.
 func (r *Rig) Healthy(ctx context.Context) error {
 	d, err := r.Kube.AppsV1().Deployments(SystemNamespace).Get(ctx, "berth-coordinator", metav1.GetOptions{})
 	if err != nil {
@@ -155,9 +156,22 @@ func (r *Rig) Healthy(ctx context.Context) error {
 			if _, err := r.Get(ctx, pod, "/readyz"); err != nil {
 				return err
 			}
+			if c == Coordinator {
+				if err := r.hearsAgents(ctx, pod.Name, ds.Status.DesiredNumberScheduled); err != nil {
+					return err
+				}
+			}
 		}
 	}
 	_, err = r.Leader(ctx)
+	return err
+}
+
+func (r *Rig) hearsAgents(ctx context.Context, coordinator string, want int32) error {
+	m, err := r.CoordinatorMetrics(ctx, coordinator)
+	if live := m.Sum("berth_live_nodes"); err == nil && live < float64(want) {
+		return fmt.Errorf("%s hears %v of %d agents", coordinator, live, want)
+	}
 	return err
 }
 
