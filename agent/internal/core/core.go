@@ -1,0 +1,210 @@
+// Package core owns a node's port table and server table.
+//
+// Every change goes through one lock and into the journal before anybody hears of it. That is why an allocation
+// and a removal cannot both win, and why an acknowledged allocation outlives the process.
+package core
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"berth.dev/berth/agent/internal/hostnet"
+	"berth.dev/berth/agent/internal/journal"
+	"berth.dev/berth/agent/internal/migration"
+	"berth.dev/berth/agent/internal/ports"
+	"berth.dev/berth/agent/internal/servers"
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/portrange"
+)
+
+// Host is the node's network stack.
+type Host interface {
+	Sockets() ([]ports.Socket, error)
+	Addresses() ([]netip.Addr, error)
+	WatchAddresses(ctx context.Context, changed func())
+	EphemeralRange() (portrange.Range, error)
+	Mappings() ([]hostnet.Mapping, error)
+	ClearFlows(context.Context, []hostnet.Clear) (int, error)
+}
+
+// Kubelet lists the pods that really run.
+type Kubelet interface {
+	Pods(context.Context) (map[types.NamespacedName]struct{}, error)
+}
+
+// Config is a Core's settings and surroundings.
+type Config struct {
+	Node   string
+	BootID string
+	Ranges []portrange.Range
+	// Forbidden are the ranges that a node's override may not touch.
+	Forbidden   []portrange.Range
+	Quarantine  time.Duration
+	Addresses   migration.Policy
+	DrainTaints []string
+	ExecProbes  bool
+
+	Host    Host
+	Kubelet Kubelet
+	// Changed hears of each change to a server or its pod, with a nil server when it is gone. It runs under the
+	// Core's lock, so it must not block or call back.
+	Changed    func(run string, s *agentpb.Server, pod *corev1.Pod)
+	Registerer prometheus.Registerer
+	Log        *slog.Logger
+}
+
+// run is a server and what is known of it only in memory.
+type run struct {
+	server *agentpb.Server
+	// pingsDue is when missed health pings start to count. It is zero until the game runs.
+	pingsDue time.Time
+}
+
+// Core is the one place where a node's ports and servers change.
+type Core struct {
+	cfg     Config
+	sweeper *hostnet.Sweeper
+	metrics *metrics
+	// wake asks for an audit soon, and relist for a look at the kubelet.
+	wake, relist chan struct{}
+	lastTick     atomic.Int64
+	// dumping orders socket dumps, so that an older one never replaces a newer. It is taken before mu.
+	dumping sync.Mutex
+
+	mu             sync.Mutex
+	journal        *journal.Journal
+	journalCreated time.Time
+	journalErr     error
+	// complete is set once the server table is known to hold every game on the node.
+	complete bool
+	version  uint64
+	table    *ports.Table
+	runs     map[string]*run // by run token
+	memory   memory
+	pods     pods
+	node     node
+	watchers map[*Watcher]struct{}
+	counts   *agentpb.Counts
+	history  []*agentpb.Decision
+}
+
+// New makes a Core. It serves nothing until Restore.
+func New(cfg Config) *Core {
+	c := &Core{
+		cfg: cfg, sweeper: hostnet.NewSweeper(cfg.Host, 250*time.Millisecond, cfg.Log),
+		wake: make(chan struct{}, 1), relist: make(chan struct{}, 1),
+		table: ports.New(cfg.Quarantine), runs: map[string]*run{}, watchers: map[*Watcher]struct{}{},
+		memory: memory{outcomes: map[string]*agentpb.Outcome{}, claims: map[string]*agentpb.KeptClaim{}},
+		pods:   pods{all: map[types.UID]*pod{}, games: map[string]*corev1.Pod{}},
+		node:   node{warnings: map[string]string{}},
+	}
+	c.metrics = newMetrics(c)
+	return c
+}
+
+// change edits a copy of a server, settles it, and commits it if it differs.
+func (c *Core) change(r *run, now time.Time, edit func(*agentpb.Server)) error {
+	next := proto.CloneOf(r.server)
+	if edit != nil {
+		edit(next)
+	}
+	c.settle(r, next, now)
+	if proto.Equal(next, r.server) {
+		return nil
+	}
+	return c.commit(r, next)
+}
+
+func (c *Core) settle(r *run, s *agentpb.Server, now time.Time) {
+	token := s.GetSpec().GetRun()
+	_, listed := c.pods.listed[types.NamespacedName{Namespace: s.GetSpec().GetNamespace(), Name: s.GetSpec().GetName()}]
+	address := s.GetAddress()
+	if address == "" {
+		address = c.node.tracker.Address()
+	}
+	facts := servers.Facts{
+		Now: now, Pod: c.pods.games[token], Listed: listed, Conflict: c.pods.conflicts[token],
+		NodeAddress: c.node.tracker.Address(), Standing: c.node.tracker.Standing(address),
+		Closed: c.node.closed, Deadline: c.node.deadline, PingsDue: r.pingsDue,
+	}
+	restarts := s.GetRestarts()
+	servers.Settle(s, facts)
+	if !s.GetPod().GetRunning() || s.GetRestarts() != restarts {
+		r.pingsDue = time.Time{}
+	}
+	if s.GetPod().GetRunning() && r.pingsDue.IsZero() {
+		r.pingsDue = now.Add(time.Duration(s.GetSpec().GetHealth().GetInitialDelaySeconds()) * time.Second)
+	}
+}
+
+// commit journals a server's next record under a new version, and only then makes it visible.
+func (c *Core) commit(r *run, next *agentpb.Server, with ...func() journal.Entry) error {
+	c.version++
+	next.Version = c.version
+	token := next.GetSpec().GetRun()
+	entries := []journal.Entry{entry(journal.Servers, token, next)}
+	for _, more := range with {
+		entries = append(entries, more())
+	}
+	if err := c.write(entries...); err != nil {
+		return err
+	}
+	old := r.server
+	r.server, c.runs[token] = next, r
+	if old.GetPod() == nil {
+		c.node.stale = true
+	}
+	if len(old.GetPod().GetIps()) == 0 && len(next.GetPod().GetIps()) > 0 {
+		c.clearFlows(next, next.GetPod().GetIps())
+	}
+	if next.GetWithheld() == "NotListedByKubelet" {
+		poke(c.relist)
+	}
+	c.record(old, next)
+	c.announce(token, next)
+	return nil
+}
+
+func (c *Core) write(entries ...journal.Entry) error {
+	err := c.journal.Write(entries...)
+	if err != nil {
+		err = fmt.Errorf("writing the journal: %w", err)
+	}
+	c.journalErr = err
+	c.warn("JournalUnwritable", err)
+	return err
+}
+
+// refresh settles every server. A failed write is tried again by the next refresh.
+func (c *Core) refresh(now time.Time) {
+	for _, r := range c.runs {
+		_ = c.change(r, now, nil)
+	}
+}
+
+func entry(kind journal.Kind, key string, m proto.Message) journal.Entry {
+	// Marshalling fails only on invalid UTF-8, and every string here has come through a decoder that checks it.
+	value, _ := proto.MarshalOptions{}.MarshalAppend([]byte{}, m)
+	return journal.Entry{Kind: kind, Key: key, Value: value}
+}
+
+func poke(signal chan struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+func refusal(reason, format string, args ...any) *agentpb.ServerResponse {
+	return &agentpb.ServerResponse{Refusal: &agentpb.Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}}
+}

@@ -1,0 +1,72 @@
+package core
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"berth.dev/berth/agent/internal/servers"
+	"berth.dev/berth/api/agentpb"
+)
+
+// Direct replaces a run's directives, unless it has newer ones.
+func (c *Core) Direct(token string, d *agentpb.Directives) (*agentpb.ServerResponse, error) {
+	return c.command(token, func(r *run, now time.Time) (*agentpb.Refusal, error) {
+		if d.GetGeneration() < r.server.GetDirectives().GetGeneration() {
+			return &agentpb.Refusal{Reason: "Stale", Message: "the agent has newer directives"}, nil
+		}
+		return nil, c.change(r, now, func(s *agentpb.Server) {
+			s.Directives = d
+			s.Qualities = slices.DeleteFunc(s.Qualities, func(q *agentpb.Quality) bool {
+				return !slices.ContainsFunc(d.GetProbes(), func(p *agentpb.Probe) bool { return p.GetName() == q.GetName() })
+			})
+		})
+	})
+}
+
+// Retire promises that a server will not become in use.
+func (c *Core) Retire(req *agentpb.RetireRequest) (*agentpb.ServerResponse, error) {
+	return c.command(req.GetRun(), func(r *run, now time.Time) (*agentpb.Refusal, error) {
+		next := proto.CloneOf(r.server)
+		if refused := servers.Retire(next, req.GetReason(), now); refused != nil || req.GetDryRun() {
+			return refused, nil
+		}
+		c.settle(r, next, now)
+		// Even a repeat takes a new version, which voids any Reinstate that is still on its way.
+		return nil, c.commit(r, next)
+	})
+}
+
+// Reinstate undoes the retirement that the caller saw.
+func (c *Core) Reinstate(req *agentpb.ReinstateRequest) (*agentpb.ServerResponse, error) {
+	return c.command(req.GetRun(), func(r *run, now time.Time) (*agentpb.Refusal, error) {
+		if r.server.GetVersion() != req.GetVersion() {
+			return &agentpb.Refusal{Reason: "Stale", Message: "the server has changed"}, nil
+		}
+		r.pingsDue = time.Time{}
+		return nil, c.change(r, now, func(s *agentpb.Server) { s.Retired = "" })
+	})
+}
+
+// SetQuality records a probe's outcome. A failed write loses it until the probe's next change.
+func (c *Core) SetQuality(token, name string, ok bool, result string) {
+	_, _ = c.command(token, func(r *run, now time.Time) (*agentpb.Refusal, error) {
+		return nil, c.change(r, now, func(s *agentpb.Server) { servers.SetQuality(s, name, ok, result, now) })
+	})
+}
+
+// command runs do on one run under the lock. The reply has the server as it then is, also beside a refusal.
+func (c *Core) command(token string, do func(*run, time.Time) (*agentpb.Refusal, error)) (*agentpb.ServerResponse, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r := c.runs[token]
+	if r == nil {
+		return refusal("Unknown", "node %s has no record of run %s", c.cfg.Node, token), nil
+	}
+	refused, err := do(r, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	return &agentpb.ServerResponse{Server: r.server, Refusal: refused}, nil
+}

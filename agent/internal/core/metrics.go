@@ -1,0 +1,88 @@
+package core
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+type metrics struct {
+	core                      *Core
+	leases, endings, findings *prometheus.CounterVec
+	dumps, migrations, drains prometheus.Counter
+}
+
+var (
+	portsDesc   = prometheus.NewDesc("berth_agent_ports", "Ports of this node by range and state.", []string{"range", "state"}, nil)
+	serversDesc = prometheus.NewDesc("berth_agent_servers", "Servers on this node.", []string{"game_namespace", "set", "state"}, nil)
+	closedDesc  = prometheus.NewDesc("berth_agent_closed", "1 while the node is draining.", nil, nil)
+	pausedDesc  = prometheus.NewDesc("berth_agent_paused", "1 while the node hands out no server because something is unknown.", nil, nil)
+	warningDesc = prometheus.NewDesc("berth_agent_warning", "1 for each warning that stands.", []string{"code"}, nil)
+	oldestDesc  = prometheus.NewDesc("berth_agent_oldest_allocation_seconds", "Age of the oldest allocation on this node.", nil, nil)
+)
+
+func newMetrics(c *Core) *metrics {
+	with := promauto.With(c.cfg.Registerer)
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: "berth_agent_" + name + "_total", Help: help}, labels)
+	}
+	m := &metrics{
+		core:       c,
+		leases:     counters("leases", "Requests for ports, by result.", "result"),
+		endings:    counters("endings", "Runs that ended, by reason and the state that they were in.", "reason", "former_state"),
+		findings:   counters("audit_findings", "Differences that the audit found and acted on.", "kind"),
+		dumps:      counters("socket_dumps", "Looks at the node's sockets.").WithLabelValues(),
+		migrations: counters("migrations", "Changes of the node's advertised address.").WithLabelValues(),
+		drains:     counters("drains", "Times that the node was closed.").WithLabelValues(),
+	}
+	// A series that first appears with the value 1 shows no increase, so those that alerts read start at 0.
+	m.leases.WithLabelValues("Granted")
+	for _, kind := range []string{"StalePod", "MissedPod", "RunWithoutPod", "ExpiredLease", "LeaseWithoutRun", "PortConflict"} {
+		m.findings.WithLabelValues(kind)
+	}
+	for _, reason := range []string{"Exited", "Crashed", "HealthFailed", "PodFailed", "PodDeleted", "Migrated"} {
+		m.endings.WithLabelValues(reason, "Allocated")
+	}
+	c.cfg.Registerer.MustRegister(m)
+	return m
+}
+
+// Describe implements prometheus.Collector.
+func (m *metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, d := range []*prometheus.Desc{portsDesc, serversDesc, closedDesc, pausedDesc, warningDesc, oldestDesc} {
+		out <- d
+	}
+}
+
+// Collect reads the snapshot that the debug pages read.
+func (m *metrics) Collect(out chan<- prometheus.Metric) {
+	look := m.core.Inspect()
+	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...)
+	}
+	for _, r := range look.GetNode().GetRanges() {
+		for state, n := range map[string]int32{
+			"free": r.GetFree(), "leased": r.GetLeased(), "foreign": r.GetForeign(), "quarantined": r.GetQuarantined(), "benched": r.GetBenched(),
+		} {
+			gauge(portsDesc, float64(n), r.GetName(), state)
+		}
+	}
+	counts := map[[3]string]float64{}
+	var oldest time.Duration
+	for _, s := range look.GetServers() {
+		counts[[3]string{s.GetSpec().GetNamespace(), s.GetSpec().GetSet(), s.GetState()}]++
+		if s.Phase().InUse() {
+			oldest = max(oldest, time.Since(time.Unix(0, s.GetAllocation().GetAt())))
+		}
+	}
+	for labels, n := range counts {
+		gauge(serversDesc, n, labels[:]...)
+	}
+	gauge(oldestDesc, oldest.Seconds())
+	gauge(closedDesc, float64(min(len(look.GetNode().GetClosed()), 1)))
+	gauge(pausedDesc, float64(min(len(look.GetNode().GetPaused()), 1)))
+	for _, w := range look.GetNode().GetWarnings() {
+		gauge(warningDesc, 1, w.GetCode())
+	}
+}

@@ -1,0 +1,112 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+const (
+	tickEvery  = time.Second
+	auditEvery = 5 * time.Second
+	// stall is a gap between ticks that means that the agent itself was not running.
+	stall = 3 * time.Second
+)
+
+// Run keeps the tables true to the kubelet, the kernel and the clock until ctx ends.
+func (c *Core) Run(ctx context.Context) {
+	if ephemeral, err := c.cfg.Host.EphemeralRange(); err == nil {
+		c.mu.Lock()
+		c.node.ephemeral = ephemeral
+		c.mu.Unlock()
+	}
+	var group sync.WaitGroup
+	group.Go(func() { c.sweeper.Run(ctx) })
+	group.Go(func() { c.cfg.Host.WatchAddresses(ctx, c.readAddresses) })
+	group.Go(func() { repeat(ctx, time.Second, c.relist, func() { c.AskKubelet(ctx) }) })
+	group.Go(func() { repeat(ctx, auditEvery, c.wake, c.audit) })
+	repeat(ctx, tickEvery, nil, c.tick)
+	group.Wait()
+}
+
+// repeat calls do on each interval and on each signal, with a short rest between calls.
+func repeat(ctx context.Context, interval time.Duration, signal <-chan struct{}, do func()) {
+	for {
+		do()
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(interval):
+		case <-signal:
+			time.Sleep(interval / 25)
+		}
+	}
+}
+
+// AskKubelet reads which pods run. Without an answer, nothing is handed out.
+func (c *Core) AskKubelet(ctx context.Context) {
+	listed, err := c.cfg.Kubelet.Pods(ctx)
+	if ctx.Err() != nil {
+		return
+	}
+	if err != nil {
+		listed, err = nil, fmt.Errorf("the kubelet does not answer: %w", err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	changed := !maps.Equal(listed, c.pods.listed)
+	c.pods.listed, c.pods.kubeletErr = listed, err
+	c.warn("KubeletSilent", err)
+	if changed {
+		c.refresh(time.Now())
+	}
+}
+
+// tick acts on what time alone changes.
+func (c *Core) tick() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	stalled := now.Sub(time.Unix(0, c.lastTick.Swap(now.UnixNano()))) > stall
+	address := c.node.tracker.Address()
+	c.observeNode(now)
+	for _, r := range c.runs {
+		if stalled && !r.pingsDue.IsZero() {
+			r.pingsDue = now.Add(relayGrace)
+		}
+		if s := r.server; c.node.closed != "" || s.GetAddress() != c.node.tracker.Address() || address != s.GetAddress() || timed(r, s, now) {
+			_ = c.change(r, now, nil)
+		}
+	}
+}
+
+// timed spares the tick the cost of settling a server that no timer can affect.
+func timed(r *run, s *agentpb.Server, now time.Time) bool {
+	period := time.Duration(s.GetSpec().GetHealth().GetPeriodSeconds()) * time.Second
+	return s.GetAllocation().GetClaimDeadline() != 0 || s.Phase() == v1alpha1.Reserved ||
+		s.GetSpec().GetSdk() && now.Sub(r.pingsDue) > period
+}
+
+// Alive fails when the tables have not been tended for half a minute. It takes no lock, so it can report a deadlock.
+func (c *Core) Alive() error {
+	if gap := time.Since(time.Unix(0, c.lastTick.Load())); gap > 30*time.Second {
+		return fmt.Errorf("the agent's tables have been stuck for %s", gap.Round(time.Second))
+	}
+	return nil
+}
+
+// Ready fails while the agent cannot do its work. The API server's absence alone never fails it after a first start.
+func (c *Core) Ready() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.complete {
+		return errors.New("the agent has no journal, and has not yet read its node's pods")
+	}
+	return errors.Join(c.journalErr, c.pods.kubeletErr, c.pods.socketsErr)
+}

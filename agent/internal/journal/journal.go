@@ -1,0 +1,201 @@
+// Package journal keeps an agent's tables in a bbolt file, so that they outlive its process.
+//
+// Nothing is synced to disk: a crash of the machine also ends the games. Format 1 has one bucket for each Kind, and
+// each value is a CRC-32 followed by a protocol buffer from agentpb.
+package journal
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"runtime/debug"
+	"strconv"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+const format = "1"
+
+// Kind is a table of the journal.
+type Kind string
+
+// The tables.
+const (
+	Servers  Kind = "servers"
+	Outcomes Kind = "outcomes"
+	Claims   Kind = "claims"
+	Releases Kind = "releases"
+	Node     Kind = "node"
+	meta     Kind = "meta"
+)
+
+var kinds = []Kind{Servers, Outcomes, Claims, Releases, Node, meta}
+
+// Entry is one write. A nil Value deletes the key.
+type Entry struct {
+	Kind  Kind
+	Key   string
+	Value []byte
+}
+
+// Contents is what a journal held when it was opened.
+type Contents struct {
+	Tables map[Kind]map[string][]byte
+	// Created is when the journal began. It knows nothing of what happened earlier.
+	Created time.Time
+	// Fresh is set if it began just now, and Damage says why if there was an unreadable one.
+	Fresh  bool
+	Damage error
+}
+
+// Journal is an open journal.
+type Journal struct{ db *bolt.DB }
+
+// Open reads the journal at path, or starts one. An unreadable file is kept beside it as <path>.damaged.
+func Open(path string, now time.Time) (*Journal, Contents, error) {
+	contents, old, err := read(path)
+	if old != nil {
+		defer func() { _ = old.Close() }() // holds the lock until the new file is in place
+	}
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, Contents{}, fmt.Errorf("journal %s is locked: another agent is running on this node", path)
+	}
+	if err != nil {
+		contents = Contents{Created: now, Fresh: true, Tables: map[Kind]map[string][]byte{meta: {
+			"format": []byte(format), "created": []byte(strconv.FormatInt(now.UnixNano(), 10)),
+		}}}
+		if !errors.Is(err, fs.ErrNotExist) {
+			contents.Damage = err
+			if err := os.Rename(path, path+".damaged"); err != nil {
+				return nil, Contents{}, fmt.Errorf("setting the damaged journal aside: %w", err)
+			}
+		}
+	}
+	j, err := rewrite(path, contents)
+	if err != nil {
+		return nil, Contents{}, fmt.Errorf("writing journal %s: %w", path, err)
+	}
+	return j, contents, nil
+}
+
+// rewrite copies the contents to a new file, so that damage which reading did not reach cannot strike later.
+func rewrite(path string, contents Contents) (*Journal, error) {
+	next := path + ".new"
+	if err := os.RemoveAll(next); err != nil {
+		return nil, err
+	}
+	db, err := bolt.Open(next, 0o600, &bolt.Options{NoSync: true, NoGrowSync: true, NoFreelistSync: true, Timeout: time.Second})
+	if err != nil {
+		return nil, err
+	}
+	db.AllocSize = 1 << 20
+	j := &Journal{db: db}
+	var entries []Entry
+	for kind, table := range contents.Tables {
+		for key, value := range table {
+			entries = append(entries, Entry{kind, key, value})
+		}
+	}
+	err = db.Update(func(tx *bolt.Tx) error {
+		for _, kind := range kinds {
+			if _, err := tx.CreateBucket([]byte(kind)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		err = j.Write(entries...)
+	}
+	if err == nil {
+		err = os.Rename(next, path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return j, nil
+}
+
+func read(path string) (contents Contents, db *bolt.DB, err error) {
+	// bbolt trusts its file: damage shows as a panic or a memory fault.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("the file is corrupt: %v", r)
+		}
+	}()
+	if _, err := os.Stat(path); err != nil {
+		return contents, nil, err
+	}
+	if db, err = bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, Timeout: 2 * time.Second}); err != nil {
+		return contents, nil, err
+	}
+	contents.Tables = map[Kind]map[string][]byte{}
+	err = db.View(func(tx *bolt.Tx) error {
+		for _, kind := range kinds {
+			bucket := tx.Bucket([]byte(kind))
+			if bucket == nil {
+				return fmt.Errorf("table %s is missing", kind)
+			}
+			table := map[string][]byte{}
+			contents.Tables[kind] = table
+			if err := bucket.ForEach(func(key, value []byte) error {
+				if len(value) < 4 || binary.BigEndian.Uint32(value) != checksum(key, value[4:]) {
+					return fmt.Errorf("a record of table %s fails its checksum", kind)
+				}
+				table[string(key)] = append([]byte{}, value[4:]...)
+				return nil
+			}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return contents, db, err
+	}
+	if found := string(contents.Tables[meta]["format"]); found != format {
+		return contents, db, fmt.Errorf("it has format %q, and this agent reads format %s", found, format)
+	}
+	created, err := strconv.ParseInt(string(contents.Tables[meta]["created"]), 10, 64)
+	contents.Created = time.Unix(0, created)
+	return contents, db, err
+}
+
+// Write makes all the changes or none.
+func (j *Journal) Write(entries ...Entry) error {
+	err := j.db.Update(func(tx *bolt.Tx) error {
+		for _, e := range entries {
+			bucket, key := tx.Bucket([]byte(e.Kind)), []byte(e.Key)
+			var err error
+			if e.Value == nil {
+				err = bucket.Delete(key)
+			} else {
+				err = bucket.Put(key, append(binary.BigEndian.AppendUint32(make([]byte, 0, 4+len(e.Value)), checksum(key, e.Value)), e.Value...))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	// bbolt alternates between two root pages, and silently uses the older if the newer is damaged. An empty
+	// commit puts the change under both. The change stands even if this one fails.
+	_ = j.db.Update(func(*bolt.Tx) error { return nil })
+	return nil
+}
+
+// Close releases the file.
+func (j *Journal) Close() error { return j.db.Close() }
+
+func checksum(key, value []byte) uint32 {
+	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value)
+}

@@ -1,0 +1,131 @@
+// Package rpc serves the agent's gRPC contract to coordinators.
+package rpc
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"berth.dev/berth/agent/internal/core"
+	"berth.dev/berth/api/agentpb"
+)
+
+const (
+	heartbeat = time.Second
+	// gather lets changes join one report, and lets a reply leave before the report of it.
+	gather = 10 * time.Millisecond
+	// reportBytes keeps a report well under gRPC's limit on a message.
+	reportBytes = 1 << 20
+)
+
+type service struct {
+	agentpb.UnimplementedAgentServer
+	core     *core.Core
+	inspect  func() *agentpb.Inspection
+	stopping <-chan struct{}
+}
+
+// Serve answers coordinators until ctx ends, and finishes the calls in flight.
+func Serve(ctx context.Context, listener net.Listener, config *tls.Config, c *core.Core, inspect func() *agentpb.Inspection) error {
+	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.ConnectionTimeout(10*time.Second),
+		grpc.NumStreamWorkers(8), grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(4<<20),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))
+	agentpb.RegisterAgentServer(server, &service{core: c, inspect: inspect, stopping: ctx.Done()})
+	defer context.AfterFunc(ctx, func() {
+		defer time.AfterFunc(2*time.Second, server.Stop).Stop()
+		server.GracefulStop()
+	})()
+	if err := server.Serve(listener); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func (s *service) Watch(_ *agentpb.WatchRequest, stream grpc.ServerStreamingServer[agentpb.Report]) error {
+	w := s.core.Watch()
+	defer w.Close()
+	for {
+		report := w.Next()
+		for proto.Size(report) > reportBytes && len(report.GetServers()) > 1 {
+			n := min(2, len(report.GetServers())-1)
+			if err := stream.Send(&agentpb.Report{Servers: report.GetServers()[:n], Counts: report.GetCounts()}); err != nil {
+				return err
+			}
+			report.Servers = report.GetServers()[n:]
+		}
+		if err := stream.Send(report); err != nil {
+			return err
+		}
+		select {
+		case <-w.Changed:
+			time.Sleep(gather)
+		case <-time.After(heartbeat):
+		case <-stream.Context().Done():
+			return stream.Context().Err()
+		case <-s.stopping:
+			return status.Error(codes.Unavailable, "the agent is stopping")
+		}
+	}
+}
+
+func (s *service) Lease(_ context.Context, req *agentpb.LeaseRequest) (*agentpb.LeaseResponse, error) {
+	return s.core.Lease(req.GetItems()), nil
+}
+
+func (s *service) Cancel(_ context.Context, req *agentpb.RunRequest) (*agentpb.ServerResponse, error) {
+	return s.core.Cancel(req.GetRun()), nil
+}
+
+func (s *service) Direct(_ context.Context, req *agentpb.DirectRequest) (*agentpb.ServerResponse, error) {
+	if req.GetDirectives() == nil {
+		return nil, missing("directives")
+	}
+	return s.core.Direct(req.GetRun(), req.GetDirectives())
+}
+
+func (s *service) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*agentpb.ServerResponse, error) {
+	if req.GetAttempt() == "" {
+		return nil, missing("attempt")
+	}
+	return s.core.Allocate(ctx, req)
+}
+
+func (s *service) Abandon(_ context.Context, req *agentpb.AbandonRequest) (*agentpb.ServerResponse, error) {
+	if req.GetAttempt() == "" {
+		return nil, missing("attempt")
+	}
+	return &agentpb.ServerResponse{}, s.core.Abandon(req.GetAttempt())
+}
+
+func (s *service) Arbitrate(_ context.Context, claim *agentpb.Claim) (*agentpb.Claim, error) {
+	if claim.GetKey() == "" {
+		return nil, missing("key")
+	}
+	return s.core.Arbitrate(claim)
+}
+
+func (s *service) Retire(_ context.Context, req *agentpb.RetireRequest) (*agentpb.ServerResponse, error) {
+	if req.GetReason() == "" {
+		return nil, missing("reason")
+	}
+	return s.core.Retire(req)
+}
+
+func (s *service) Reinstate(_ context.Context, req *agentpb.ReinstateRequest) (*agentpb.ServerResponse, error) {
+	return s.core.Reinstate(req)
+}
+
+func (s *service) Inspect(context.Context, *agentpb.InspectRequest) (*agentpb.Inspection, error) {
+	return s.inspect(), nil
+}
+
+func missing(field string) error { return status.Error(codes.InvalidArgument, field+" is required") }

@@ -1,0 +1,130 @@
+package servers
+
+import (
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/match"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// New starts the record of a run.
+func New(spec *agentpb.RunSpec, directives *agentpb.Directives, now time.Time) *agentpb.Server {
+	s := &agentpb.Server{Spec: spec, Directives: directives, CreatedAt: now.UnixNano()}
+	reset(s)
+	enter(s, v1alpha1.Starting, now)
+	return s
+}
+
+// AssumeInUse is for a running game whose record is lost: it may have players.
+func AssumeInUse(s *agentpb.Server, id string, now time.Time) {
+	enter(s, v1alpha1.Allocated, now)
+	s.Allocation = &agentpb.Allocation{Id: id, At: now.UnixNano(), Shared: true}
+	s.WasReady = true
+	s.Reason = v1alpha1.ReasonJournalLost
+	s.Message = "the agent lost its journal, so this server counts as in use until it exits or is released with `berth release`"
+}
+
+// End ends a run for good. The first ending stands.
+func End(s *agentpb.Server, state v1alpha1.State, reason, message string, now time.Time) {
+	if s.Phase().Ended() {
+		return
+	}
+	s.FormerState = s.State
+	if s.InUse() && !s.Phase().InUse() {
+		s.FormerState = string(v1alpha1.Allocated)
+	}
+	enter(s, state, now)
+	s.Reason, s.Message = reason, clip(message)
+}
+
+// Allocate commits a server that matches the request.
+func Allocate(s *agentpb.Server, req *agentpb.AllocateRequest, now time.Time) {
+	match.Apply(s, req)
+	stampAllocated(s, now)
+	if s.Phase() == v1alpha1.Allocated {
+		s.Allocation.Shared = true
+		return
+	}
+	enter(s, v1alpha1.Allocated, now)
+	s.Allocation = &agentpb.Allocation{Id: req.GetAttempt(), At: now.UnixNano(), Claim: req.GetClaim()}
+	if timeout := s.Directives.GetClaimTimeoutSeconds(); timeout > 0 {
+		s.Allocation.ClaimDeadline = now.Add(time.Duration(timeout) * time.Second).UnixNano()
+	}
+}
+
+// Retire promises a server to a removal or an update, unless it is in use.
+func Retire(s *agentpb.Server, reason string, now time.Time) *agentpb.Refusal {
+	if s.InUse() {
+		return &agentpb.Refusal{Reason: "InUse", Message: fmt.Sprintf("game server %s is in use", s.Key())}
+	}
+	s.Retired = reason
+	if reason == v1alpha1.ReasonEvicted {
+		End(s, v1alpha1.Shutdown, reason, "the idle server was evicted", now)
+	}
+	return nil
+}
+
+// SDKReady is the game's call to Ready. It returns a server in use to the pool.
+func SDKReady(s *agentpb.Server, now time.Time) {
+	s.SdkReadyAt = now.UnixNano()
+	if s.Phase().InUse() {
+		s.Allocation = nil
+		enter(s, v1alpha1.Ready, now)
+	}
+}
+
+// SDKTake is the game's call to Allocate or Reserve. It also confirms an allocation. A zero until has no end.
+func SDKTake(s *agentpb.Server, state v1alpha1.State, id string, until, now time.Time) *agentpb.Refusal {
+	if s.Retired != "" {
+		return &agentpb.Refusal{Reason: "Retired", Message: "the server is being removed or updated: " + s.Retired}
+	}
+	if s.Phase() != state {
+		enter(s, state, now)
+		s.Allocation = &agentpb.Allocation{Id: id, At: now.UnixNano()}
+	}
+	s.Allocation.Shared, s.Allocation.ClaimDeadline, s.Allocation.ReservedUntil = true, 0, 0
+	if !until.IsZero() {
+		s.Allocation.ReservedUntil = until.UnixNano()
+	}
+	if state == v1alpha1.Allocated {
+		stampAllocated(s, now)
+	}
+	return nil
+}
+
+// SetQuality records a probe's outcome.
+func SetQuality(s *agentpb.Server, name string, ok bool, result string, now time.Time) {
+	q := &agentpb.Quality{Name: name, Ok: ok, Result: result, Since: now.UnixNano()}
+	for i, old := range s.Qualities {
+		if old.GetName() == name {
+			if old.GetOk() != ok || old.GetResult() != result {
+				s.Qualities[i] = q
+			}
+			return
+		}
+	}
+	s.Qualities = append(s.Qualities, q)
+}
+
+func stampAllocated(s *agentpb.Server, now time.Time) {
+	if s.Annotations == nil {
+		s.Annotations = map[string]string{}
+	}
+	s.Annotations[v1alpha1.AnnotationLastAllocated] = now.UTC().Format(time.RFC3339Nano)
+}
+
+func enter(s *agentpb.Server, state v1alpha1.State, now time.Time) {
+	s.State, s.StateSince, s.Reason, s.Message = string(state), now.UnixNano(), "", ""
+	s.WasReady = s.WasReady || state == v1alpha1.Ready
+}
+
+// reset forgets all that a match left behind.
+func reset(s *agentpb.Server) {
+	first := proto.CloneOf(&agentpb.RunSpec{Counters: s.Spec.GetCounters(), Lists: s.Spec.GetLists()})
+	s.Counters, s.Lists = first.Counters, first.Lists
+	s.Allocation, s.Labels, s.Annotations = nil, nil, nil
+}

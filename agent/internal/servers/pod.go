@@ -1,0 +1,140 @@
+package servers
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// GameStatus is the status of the game's container, which is empty until the kubelet reports one.
+func GameStatus(pod *corev1.Pod, spec *agentpb.RunSpec) corev1.ContainerStatus {
+	for _, c := range pod.Status.ContainerStatuses {
+		if c.Name == spec.GetContainer() {
+			return c
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+func observePod(s *agentpb.Server, pod *corev1.Pod, now time.Time) {
+	game := GameStatus(pod, s.Spec)
+	known := s.Pod.GetContainerId()
+	s.Pod = &agentpb.Pod{
+		Uid: string(pod.UID), Terminating: pod.DeletionTimestamp != nil, ContainerId: known, Running: game.State.Running != nil,
+		Ready: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		}),
+	}
+	for _, ip := range pod.Status.PodIPs {
+		s.Pod.Ips = append(s.Pod.Ips, ip.IP)
+	}
+	if s.Phase().Ended() {
+		return
+	}
+
+	exit := game.State.Terminated
+	finished := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+	switch {
+	case s.Pod.Terminating:
+		End(s, v1alpha1.Shutdown, v1alpha1.ReasonPodDeleted, cmp.Or(disruption(pod), "the pod was deleted"), now)
+	case finished && (exit == nil || pod.Status.Reason != ""):
+		End(s, v1alpha1.Unhealthy, v1alpha1.ReasonPodFailed, podFailure(pod), now)
+	case exit != nil && (finished || !willRestart(s, pod, exit)):
+		if exit.ExitCode == 0 {
+			End(s, v1alpha1.Shutdown, v1alpha1.ReasonExited, describeExit(exit), now)
+		} else {
+			End(s, v1alpha1.Unhealthy, v1alpha1.ReasonCrashed, describeExit(exit), now)
+		}
+	case known != "" && containerEnded(game, known):
+		restart(s, game, now)
+	}
+	if s.Pod.Running {
+		s.Pod.ContainerId = game.ContainerID
+	}
+	if s.Phase() == v1alpha1.Starting {
+		s.Reason, s.Message = stuck(pod)
+	}
+}
+
+func willRestart(s *agentpb.Server, pod *corev1.Pod, exit *corev1.ContainerStateTerminated) bool {
+	policy := pod.Spec.RestartPolicy
+	return policy == corev1.RestartPolicyAlways || policy == corev1.RestartPolicyOnFailure && exit.ExitCode != 0 ||
+		s.Retired == v1alpha1.ReasonInPlaceUpdate
+}
+
+// containerEnded wants positive evidence: a kubelet that has just restarted can report a running container as waiting.
+func containerEnded(game corev1.ContainerStatus, id string) bool {
+	last := game.LastTerminationState.Terminated
+	return game.State.Terminated != nil || game.ContainerID != "" && game.ContainerID != id ||
+		game.State.Running == nil && last != nil && last.ContainerID == id
+}
+
+func restart(s *agentpb.Server, game corev1.ContainerStatus, now time.Time) {
+	s.Restarts++
+	s.Pod.ContainerId = ""
+	s.LastExit = "the game's container was replaced"
+	if exit := cmp.Or(game.State.Terminated, game.LastTerminationState.Terminated); exit != nil {
+		s.LastExit = describeExit(exit)
+	}
+	// The new process can call Ready, and even be allocated, before the kubelet reports that it has started.
+	if run := game.State.Running; run != nil && s.SdkReadyAt >= run.StartedAt.UnixNano() && s.SdkReadyAt != 0 {
+		return
+	}
+	reset(s)
+	s.SdkReadyAt, s.Qualities = 0, nil
+	enter(s, v1alpha1.Starting, now)
+}
+
+func describeExit(exit *corev1.ContainerStateTerminated) string {
+	text := fmt.Sprintf("the game exited with code %d", exit.ExitCode)
+	if exit.Reason != "" && exit.Reason != "Completed" && exit.Reason != "Error" {
+		text += " (" + exit.Reason + ")"
+	}
+	if exit.Message != "" {
+		text += ": " + exit.Message
+	}
+	return text
+}
+
+func disruption(pod *corev1.Pod) string {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue {
+			return c.Reason + ": " + c.Message
+		}
+	}
+	return ""
+}
+
+func podFailure(pod *corev1.Pod) string {
+	if pod.Status.Reason != "" {
+		return pod.Status.Reason + ": " + pod.Status.Message
+	}
+	for _, c := range pod.Status.InitContainerStatuses {
+		if exit := c.State.Terminated; exit != nil && exit.ExitCode != 0 {
+			return fmt.Sprintf("init container %s exited with code %d", c.Name, exit.ExitCode)
+		}
+	}
+	return "the pod ended before its game started"
+}
+
+// stuck names what keeps a container from starting, if anything does.
+func stuck(pod *corev1.Pod) (reason, message string) {
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if w := c.State.Waiting; w != nil && w.Reason != "" && w.Reason != "ContainerCreating" && w.Reason != "PodInitializing" {
+			return w.Reason, clip("container " + c.Name + ": " + w.Message)
+		}
+	}
+	return "", ""
+}
+
+// clip bounds a message, parts of which a game can write.
+func clip(message string) string {
+	return strings.ToValidUTF8(message[:min(len(message), 512)], "")
+}

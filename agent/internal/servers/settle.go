@@ -1,0 +1,147 @@
+// Package servers holds the rules by which one game server changes state.
+// It is pure: each function changes the record that it is given, which must be the caller's own copy.
+package servers
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"berth.dev/berth/agent/internal/migration"
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// Facts are what the agent knows around a server at one moment.
+type Facts struct {
+	Now time.Time
+	// Pod is nil while it is unknown, which changes nothing.
+	Pod *corev1.Pod
+	// Listed says that the kubelet lists the pod.
+	Listed bool
+	// NodeAddress is what the node advertises now, and Standing what has become of the server's own address.
+	NodeAddress string
+	Standing    migration.Standing
+	// Closed is why the node is draining, and Deadline when its matches must end.
+	Closed   string
+	Deadline time.Time
+	// Conflict describes something else on the server's ports.
+	Conflict string
+	// PingsDue is the time from which missed health pings count. Zero means that none is expected.
+	PingsDue time.Time
+}
+
+// Settle brings a server into line with the facts. Doing so twice changes nothing more.
+func Settle(s *agentpb.Server, f Facts) {
+	if f.Pod != nil {
+		observePod(s, f.Pod, f.Now)
+	}
+	for _, rule := range []func(*agentpb.Server, Facts){followAddress, checkPorts, checkHealth, expire, becomeReady} {
+		if !s.Phase().Ended() {
+			rule(s, f)
+		}
+	}
+	s.WasUsed = s.WasUsed || s.InUse()
+	s.WindDown = windDown(s, f)
+	s.Withheld = withheld(s, f)
+}
+
+func followAddress(s *agentpb.Server, f Facts) {
+	switch {
+	case s.Address == f.NodeAddress || f.NodeAddress == "":
+	case f.Standing == migration.Moved && (s.WasReady || s.InUse()):
+		End(s, v1alpha1.Unhealthy, v1alpha1.ReasonMigrated,
+			fmt.Sprintf("the node's address changed from %s to %s", s.Address, f.NodeAddress), f.Now)
+	case !s.InUse() || s.Address == "":
+		s.Address = f.NodeAddress
+	}
+}
+
+func checkPorts(s *agentpb.Server, f Facts) {
+	s.Conflict = f.Conflict
+	if f.Conflict != "" && !s.InUse() {
+		End(s, v1alpha1.Unhealthy, v1alpha1.ReasonPortConflict, f.Conflict, f.Now)
+	}
+}
+
+func checkHealth(s *agentpb.Server, f Facts) {
+	health := s.Spec.GetHealth()
+	if !s.Spec.GetSdk() || health.GetDisabled() || f.PingsDue.IsZero() || s.Retired == v1alpha1.ReasonInPlaceUpdate {
+		return
+	}
+	limit := time.Duration(health.GetPeriodSeconds()) * time.Duration(health.GetFailureThreshold()) * time.Second
+	if f.Now.Sub(f.PingsDue) > limit {
+		End(s, v1alpha1.Unhealthy, v1alpha1.ReasonHealthFailed, fmt.Sprintf("the game sent no health ping for %s", limit), f.Now)
+	}
+}
+
+func expire(s *agentpb.Server, f Facts) {
+	due := func(at int64) bool { return at != 0 && f.Now.UnixNano() >= at }
+	a := s.Allocation
+	if a != nil && s.OpsState() == v1alpha1.OpsAllocated {
+		a.ClaimDeadline, a.Shared = 0, true
+	}
+	switch {
+	case s.InUse() && f.Closed != "" && !f.Deadline.IsZero() && !f.Now.Before(f.Deadline):
+		End(s, v1alpha1.Shutdown, v1alpha1.ReasonDeadline, "the deadline of the node's drain has passed", f.Now)
+	case a == nil:
+	case a.Id == s.Directives.GetRelease():
+		reset(s)
+		s.SdkReadyAt = f.Now.UnixNano()
+		enter(s, v1alpha1.Ready, f.Now)
+	case due(a.ReservedUntil):
+		SDKReady(s, f.Now)
+	case due(a.ClaimDeadline):
+		End(s, v1alpha1.Shutdown, v1alpha1.ReasonClaimTimeout, "the game did not confirm its allocation within claimTimeoutSeconds", f.Now)
+	}
+}
+
+func becomeReady(s *agentpb.Server, f Facts) {
+	if s.Phase() == v1alpha1.Starting && s.Directives != nil && s.Pod.GetRunning() && gameReady(s) {
+		enter(s, v1alpha1.Ready, f.Now)
+	}
+}
+
+func gameReady(s *agentpb.Server) bool {
+	if s.Spec.GetSdk() {
+		return s.SdkReadyAt != 0 || s.Phase().InUse()
+	}
+	return s.Pod.GetReady()
+}
+
+func windDown(s *agentpb.Server, f Facts) *agentpb.WindDown {
+	switch {
+	case !s.InUse():
+		return nil
+	case f.Closed == "":
+		return s.Directives.GetWindDown()
+	case f.Deadline.IsZero():
+		return &agentpb.WindDown{Reason: v1alpha1.ReasonNodeDrain}
+	}
+	return &agentpb.WindDown{Reason: v1alpha1.ReasonNodeDrain, Deadline: f.Deadline.UnixNano()}
+}
+
+// withheld covers Allocated servers too, since a selector can ask for those.
+func withheld(s *agentpb.Server, f Facts) string {
+	when := func(holds bool, reason string) string {
+		if holds {
+			return reason
+		}
+		return ""
+	}
+	if s.Phase() != v1alpha1.Ready && s.Phase() != v1alpha1.Allocated {
+		return ""
+	}
+	return cmp.Or(
+		when(s.Retired != "", "Retired"),
+		when(s.Reason == v1alpha1.ReasonJournalLost, v1alpha1.ReasonJournalLost),
+		when(s.Directives == nil, "Unconfirmed"),
+		when(s.OpsState() != v1alpha1.OpsNone && (s.OpsState() != v1alpha1.OpsAllocated || s.Phase() == v1alpha1.Ready), "OpsState"),
+		when(f.Closed != "", v1alpha1.ReasonNodeDrain),
+		when(f.Standing != migration.Present, "AddressMissing"),
+		when(!s.Pod.GetRunning() || !gameReady(s), "NotReady"),
+		when(!f.Listed, "NotListedByKubelet"),
+	)
+}
