@@ -2,7 +2,6 @@ package overview
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -75,7 +74,7 @@ func setOf(set *v1alpha1.GameServerSet) Set {
 // stalled returns the Progressing condition if it says that a rollout has stopped against the user's will.
 func stalled(set *v1alpha1.GameServerSet) *metav1.Condition {
 	c := meta.FindStatusCondition(set.Status.Conditions, v1alpha1.ConditionProgressing)
-	if c != nil && c.Status == metav1.ConditionFalse && slices.Contains([]string{"Stalled", "WaitingForAvailable", "InPlaceImpossible"}, c.Reason) {
+	if c != nil && c.Status == metav1.ConditionFalse && (c.Reason == "Stalled" || c.Reason == "InPlaceImpossible") {
 		return c
 	}
 	return nil

@@ -171,9 +171,10 @@ func busyEvening(nodes int) *Dashboard {
 	}
 	for i := range nodes - 4 {
 		count, load := 40+random.IntN(60), 0.98-0.9*math.Pow(float64(i)/float64(nodes), 2)*random.Float64()*1.4
-		if i == 0 {
+		switch i {
+		case 0:
 			count = 160
-		} else if i == 7 {
+		case 7:
 			count, load = 40, 1
 		}
 		for range count {

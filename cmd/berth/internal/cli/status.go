@@ -57,11 +57,11 @@ If no coordinator answers, it shows what Kubernetes was last told. It exits with
 
 // fromAPI builds the snapshot without a coordinator, which failed for the given reason.
 func (a *app) fromAPI(ctx context.Context, reason error) (overview.Snapshot, error) {
-	namespace := a.overrides.Context.Namespace
+	// Even with -n, a node's figures need the servers of every namespace.
+	namespace := metav1.NamespaceAll
 	sets, err := a.berth.Sets(namespace).List(ctx, metav1.ListOptions{})
-	if apierrors.IsForbidden(err) && namespace == "" {
+	if apierrors.IsForbidden(err) {
 		namespace = a.namespace
-		a.log.line("berth: you may not list every namespace, so this covers only %s", namespace)
 		sets, err = a.berth.Sets(namespace).List(ctx, metav1.ListOptions{})
 	}
 	if err != nil {
@@ -82,7 +82,9 @@ func (a *app) fromAPI(ctx context.Context, reason error) (overview.Snapshot, err
 			nodes[name] = overview.NodeFacts{Name: name}
 		}
 	}
-	if list, err := a.core.Nodes().List(ctx, metav1.ListOptions{}); err != nil {
+	if namespace != metav1.NamespaceAll {
+		a.log.line("berth: you may not list every namespace, so this covers only %s, and shows no drains", namespace)
+	} else if list, err := a.core.Nodes().List(ctx, metav1.ListOptions{}); err != nil {
 		a.log.line("berth: drains are not shown: %s", a.explain(err))
 	} else {
 		for i, node := range list.Items {

@@ -88,7 +88,8 @@ func (a *app) printServer(d overview.ServerDetail) {
 				a.out.line("%-12s %s", name+":", value)
 			}
 		}
-		fact("State", strings.TrimSuffix(string(s.State)+", since "+ago(d.Time, s.Since), ", since "))
+		fact("State", string(s.State))
+		fact("Changed", ago(d.Time, s.Since))
 		fact("OpsState", string(s.OpsState))
 		fact("Node", s.Node)
 		if s.Address != "" {
