@@ -115,7 +115,7 @@ type GameServerStatus struct {
 	// OpsState is the opsState that the node's agent obeys.
 	// +optional
 	OpsState OpsState `json:"opsState,omitempty"`
-	// OpsStateAuthor names the service quality that set the present opsState, if one did.
+	// OpsStateAuthor is <service quality>/<opsState> if a probe set the present opsState.
 	// +optional
 	OpsStateAuthor string `json:"opsStateAuthor,omitempty"`
 	// Run is the token of the present pod.
@@ -154,7 +154,7 @@ type GameServerStatus struct {
 	// WindDown is set when the game has been asked to finish.
 	// +optional
 	WindDown *WindDown `json:"windDown,omitempty"`
-	// RunLabels lists the labels that the allocation, the game or a probe added. They go when the run ends.
+	// RunLabels lists the labels that come from the template, an allocation, the game or a probe. Berth keeps their values.
 	// +optional
 	RunLabels []string `json:"runLabels,omitempty"`
 	// RunAnnotations is to annotations what runLabels is to labels.

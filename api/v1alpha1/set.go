@@ -100,7 +100,7 @@ type GameServerSetSpec struct {
 	// +optional
 	UpdateStrategy UpdateStrategy `json:"updateStrategy,omitzero"`
 
-	// ServiceQualities are probes whose results act on a server. Where two set the same thing, the earlier one wins.
+	// ServiceQualities are probes whose results act on a server. Where two disagree on opsState the order is Allocated, Kill, Maintaining, WaitToBeDeleted, None; on anything else the earlier probe wins.
 	// +optional
 	// +listType=map
 	// +listMapKey=name

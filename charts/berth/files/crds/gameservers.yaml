@@ -279,8 +279,8 @@ spec:
                 - Kill
                 type: string
               opsStateAuthor:
-                description: OpsStateAuthor names the service quality that set the
-                  present opsState, if one did.
+                description: OpsStateAuthor is <service quality>/<opsState> if a probe
+                  set the present opsState.
                 type: string
               ports:
                 items:
@@ -321,8 +321,8 @@ spec:
                   type: string
                 type: array
               runLabels:
-                description: RunLabels lists the labels that the allocation, the game
-                  or a probe added. They go when the run ends.
+                description: RunLabels lists the labels that come from the template,
+                  an allocation, the game or a probe. Berth keeps their values.
                 items:
                   type: string
                 type: array

@@ -4573,7 +4573,8 @@ spec:
                 type: string
               serviceQualities:
                 description: ServiceQualities are probes whose results act on a server.
-                  Where two set the same thing, the earlier one wins.
+                  Where two disagree on opsState the order is Allocated, Kill, Maintaining,
+                  WaitToBeDeleted, None; on anything else the earlier probe wins.
                 items:
                   description: ServiceQuality is a probe that the node's agent runs
                     against each server, and what to do with its results.

@@ -1,0 +1,69 @@
+// Command berth-coordinator drives GameServerSets and serves allocations.
+// "berth-coordinator check --url=URL" is the chart's test: the image has no other program to fetch a URL with.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"berth.dev/berth/api/logging"
+	"berth.dev/berth/coordinator"
+)
+
+func main() {
+	command := run
+	if len(os.Args) > 1 && os.Args[1] == "check" {
+		command = check
+	}
+	if err := command(); err != nil {
+		fmt.Fprintln(os.Stderr, "berth-coordinator:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	var cfg coordinator.Config
+	var level slog.Level
+	cfg.AddFlags(flag.CommandLine)
+	flag.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
+	flag.Parse()
+	if flag.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q: write flags as --name=value", flag.Arg(0))
+	}
+	cfg.Log = logging.New(level)
+	cfg.Kubernetes, _ = rest.InClusterConfig() // New reports its absence, after any bad flag
+	c, err := coordinator.New(cfg)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	return c.Run(ctx)
+}
+
+func check() error {
+	flags := flag.NewFlagSet("check", flag.ExitOnError)
+	url := flags.String("url", "", "a readiness URL that must answer 200")
+	_ = flags.Parse(os.Args[2:]) // it exits on an error
+	reply, err := (&http.Client{Timeout: 10 * time.Second}).Get(*url)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = reply.Body.Close() }()
+	body, _ := io.ReadAll(io.LimitReader(reply.Body, 4096))
+	if reply.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s: %s", *url, reply.Status, body)
+	}
+	fmt.Printf("%s: %s", *url, body)
+	return nil
+}

@@ -1,0 +1,106 @@
+package coordinator
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"berth.dev/berth/api/portrange"
+	"berth.dev/berth/coordinator/internal/allocator"
+	"berth.dev/berth/coordinator/internal/keys"
+)
+
+// Config is a coordinator replica's settings. AddFlags gives each its default and says what it means.
+type Config struct {
+	Namespace, PodName, PodIP                  string
+	PortRanges, NodePortRange                  string
+	GossipPort, AgentGossipPort                int
+	AllocatorPort, WebhookPort, MetricsPort    int
+	WebhookConfig, ClusterRole                 string
+	DashboardAddress, DashboardPasswordFile    string
+	RelayImage, RelayPullPolicy, AgentStateDir string
+	MaxPendingPods, MaxInFlight                int
+	ShutdownDelay                              time.Duration
+
+	Kubernetes *rest.Config
+	Log        *slog.Logger
+
+	keys keys.Config
+}
+
+// AddFlags sets the defaults and registers a flag for each setting.
+func (c *Config) AddFlags(fs *flag.FlagSet) {
+	fs.StringVar(&c.Namespace, "namespace", "", "the namespace that Berth is installed in")
+	fs.StringVar(&c.PodName, "pod-name", "", "this replica's name")
+	fs.StringVar(&c.PodIP, "pod-ip", "", "this replica's address")
+	fs.StringVar(&c.PortRanges, "port-ranges", "default=7000-8000", "named ranges of game ports, as the agents have them")
+	fs.StringVar(&c.NodePortRange, "node-port-range", "30000-32767", "the cluster's NodePort range, which game ports must avoid")
+	fs.IntVar(&c.GossipPort, "gossip-port", 9370, "gossip port, UDP and TCP")
+	fs.IntVar(&c.AgentGossipPort, "agent-gossip-port", 9370, "the agents' gossip port")
+	fs.IntVar(&c.AllocatorPort, "allocator-port", 8443, "the allocator's port, gRPC and REST")
+	fs.IntVar(&c.WebhookPort, "webhook-port", 9443, "the eviction webhook's port")
+	fs.IntVar(&c.MetricsPort, "metrics-port", 9372, "port of /metrics, /healthz and /readyz")
+	fs.StringVar(&c.WebhookConfig, "webhook-config", "", "the ValidatingWebhookConfiguration whose caBundle to keep")
+	fs.StringVar(&c.ClusterRole, "cluster-role", "", "the ClusterRole that owns the disruption budgets")
+	fs.StringVar(&c.DashboardAddress, "dashboard-address", "127.0.0.1:8080", "where the dashboard listens")
+	fs.StringVar(&c.DashboardPasswordFile, "dashboard-password-file", "", "file with the dashboard's password; needed beyond loopback")
+	fs.StringVar(&c.RelayImage, "relay-image", "localhost/berth-agent:dev", "the image that has the relay")
+	fs.StringVar(&c.RelayPullPolicy, "relay-pull-policy", "IfNotPresent", "that image's pull policy")
+	fs.StringVar(&c.AgentStateDir, "agent-state-dir", "/run/berth", "the agents' folder on each node")
+	fs.IntVar(&c.MaxPendingPods, "max-pending-pods", 10, "how many pods of one set may wait for a node")
+	fs.IntVar(&c.MaxInFlight, "max-in-flight", allocator.DefaultMaxInFlight, "how many allocations may run at once; more get Unavailable")
+	fs.DurationVar(&c.ShutdownDelay, "shutdown-delay", 3*time.Second, "how long to keep serving after a signal to stop, while Services catch up")
+	c.keys.AddFlags(fs)
+}
+
+// settings is a Config that has been checked and parsed.
+type settings struct {
+	ip        netip.Addr
+	dashboard netip.AddrPort
+	ranges    []portrange.Range
+}
+
+func (c *Config) parse() (s settings, err error) {
+	if c.Namespace == "" || c.PodName == "" {
+		return s, errors.New("--namespace and --pod-name are required")
+	}
+	if s.ip, err = netip.ParseAddr(c.PodIP); err != nil {
+		return s, fmt.Errorf("--pod-ip %q is not an IP address: pass the pod's status.podIP", c.PodIP)
+	}
+	if s.ranges, _, err = portrange.FromFlags(c.PortRanges, c.NodePortRange, map[string]int{"--agent-gossip-port": c.AgentGossipPort}); err != nil {
+		return s, err
+	}
+	for name, port := range map[string]int{"--gossip-port": c.GossipPort, "--allocator-port": c.AllocatorPort, "--webhook-port": c.WebhookPort, "--metrics-port": c.MetricsPort} {
+		if port < 1 || port > 65535 {
+			return s, fmt.Errorf("%s %d must be from 1 to 65535", name, port)
+		}
+	}
+	if s.dashboard, err = parseListen(c.DashboardAddress); err != nil {
+		return s, fmt.Errorf("--dashboard-address %q must be an IP address and a port, such as 127.0.0.1:8080", c.DashboardAddress)
+	}
+	switch {
+	case !s.dashboard.Addr().IsLoopback() && c.DashboardPasswordFile == "":
+		return s, fmt.Errorf("--dashboard-address %s is beyond loopback, so --dashboard-password-file is required", c.DashboardAddress)
+	case c.MaxPendingPods < 0 || c.MaxInFlight < 1 || c.ShutdownDelay < 0:
+		return s, errors.New("--max-pending-pods and --shutdown-delay must not be negative, and --max-in-flight must be at least 1")
+	case !slices.Contains([]string{"Always", "IfNotPresent", "Never"}, c.RelayPullPolicy):
+		return s, fmt.Errorf("--relay-pull-policy %q must be Always, IfNotPresent or Never", c.RelayPullPolicy)
+	}
+	return s, nil
+}
+
+func parseListen(address string) (netip.AddrPort, error) {
+	if port, ok := strings.CutPrefix(address, ":"); ok {
+		address = "0.0.0.0:" + port
+	} else if port, ok := strings.CutPrefix(address, "localhost:"); ok {
+		address = "127.0.0.1:" + port
+	}
+	return netip.ParseAddrPort(address)
+}

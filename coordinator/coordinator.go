@@ -1,0 +1,197 @@
+// Package coordinator wires together one replica of the process that drives GameServerSets and serves allocations.
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"berth.dev/berth/api/client"
+	"berth.dev/berth/api/health"
+	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/mesh"
+	"berth.dev/berth/coordinator/internal/allocator"
+	"berth.dev/berth/coordinator/internal/arbiters"
+	"berth.dev/berth/coordinator/internal/drain"
+	"berth.dev/berth/coordinator/internal/fleet"
+	"berth.dev/berth/coordinator/internal/keys"
+	"berth.dev/berth/coordinator/internal/leader"
+	"berth.dev/berth/coordinator/internal/podspec"
+	"berth.dev/berth/coordinator/internal/sets"
+	"berth.dev/berth/coordinator/internal/store"
+)
+
+// agentsWait is how long a new replica waits for silent agents before it acts without them.
+const agentsWait = 8 * time.Second
+
+// Coordinator is one replica.
+type Coordinator struct {
+	cfg         Config
+	settings    settings
+	credentials identity.Credentials
+	registry    *prometheus.Registry
+
+	cluster    *store.Cluster
+	keeper     *keys.Keeper
+	mesh       *mesh.Mesh
+	fleet      *fleet.Fleet
+	arbiters   *arbiters.Arbiters
+	allocator  *allocator.Allocator
+	controller *sets.Controller
+	election   *leader.Election
+
+	// informed is closed once the stores have synced and each agent has reported or timed out.
+	informed chan struct{}
+	stopping atomic.Bool
+	// lastBeat is when the fleet and the stores last answered, in Unix nanoseconds.
+	lastBeat atomic.Int64
+}
+
+// New checks cfg, naming the flag at fault.
+func New(cfg Config) (*Coordinator, error) {
+	s, err := cfg.parse()
+	if err != nil {
+		return nil, err
+	}
+	if cfg.Kubernetes == nil {
+		return nil, errors.New("the coordinator runs in a pod, from the Helm chart, and found no service account")
+	}
+	config := rest.CopyConfig(cfg.Kubernetes)
+	// The controllers bound their own concurrency, and the API server's fairness does the rest.
+	config.UserAgent, config.QPS, config.ContentType = "berth-coordinator", -1, runtime.ContentTypeProtobuf
+	kube, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	berth, err := client.New(config)
+	if err != nil {
+		return nil, err
+	}
+
+	log := cfg.Log
+	c := &Coordinator{cfg: cfg, settings: s, registry: health.NewRegistry(), cluster: store.New(kube, berth), informed: make(chan struct{})}
+	cfg.keys.Namespace, cfg.keys.WebhookConfig = cfg.Namespace, cfg.WebhookConfig
+	if c.keeper, err = keys.New(cfg.keys, kube, &c.credentials, log); err != nil {
+		return nil, err
+	}
+	c.fleet = fleet.New(fleet.Config{TLS: c.credentials.AgentClient(), Log: log, Registerer: c.registry})
+	c.mesh, err = mesh.New(mesh.Config{
+		// A Node's name cannot hold a slash, so no replica can collide with an agent.
+		Name: "coordinator/" + cfg.PodName, Role: mesh.RoleCoordinator, Bind: netip.AddrPortFrom(s.ip, uint16(cfg.GossipPort)),
+		Keys: c.credentials.Gossip, Seeds: c.seeds, OnChange: c.fleet.SetMember, Logger: log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.cluster.Nodes.OnChange(func(node *corev1.Node) { c.fleet.SetNode(node.Name, c.cluster.Nodes.Get(store.Key(node)) != nil) })
+	c.arbiters = arbiters.New(kube, cfg.Namespace, c.fleet, log)
+	c.allocator = allocator.New(c.fleet, c.arbiters, allocator.Config{Log: log, Registerer: c.registry, MaxInFlight: cfg.MaxInFlight})
+	c.controller = sets.New(sets.Config{
+		Cluster: c.cluster, Fleet: c.fleet, Ranges: s.ranges, MaxPendingPods: cfg.MaxPendingPods, Registerer: c.registry, Log: log,
+		Relay:        podspec.Relay{Image: cfg.RelayImage, PullPolicy: corev1.PullPolicy(cfg.RelayPullPolicy), StateDir: cfg.AgentStateDir},
+		EnsureBudget: (&drain.Budgets{Client: kube, ClusterRole: cfg.ClusterRole}).Ensure,
+	})
+	c.election = &leader.Election{Client: kube, Namespace: cfg.Namespace, Identity: cfg.PodName, Log: log}
+	c.registry.MustRegister(c.mesh.Collectors()...)
+	c.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "berth_leader", Help: "1 on the replica that runs the controllers."}, func() float64 {
+		if c.election.Leading() {
+			return 1
+		}
+		return 0
+	}))
+	return c, nil
+}
+
+// seeds lists where each node's agent should be: at the node's first internal address, which is its pods' hostIP.
+func (c *Coordinator) seeds() []netip.AddrPort {
+	var seeds []netip.AddrPort
+	for _, node := range c.cluster.Nodes.List() {
+		for _, a := range node.Status.Addresses {
+			if ip, err := netip.ParseAddr(a.Address); err == nil && a.Type == corev1.NodeInternalIP {
+				seeds = append(seeds, netip.AddrPortFrom(ip, uint16(c.cfg.AgentGossipPort)))
+				break
+			}
+		}
+	}
+	return seeds
+}
+
+// lead is one term as the Lease holder. The keys come first, because nothing else can start without them.
+func (c *Coordinator) lead(ctx context.Context) {
+	var group sync.WaitGroup
+	defer group.Wait()
+	group.Go(func() { _ = c.keeper.Maintain(ctx) })
+	select {
+	case <-c.informed:
+		group.Go(func() { _ = c.arbiters.Maintain(ctx) })
+		c.controller.Run(ctx)
+	case <-ctx.Done():
+	}
+}
+
+// watchOver closes informed, and then keeps the beat that the liveness probe reads.
+func (c *Coordinator) watchOver(ctx context.Context) {
+	var since time.Time
+	for informed := false; ; {
+		c.lastBeat.Store(time.Now().UnixNano())
+		silent, pause := false, time.Second
+		for _, node := range c.fleet.Nodes() {
+			silent = silent || !node.Live
+		}
+		if !informed {
+			pause = 50 * time.Millisecond
+			if since.IsZero() && closed(c.cluster.Synced()) && closed(c.mesh.Started()) {
+				since = time.Now()
+				c.mesh.Nudge()
+			} else if informed = !since.IsZero() && (!silent || time.Since(since) > agentsWait); informed {
+				close(c.informed)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (c *Coordinator) alive() error {
+	if gap := time.Since(time.Unix(0, c.lastBeat.Load())); gap > 30*time.Second {
+		return fmt.Errorf("the view of the agents has been stuck for %s", gap.Round(time.Second))
+	}
+	return nil
+}
+
+// ready never fails for the API server once it has passed: allocation does not need it.
+func (c *Coordinator) ready() error {
+	switch err := c.keeper.Ready(); {
+	case c.stopping.Load():
+		return errors.New("stopping")
+	case err != nil:
+		return err
+	case !closed(c.cluster.Synced()):
+		return errors.New("still reading the cluster: are the CRDs installed, and is the API server up?")
+	case !closed(c.informed):
+		return errors.New("waiting for the agents' first reports")
+	}
+	return nil
+}
+
+func closed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}

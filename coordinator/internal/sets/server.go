@@ -1,0 +1,226 @@
+package sets
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/mirror"
+	"berth.dev/berth/coordinator/internal/store"
+)
+
+// agentLead is how long an agent gets to say why a pod ended, since it knows more than the pod does.
+const agentLead = 2 * time.Second
+
+func (t *term) syncServer(ctx context.Context, key types.NamespacedName) error {
+	gs := t.Cluster.Servers.Get(key)
+	if _, busy := t.starting.Load(key); busy {
+		t.servers.AddAfter(key, serverDelay)
+		return nil
+	}
+	if pod := t.Cluster.Pods.Get(key); pod != nil && (gs == nil || !ownedBy(pod, gs)) {
+		if err := t.dropStray(ctx, pod); err != nil {
+			return err
+		}
+	}
+	if gs == nil || gs.DeletionTimestamp != nil {
+		return nil
+	}
+	m := t.member(gs)
+	w, known, err := t.wishes(ctx, m)
+	if err != nil {
+		return err
+	}
+	if !known {
+		t.servers.AddAfter(key, detailDelay)
+		return nil
+	}
+	if m.NodeGone, err = t.nodeGone(ctx, m.Pod); err != nil {
+		return err
+	}
+	if t.awaitAgent(key, m) {
+		return nil
+	}
+
+	if m.Live && m.Server != nil && !m.State().Ended() {
+		// The pod must lose its provisional mark before the agent can make it Ready: an agent that has lost its
+		// journal takes the mark as proof that the server was never in use.
+		if m.Provisional() {
+			if m.Pod, err = t.markPod(ctx, m, w); err != nil {
+				return err
+			}
+		}
+		if m.Server, err = t.direct(ctx, m, w); err != nil {
+			return err
+		}
+		if m.Pod.Spec.NodeName != "" {
+			if m.Pod, err = t.markPod(ctx, m, w); err != nil {
+				return err
+			}
+		}
+	}
+	if next := mirror.GameServer(m, w, time.Now()); !equality.Semantic.DeepEqual(next, gs) {
+		if m.GS, err = t.writeServer(ctx, next); err != nil {
+			return err
+		}
+		if next.Status.State == v1alpha1.Unhealthy && gs.Status.State != v1alpha1.Unhealthy {
+			t.events.Event(m.GS, corev1.EventTypeWarning, next.Status.Reason, next.Status.Message)
+		}
+	}
+	switch {
+	case !m.Committed():
+		return nil
+	case m.NodeGone: // no kubelet is left to confirm the deletion
+		return t.deletePod(ctx, m.Pod, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
+	case m.Pod.DeletionTimestamp == nil:
+		return t.deletePod(ctx, m.Pod, metav1.DeleteOptions{})
+	}
+	return nil
+}
+
+func (t *term) awaitAgent(key types.NamespacedName, m mirror.Member) bool {
+	if !m.Live || m.Server == nil || m.Server.Phase().Ended() || !m.State().Ended() || m.Committed() || m.NodeGone {
+		return false
+	}
+	for _, c := range m.Pod.Status.ContainerStatuses {
+		if exit := c.State.Terminated; exit != nil && time.Since(exit.FinishedAt.Time).Abs() < 2*agentLead {
+			t.servers.AddAfter(key, agentLead)
+			return true
+		}
+	}
+	return false
+}
+
+// wishes is not known until the set has had a pass, so that a new leader withdraws no wind-down.
+func (t *term) wishes(ctx context.Context, m mirror.Member) (w mirror.Wishes, known bool, err error) {
+	set := t.Cluster.Sets.Get(store.SetKey(m.GS))
+	if set == nil || !ownedBy(m.GS, set) || m.ID() < 0 || set.DeletionTimestamp != nil {
+		return w, true, nil
+	}
+	memo := t.memoOf(set)
+	notes := memo.notes.Load()
+	if notes == nil {
+		return w, false, nil
+	}
+	spec := &set.Spec.ServerSpec
+	if m.Pod != nil {
+		if spec, err = t.specOf(ctx, set, memo, m.Revision()); err != nil {
+			return w, false, err
+		}
+	}
+	w = wishesOf(set, spec)
+	note := (*notes)[m.ID()]
+	w.WindDown, w.Reason, w.Message = note.windDown, note.reason, note.message
+	return w, true, nil
+}
+
+// wishesOf takes a nil spec for a revision that is no longer stored.
+func wishesOf(set *v1alpha1.GameServerSet, spec *v1alpha1.ServerSpec) mirror.Wishes {
+	w := mirror.Wishes{Set: &set.Spec}
+	if spec == nil {
+		spec = &set.Spec.ServerSpec
+	} else {
+		w.Template = &spec.GameServerTemplate.Metadata
+	}
+	if w.Container = spec.Container; w.Container == "" && len(spec.GameServerTemplate.Spec.Containers) > 0 {
+		w.Container = spec.GameServerTemplate.Spec.Containers[0].Name
+	}
+	return w
+}
+
+func (t *term) direct(ctx context.Context, m mirror.Member, w mirror.Wishes) (*agentpb.Server, error) {
+	want, have := mirror.Directives(m, w), m.Server.GetDirectives()
+	generation := want.GetGeneration()
+	if want.Generation = have.GetGeneration(); have != nil && proto.Equal(want, have) {
+		return m.Server, nil
+	}
+	// An orphaned pod's new GameServer counts its generations from the start.
+	if metav1.GetControllerOfNoCopy(m.Pod) != nil {
+		want.Generation = generation
+	}
+	reply, err := t.ask(ctx, m.Node, func(ctx context.Context, agent agentpb.AgentClient) (*agentpb.ServerResponse, error) {
+		return agent.Direct(ctx, &agentpb.DirectRequest{Run: m.Run(), Directives: want})
+	})
+	if err != nil || reply.GetServer() == nil {
+		return m.Server, err
+	}
+	return reply.GetServer(), nil
+}
+
+func (t *term) markPod(ctx context.Context, m mirror.Member, w mirror.Wishes) (*corev1.Pod, error) {
+	labels, annotations := mirror.PodMetadata(m.Server, m.InUse(), w.Template)
+	labelChanges, annotationChanges := changes(m.Pod.Labels, labels), changes(m.Pod.Annotations, annotations)
+	if len(labelChanges)+len(annotationChanges) == 0 {
+		return m.Pod, nil
+	}
+	return t.patchPod(ctx, m.Pod, labelChanges, annotationChanges, nil)
+}
+
+// changes is the part of a merge patch that turns have into want, where an empty value means absent.
+func changes(have, want map[string]string) map[string]any {
+	patch := map[string]any{}
+	for key, value := range want {
+		switch {
+		case have[key] == value:
+		case value == "":
+			patch[key] = nil
+		default:
+			patch[key] = value
+		}
+	}
+	return patch
+}
+
+func (t *term) patchPod(ctx context.Context, pod *corev1.Pod, labels, annotations, spec map[string]any) (*corev1.Pod, error) {
+	// A UID cannot be changed, so naming it keeps the patch off a successor.
+	patch := map[string]any{"metadata": map[string]any{"uid": pod.UID, "labels": labels, "annotations": annotations}}
+	if spec != nil {
+		patch["spec"] = spec
+	}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return nil, err
+	}
+	patched, err := t.Cluster.Kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("patching pod %s: %w", pod.Name, err)
+	}
+	t.Cluster.Pods.Wrote(patched)
+	return patched, nil
+}
+
+// nodeGone asks the API server, because our copy may only be late with a new node.
+func (t *term) nodeGone(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	if pod == nil || pod.Spec.NodeName == "" || t.Cluster.Nodes.Get(types.NamespacedName{Name: pod.Spec.NodeName}) != nil {
+		return false, nil
+	}
+	_, err := t.Cluster.Kube.CoreV1().Nodes().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return true, nil
+	}
+	return false, err
+}
+
+// dropStray deletes a pod whose GameServer is gone, sooner than the garbage collector would.
+func (t *term) dropStray(ctx context.Context, pod *corev1.Pod) error {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	if ref == nil || ref.APIVersion != v1alpha1.GroupVersion.String() || pod.DeletionTimestamp != nil {
+		return nil
+	}
+	owner, err := t.Cluster.Berth.Servers(pod.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	if err == nil && owner.UID == ref.UID || err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	// The version shows that the pod was not orphaned on purpose in the meantime.
+	return t.deletePod(ctx, pod, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &pod.ResourceVersion}})
+}

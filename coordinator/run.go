@@ -1,0 +1,114 @@
+package coordinator
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"berth.dev/berth/api/health"
+	"berth.dev/berth/coordinator/internal/dashboard"
+	"berth.dev/berth/coordinator/internal/drain"
+	"berth.dev/berth/coordinator/internal/frontend"
+)
+
+// Run serves until ctx ends. It then gives up the Lease at once, but answers for the shutdown delay and finishes
+// the requests in flight, so that no caller notices. Call it once.
+func (c *Coordinator) Run(ctx context.Context) error {
+	password, err := c.password()
+	if err != nil {
+		return err
+	}
+	board := dashboard.New(dashboard.Config{Source: source{c}, Password: password, Log: c.cfg.Log})
+	c.fleet.OnServer(board.ServerChanged)
+	c.allocator.OnResult(board.Allocation)
+	webhook := http.NewServeMux()
+	webhook.Handle("POST /evict", drain.NewWebhook(c.cluster, c.fleet, c.registry))
+
+	var listeners [4]net.Listener
+	for i, address := range []string{c.listenOn(c.cfg.AllocatorPort), c.listenOn(c.cfg.WebhookPort), c.listenOn(c.cfg.MetricsPort), c.settings.dashboard.String()} {
+		if listeners[i], err = net.Listen("tcp", address); err != nil {
+			return err
+		}
+		defer func() { _ = listeners[i].Close() }()
+	}
+	c.lastBeat.Store(time.Now().UnixNano())
+
+	// Three lifetimes, each outlasting the one before: leading, serving, and knowing the agents.
+	group, leading := errgroup.WithContext(ctx)
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopServing()
+	knowing, stopKnowing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopKnowing()
+
+	group.Go(func() error { return c.election.Run(leading, c.lead) })
+	group.Go(func() error {
+		<-leading.Done()
+		c.stopping.Store(true)
+		if ctx.Err() != nil {
+			time.Sleep(c.cfg.ShutdownDelay)
+		}
+		stopServing()
+		return nil
+	})
+	group.Go(func() error {
+		defer stopKnowing()
+		select {
+		case <-c.informed: // until then, a caller would be told that nothing is free
+		case <-serving.Done():
+			return nil
+		}
+		// The allocator outlives its front, to take back what the last callers left.
+		allocating, stop := context.WithCancel(knowing)
+		done := make(chan error, 1)
+		go func() { done <- c.allocator.Run(allocating) }()
+		err := frontend.New(c.allocator, c.credentials.AllocatorServer(), c.cfg.Log).Serve(serving, listeners[0])
+		stop()
+		<-done
+		return err
+	})
+	group.Go(func() error {
+		return health.Serve(serving, tls.NewListener(listeners[1], c.credentials.WebhookServer()), webhook)
+	})
+	group.Go(func() error { return health.Serve(serving, listeners[2], health.Handler(c.registry, c.alive, c.ready)) })
+	group.Go(func() error { return health.Serve(serving, listeners[3], board.Handler()) })
+	group.Go(func() error { board.Run(serving); return nil })
+	group.Go(func() error { c.cluster.Run(knowing); return nil })
+	group.Go(func() error { c.watchOver(knowing); return nil })
+	for _, run := range []func(context.Context) error{c.keeper.Run, c.mesh.Run, c.fleet.Run, c.arbiters.Run} {
+		group.Go(func() error { return run(knowing) })
+	}
+	return group.Wait()
+}
+
+// listenOn takes every address, for port-forwarding and dual-stack Services. Replicas that share a machine each
+// keep to their own loopback address.
+func (c *Coordinator) listenOn(port int) string {
+	if c.settings.ip.IsLoopback() {
+		return netip.AddrPortFrom(c.settings.ip, uint16(port)).String()
+	}
+	return ":" + strconv.Itoa(port)
+}
+
+func (c *Coordinator) password() (string, error) {
+	if c.cfg.DashboardPasswordFile == "" {
+		return "", nil
+	}
+	text, err := os.ReadFile(c.cfg.DashboardPasswordFile)
+	if err != nil {
+		return "", fmt.Errorf("--dashboard-password-file: %w", err)
+	}
+	password := strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF"))
+	if password == "" {
+		return "", fmt.Errorf("--dashboard-password-file %s is empty", c.cfg.DashboardPasswordFile)
+	}
+	return password, nil
+}

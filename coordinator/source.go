@@ -1,0 +1,36 @@
+package coordinator
+
+import (
+	"context"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/dashboard"
+)
+
+// source shows the dashboard what this replica knows.
+type source struct{ c *Coordinator }
+
+func (s source) Sets() []*v1alpha1.GameServerSet { return s.c.cluster.Sets.List() }
+
+func (s source) GameServers() []*v1alpha1.GameServer { return s.c.cluster.Servers.List() }
+
+func (s source) ServersOn(node string) []*agentpb.Server { return s.c.fleet.ServersOn(node) }
+
+func (s source) Leader() string { return s.c.election.Holder() }
+
+func (s source) Nodes() []dashboard.Node {
+	var nodes []dashboard.Node
+	for _, n := range s.c.fleet.Nodes() {
+		nodes = append(nodes, dashboard.Node(n))
+	}
+	return nodes
+}
+
+func (s source) Inspect(ctx context.Context, node string) (*agentpb.Inspection, error) {
+	agent, err := s.c.fleet.Client(node)
+	if err != nil {
+		return nil, err
+	}
+	return agent.Inspect(ctx, &agentpb.InspectRequest{})
+}
