@@ -47,6 +47,9 @@ func ValidKey(key string) bool {
 }
 
 func applyMetadata(gs *v1alpha1.GameServer, m Member, w Wishes) {
+	if m.Server == nil && m.Silent() { // unknown, not empty
+		return
+	}
 	labels, annotations := managed(gs, m, w)
 	maps.Copy(labels, m.Server.GetLabels())
 	maps.Copy(annotations, m.Server.GetAnnotations())

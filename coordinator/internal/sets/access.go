@@ -34,6 +34,22 @@ func (t *term) member(gs *v1alpha1.GameServer) mirror.Member {
 	return m
 }
 
+// podless asks the API server whether a server really has no pod. A replica that has just become leader can have a
+// copy of the pods that is far behind its copy of the GameServers.
+func (t *term) podless(ctx context.Context, gs *v1alpha1.GameServer) (bool, error) {
+	pod, err := t.Cluster.Kube.CoreV1().Pods(gs.Namespace).Get(ctx, gs.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return true, nil
+	case err != nil:
+		return false, fmt.Errorf("reading pod %s: %w", gs.Name, err)
+	case !ownedBy(pod, gs) || pod.Labels[v1alpha1.LabelRun] == "":
+		return true, nil
+	}
+	t.Cluster.Pods.Wrote(pod)
+	return false, nil
+}
+
 // ownedBy also holds for an object that was orphaned, which the next owner of its name takes over.
 func ownedBy(o, owner metav1.Object) bool {
 	ref := metav1.GetControllerOfNoCopy(o)

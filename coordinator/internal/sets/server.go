@@ -37,6 +37,14 @@ func (t *term) syncServer(ctx context.Context, key types.NamespacedName) error {
 		return nil
 	}
 	m := t.member(gs)
+	if gs.Status.Run != "" && gs.Status.Run != m.Run() {
+		if gone, err := t.podless(ctx, gs); err != nil {
+			return err
+		} else if m = t.member(gs); gone != (m.Pod == nil) { // our copy is behind, and its next event comes soon
+			t.servers.AddAfter(key, detailDelay)
+			return nil
+		}
+	}
 	w, known, err := t.wishes(ctx, m)
 	if err != nil {
 		return err

@@ -99,7 +99,14 @@ func (p *pass) shrink(ctx context.Context) error {
 // retire gets the promise that a server will not become in use. It reports false if the agent refuses.
 func (p *pass) retire(ctx context.Context, m *mirror.Member, reason string) (bool, error) {
 	switch {
-	case m.Pod == nil || m.State().Ended():
+	case m.Pod == nil || m.State().Ended() && m.GS.Status.Run != m.Run():
+		// The pod in our copy, if any, may have a successor. Deleting the GameServer would take that along.
+		gone, err := p.podless(ctx, m.GS)
+		if !gone {
+			p.again(lookAgain)
+		}
+		return gone, err
+	case m.State().Ended():
 		return true, nil
 	case m.Unborn():
 		err := p.dropUnborn(ctx, *m)
