@@ -1,0 +1,13 @@
+// Package bench measures a game-server host through its allocator and its Kubernetes API. It is built
+// with the tag bench, and "make bench" runs it on the local cluster with Berth's default values.
+//
+// Any allocator that speaks Agones's wire format can be measured instead:
+//
+//	go test -tags bench -v -bench . ./integration/bench -args -kubeconfig FILE -address HOST:PORT \
+//		-ca FILE -cert FILE -key FILE -manifest FILE
+//
+// The manifest is a GameServerSet or an Agones Fleet whose servers have a counter "rooms" with a
+// capacity of a million or more. The benchmark names it, sets its replicas, and removes it afterwards.
+// With -hub in place of -kubeconfig, the target is whatever is installed on the local cluster.
+// "-args -help" lists the other flags. Paths are relative to this folder.
+package bench

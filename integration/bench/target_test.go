@@ -1,0 +1,132 @@
+//go:build bench
+
+package bench
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"flag"
+	"net"
+	"os"
+	"testing"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"berth.dev/berth/integration/internal/cluster"
+	"berth.dev/berth/integration/internal/rig"
+	"berth.dev/berth/integration/internal/tools"
+)
+
+var (
+	kubeconfig = flag.String("kubeconfig", "", "the target's kubeconfig `file`")
+	viaHub     = flag.Bool("hub", false, "reach the API server and -address through the running local cluster")
+	address    = flag.String("address", "", "the allocator's `host:port`; by default Berth is installed on a local cluster")
+	caFile     = flag.String("ca", "", "the `file` of CAs that sign the allocator's certificate; by default the system's")
+	certFile   = flag.String("cert", "", "the client certificate's `file`, if the allocator asks for one")
+	keyFile    = flag.String("key", "", "the client key's `file`")
+	serverName = flag.String("server-name", "", "the `name` in the allocator's certificate; by default the host of -address")
+	useREST    = flag.Bool("rest", false, "allocate over REST, not gRPC")
+)
+
+// A target is the host under measurement.
+type target struct {
+	*testing.B
+	kube    kubernetes.Interface
+	dynamic dynamic.Interface
+	tls     *tls.Config
+	dial    func(context.Context) (net.Conn, error)
+	// rig is nil unless the target is Berth on the local cluster.
+	rig *rig.Rig
+}
+
+func (t *target) must(err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newTarget(b *testing.B) *target {
+	t := &target{B: b}
+	var config *rest.Config
+	if *address == "" && *kubeconfig == "" && !*viaHub {
+		config = t.startBerth()
+	} else {
+		config = t.reachGiven()
+	}
+	config.QPS = -1
+	var err error
+	t.kube, err = kubernetes.NewForConfig(config)
+	t.must(err)
+	t.dynamic, err = dynamic.NewForConfig(config)
+	t.must(err)
+	return t
+}
+
+func (t *target) startBerth() *rest.Config {
+	ctx := context.WithoutCancel(t.Context())
+	if err := cluster.Prepare(ctx); err != nil {
+		tools.Skip(t, "%v", err)
+	}
+	unlock, err := rig.Lock(ctx)
+	t.must(err)
+	t.Cleanup(unlock)
+	t.rig, err = rig.Start(ctx, rig.Options{Values: rig.Values{}})
+	t.must(err)
+	t.Cleanup(func() { t.must(t.rig.Close()) })
+	t.must(t.rig.WaitHealthy(ctx))
+	t.tls, err = t.rig.AllocatorTLS(ctx)
+	t.must(err)
+	t.dial = t.rig.AllocatorDialer(rig.AnyReplica)
+	return rest.CopyConfig(t.rig.Config)
+}
+
+func (t *target) reachGiven() (config *rest.Config) {
+	host, _, err := net.SplitHostPort(*address)
+	if err != nil || (*kubeconfig != "") == *viaHub {
+		t.Fatal("give -address as HOST:PORT, and one of -kubeconfig and -hub")
+	}
+	dial := (&net.Dialer{}).DialContext
+	if *viaHub {
+		c, err := cluster.Attach()
+		t.must(err)
+		unlock, err := rig.Lock(t.Context())
+		t.must(err)
+		t.Cleanup(unlock)
+		config, dial = rest.CopyConfig(c.Config), c.Hub().Dial
+	} else {
+		config, err = clientcmd.BuildConfigFromFlags("", *kubeconfig)
+		t.must(err)
+	}
+	t.dial = func(ctx context.Context) (net.Conn, error) { return dial(ctx, "tcp", *address) }
+	t.tls = &tls.Config{ServerName: cmp.Or(*serverName, host)}
+	if *caFile != "" {
+		pem, err := os.ReadFile(*caFile)
+		t.must(err)
+		if t.tls.RootCAs = x509.NewCertPool(); !t.tls.RootCAs.AppendCertsFromPEM(pem) {
+			t.Fatalf("-ca: %s holds no PEM certificate", *caFile)
+		}
+	}
+	if *certFile != "" || *keyFile != "" {
+		pair, err := tls.LoadX509KeyPair(*certFile, *keyFile)
+		t.must(err)
+		t.tls.Certificates = []tls.Certificate{pair}
+	}
+	return config
+}
+
+// client returns a matchmaker with a connection of its own.
+func (t *target) client() rig.AllocateFunc {
+	a, err := rig.NewAllocator(t.tls, t.dial)
+	t.must(err)
+	t.Cleanup(a.Close)
+	if *useREST {
+		return a.REST
+	}
+	return a.GRPC
+}
