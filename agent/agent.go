@@ -76,12 +76,16 @@ func (a *Agent) Run(ctx context.Context) error {
 	defer func() { _ = pods.Close() }()
 	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, the pods' status still shows a restart
 
+	host := hostnet.New(log)
+	if host.LegacyNAT() {
+		log.Warn("This node has a nat table in legacy iptables; a host port's leftover rule there will not be found")
+	}
 	games := newGames()
 	a.core = core.New(core.Config{
 		Node: cfg.NodeName, BootID: strings.TrimSpace(string(bootID)), Ranges: a.settings.ranges, Forbidden: a.settings.forbidden,
 		Quarantine: cfg.Quarantine, Addresses: a.settings.addresses, ExecProbes: cfg.RuntimeSocket != "",
 		DrainTaints: strings.FieldsFunc(cfg.DrainTaints, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }),
-		Host:        hostnet.New(log), Kubelet: pods, Changed: games.changed, Registerer: a.registry, Log: log,
+		Host:        host, Kubelet: pods, Changed: games.changed, Registerer: a.registry, Log: log,
 	})
 	peers, err := a.core.Restore(book, contents)
 	if err != nil {

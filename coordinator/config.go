@@ -65,6 +65,7 @@ type settings struct {
 	ip        netip.Addr
 	dashboard netip.AddrPort
 	ranges    []portrange.Range
+	forbidden []portrange.Range
 }
 
 func (c *Config) parse() (s settings, err error) {
@@ -74,7 +75,7 @@ func (c *Config) parse() (s settings, err error) {
 	if s.ip, err = netip.ParseAddr(c.PodIP); err != nil {
 		return s, fmt.Errorf("--pod-ip %q is not an IP address: pass the pod's status.podIP", c.PodIP)
 	}
-	if s.ranges, _, err = portrange.FromFlags(c.PortRanges, c.NodePortRange, map[string]int{"--agent-gossip-port": c.AgentGossipPort}); err != nil {
+	if s.ranges, s.forbidden, err = portrange.FromFlags(c.PortRanges, c.NodePortRange, map[string]int{"--agent-gossip-port": c.AgentGossipPort}); err != nil {
 		return s, err
 	}
 	for name, port := range map[string]int{"--gossip-port": c.GossipPort, "--allocator-port": c.AllocatorPort, "--webhook-port": c.WebhookPort, "--metrics-port": c.MetricsPort} {

@@ -97,7 +97,7 @@ func New(cfg Config) (*Coordinator, error) {
 	c.arbiters = arbiters.New(kube, cfg.Namespace, c.fleet, log)
 	c.allocator = allocator.New(c.fleet, c.arbiters, allocator.Config{Log: log, Registerer: c.registry, MaxInFlight: cfg.MaxInFlight})
 	c.controller = sets.New(sets.Config{
-		Cluster: c.cluster, Fleet: c.fleet, Ranges: s.ranges, MaxPendingPods: cfg.MaxPendingPods, Registerer: c.registry, Log: log,
+		Cluster: c.cluster, Fleet: c.fleet, Ranges: s.ranges, Forbidden: s.forbidden, MaxPendingPods: cfg.MaxPendingPods, Registerer: c.registry, Log: log,
 		Relay:        podspec.Relay{Image: cfg.RelayImage, PullPolicy: corev1.PullPolicy(cfg.RelayPullPolicy), StateDir: cfg.AgentStateDir},
 		EnsureBudget: (&drain.Budgets{Client: kube, ClusterRole: cfg.ClusterRole}).Ensure,
 	})

@@ -105,7 +105,7 @@ func New(cfg Config) *Core {
 		wake: make(chan struct{}, 1), relist: make(chan struct{}, 1),
 		table: ports.New(cfg.Quarantine), runs: map[string]*run{}, watchers: map[*Watcher]struct{}{},
 		memory: memory{outcomes: map[string]*agentpb.Outcome{}, claims: map[string]*agentpb.KeptClaim{}},
-		pods:   pods{all: map[types.UID]*pod{}, games: map[string]*corev1.Pod{}},
+		pods:   pods{all: map[types.UID]*pod{}, games: map[string]*corev1.Pod{}, refused: map[int]bool{}},
 		node:   node{warnings: map[string]string{}},
 	}
 	c.metrics = newMetrics(c)

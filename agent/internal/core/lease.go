@@ -57,7 +57,7 @@ func (c *Core) lease(item *agentpb.LeaseRequest_Item, now time.Time) *agentpb.Se
 	if c.node.closed != "" {
 		return refusal("NodesClosed", "the node is closed: %s", c.node.closed)
 	}
-	blocks, err := c.table.Lease(spec.GetRun(), requestsOf(spec), now)
+	blocks, err := c.leasePorts(spec.GetRun(), requestsOf(spec), now)
 	if refused := (*ports.Refusal)(nil); errors.As(err, &refused) {
 		return refusal(refusalReason(refused.Reason), "%s", refused.Message)
 	}
@@ -71,6 +71,19 @@ func (c *Core) lease(item *agentpb.LeaseRequest_Item, now time.Time) *agentpb.Se
 		return refusal("JournalUnwritable", "%v", err)
 	}
 	return &agentpb.ServerResponse{Server: s}
+}
+
+// leasePorts notes the fixed ports that it cannot grant, so that the node's reports say when they are free.
+func (c *Core) leasePorts(token string, requests []ports.Request, now time.Time) ([]ports.Block, error) {
+	blocks, err := c.table.Lease(token, requests, now)
+	if refused := (*ports.Refusal)(nil); errors.As(err, &refused) && refused.Reason == ports.Held {
+		for _, r := range requests {
+			for i := 0; r.Port != 0 && i < r.Count; i++ {
+				c.pods.refused[r.Port+i] = true
+			}
+		}
+	}
+	return blocks, err
 }
 
 // Cancel gives up a lease, unless its pod has come.

@@ -31,6 +31,8 @@ type pods struct {
 	kubeletErr error
 	socketsErr error
 	conflicts  map[string]string // by run token
+	// refused holds the fixed ports of each run that was refused a lease.
+	refused map[int]bool
 	// mappingsDue is when to read the NAT rules next.
 	mappingsDue time.Time
 }
@@ -198,7 +200,7 @@ func (c *Core) adopt(object *corev1.Pod, now time.Time) {
 		for i := range requests {
 			requests[i].IgnoreSockets = spec.GetHostNetwork() && len(object.Status.PodIPs) > 0
 		}
-		if _, err := c.table.Lease(spec.GetRun(), requests, now); err != nil {
+		if _, err := c.leasePorts(spec.GetRun(), requests, now); err != nil {
 			servers.End(s, v1alpha1.Unhealthy, v1alpha1.ReasonPortRefused, fmt.Sprintf("node %s cannot grant the pod's ports: %v", c.cfg.Node, err), now)
 		}
 	}

@@ -137,6 +137,12 @@ func (c *Core) heldOutsideRanges(now time.Time) []*agentpb.HeldPort {
 			held = append(held, &agentpb.HeldPort{Port: int32(e.Port), Tcp: protocol&ports.TCP != 0, Udp: protocol&ports.UDP != 0})
 		}
 	}
+	for _, b := range c.table.Unlisted() {
+		// Every outgoing connection would change the report, so an ephemeral port is in it only once it has been asked for.
+		if !c.node.ephemeral.Contains(b.Port) || c.pods.refused[b.Port] {
+			held = append(held, &agentpb.HeldPort{Port: int32(b.Port), Tcp: b.Protocol&ports.TCP != 0, Udp: b.Protocol&ports.UDP != 0})
+		}
+	}
 	return held
 }
 

@@ -79,6 +79,22 @@ func (t *Table) List(now time.Time) []Entry {
 	return out
 }
 
+// Unlisted returns, in order, the ports that List leaves out and yet an exact request cannot have: those outside
+// every range that only a socket or a leftover NAT rule holds.
+func (t *Table) Unlisted() []Block {
+	var out []Block
+	for port := 1; port <= maxPort; port++ {
+		s, protocol := t.peek(port), t.bound[port]
+		if s != nil && s.benched {
+			protocol = TCPUDP
+		}
+		if protocol != 0 && (s == nil || s.pool == nil && len(s.claims) == 0) {
+			out = append(out, Block{Port: port, Count: 1, Protocol: protocol})
+		}
+	}
+	return out
+}
+
 // Conflict is something else on a leased port, in a protocol of the lease.
 type Conflict struct {
 	Port   int

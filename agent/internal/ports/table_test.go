@@ -163,3 +163,11 @@ func BenchmarkTable(b *testing.B) {
 		}
 	})
 }
+
+func TestUnlisted(t *testing.T) {
+	table := newTable(t, "7000-7001")
+	table.SetSockets(udp(53, 7000, 9000), t0)
+	table.SetPod("uid", "games/other", "", []HostPort{{Port: 9000, Protocol: TCP}})
+	table.SetBenched([]int{7001, 9001})
+	equal(t, table.Unlisted(), []Block{{53, 1, UDP}, {9001, 1, TCPUDP}})
+}

@@ -2,6 +2,7 @@ package podspec
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/portrange"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -102,6 +104,21 @@ func listedAs(spec *v1alpha1.ServerSpec, container string, declared corev1.Conta
 		if cmp.Or(port.Container, gameContainer(spec)) == container && port.ContainerPort != 0 && offset >= 0 && offset < p.Count &&
 			(p.Tcp && protocol == corev1.ProtocolTCP || p.Udp && protocol == corev1.ProtocolUDP) {
 			return &spec.Ports[i]
+		}
+	}
+	return nil
+}
+
+// CheckFixedPorts refuses a fixed host port in a forbidden range. A NodePort has neither a socket nor a pod, so no
+// agent could see the clash, and Kubernetes may give the number to a Service at any time.
+func CheckFixedPorts(spec *v1alpha1.ServerSpec, forbidden []portrange.Range) error {
+	for _, port := range spec.Ports {
+		p := runPort(port, spec.GameServerTemplate.Spec.HostNetwork)
+		block := portrange.Range{First: int(p.HostPort), Last: int(p.HostPort + p.Count - 1)}
+		for _, f := range forbidden {
+			if p.HostPort != 0 && block.Overlaps(f) {
+				return fmt.Errorf("port %q takes host port %d, which is in %s (%d-%d): choose another", port.Name, max(block.First, f.First), f.Name, f.First, f.Last)
+			}
 		}
 	}
 	return nil

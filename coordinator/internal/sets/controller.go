@@ -50,6 +50,8 @@ type Config struct {
 	Fleet   *fleet.Fleet
 	Ranges  []portrange.Range
 	Relay   podspec.Relay
+	// Forbidden are the ranges in which no fixed host port may lie.
+	Forbidden []portrange.Range
 	// MaxPendingPods is how many unpinned pods of one set may wait for a node.
 	MaxPendingPods int
 	// EnsureBudget makes sure that a namespace has its disruption budget.

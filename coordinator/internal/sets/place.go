@@ -35,6 +35,8 @@ type placing struct {
 	waiting int
 	// avoid holds the ports that a provisional pod must not ask for. It is filled on first use.
 	avoid map[int32]bool
+	// exclusions is made on first use.
+	exclusions *placement.Exclusions
 }
 
 func (p *pass) newPlacing(spec *v1alpha1.ServerSpec) *placing {
@@ -152,7 +154,15 @@ func (pl *placing) placeUnpinned(s *start) {
 	}
 	pl.avoidRun(run)
 	pl.waiting++
-	s.run, s.exclude, s.unpinned = run, exclude, true
+	s.run, s.exclude, s.unpinned = run, pl.mustName(run, exclude), true
+}
+
+// mustName narrows the nodes that cannot grant the ports of run to those that its pod's affinity has to rule out.
+func (pl *placing) mustName(run *agentpb.RunSpec, cannot []string) []string {
+	if pl.exclusions == nil {
+		pl.exclusions = placement.NewExclusions(pl.nodes, pl.Cluster.Pods.List(), &pl.spec.GameServerTemplate.Spec)
+	}
+	return pl.exclusions.Needed(run, cannot)
 }
 
 // shortage records why the placer has no node.

@@ -121,7 +121,7 @@ func (p *pass) readSpec() {
 		m.specs.Store(revision, &spec.ServerSpec)
 		var err error
 		m.reserved, err = scale.ParseReserved(spec.ReserveGameServerIDs)
-		m.invalid = errors.Join(err, podspec.Validate(&spec.ServerSpec), validateActions(spec.ServiceQualities))
+		m.invalid = errors.Join(err, podspec.Validate(&spec.ServerSpec), podspec.CheckFixedPorts(&spec.ServerSpec, p.Forbidden), validateActions(spec.ServiceQualities))
 		for _, gs := range p.Cluster.Servers.OfSet(store.Key(p.set)) {
 			p.servers.AddAfter(store.Key(gs), serverDelay) // its probes or claim timeout may have changed
 		}

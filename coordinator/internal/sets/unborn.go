@@ -50,7 +50,8 @@ func (p *pass) requeueUnborn(ctx context.Context) error {
 				placings[m.Revision()] = p.newPlacing(spec)
 			}
 			// Each renewal doubles the wait for the next, so no disagreement with the scheduler becomes a storm.
-			renew = placings[m.Revision()].wouldFit(m) && age >= min(time.Second<<p.memo.requeued[id], 2*time.Minute)
+			pl := placings[m.Revision()]
+			renew = (pl.wouldFit(m) || pl.hiddenInVain(m)) && age >= min(time.Second<<p.memo.requeued[id], 2*time.Minute)
 		}
 		if renew {
 			p.memo.requeued[id] = min(p.memo.requeued[id]+1, 8)
@@ -69,6 +70,17 @@ func (p *pass) renew(ctx context.Context, m mirror.Member) error {
 		p.forgetRun(ctx, m.GS)
 	}
 	return nil
+}
+
+// hiddenInVain reports whether a pod names nodes, which hides it from Karpenter, when it no longer has to.
+func (pl *placing) hiddenInVain(m mirror.Member) bool {
+	named := podspec.Excluded(m.Pod)
+	if len(named) == 0 || !placement.Karpenter(pl.nodes) {
+		return false
+	}
+	run := runOf(m.Pod)
+	own := podspec.Excluded(podspec.Pod(podspec.Input{Spec: pl.spec, Run: run}))
+	return len(own) == 0 && len(pl.mustName(run, placement.Cannot(pl.nodes, run))) == 0
 }
 
 // wouldFit reports whether a new pod could go somewhere that this unpinned one cannot. Otherwise it notes the cause.

@@ -23,10 +23,17 @@ const stateDir = cluster.Dir + "/rig"
 // A key that has dots of its own goes in a map: {"agent.podLabels": map[string]string{"a.b/c": "d"}}.
 type Values map[string]any
 
-// TestValues shortens the chart's waits, and allows exec probes.
+// TestValues shortens the chart's waits, allows exec probes, and adds small port ranges. Each of those
+// belongs to the one test that fills it.
 func TestValues() Values {
 	return Values{
 		"ports.quarantine":          "3s",
+		"ports.ranges.sockets":      "8100-8104",
+		"ports.ranges.blocks":       "8110-8115",
+		"ports.ranges.pods":         "8120-8126",
+		"ports.ranges.reuse":        "8130-8130",
+		"ports.ranges.late":         "8140-8143",
+		"ports.ranges.leftover":     "8150-8151",
 		"migration.confirmAfter":    "4s",
 		"agent.runtimeSocket":       "/run/containerd/containerd.sock",
 		"agent.minReadySeconds":     0,
