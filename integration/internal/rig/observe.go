@@ -170,7 +170,7 @@ func (r *Rig) Describe(ctx context.Context, namespace string) string {
 	sets, setsErr := r.Berth.Sets(namespace).List(ctx, all)
 	servers, serversErr := r.Berth.Servers(namespace).List(ctx, all)
 	pods, podsErr := r.Kube.CoreV1().Pods(namespace).List(ctx, all)
-	events, eventsErr := r.Kube.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning"})
+	events, eventsErr := r.Kube.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,reason!=MissingClusterDNS"})
 	if err := errors.Join(setsErr, serversErr, podsErr, eventsErr); err != nil {
 		return fmt.Sprintf("cannot describe %s: %v", namespace, err)
 	}
