@@ -89,6 +89,9 @@ func serverOf(gs *v1alpha1.GameServer) Server {
 		Run: st.Run, Revision: st.Revision, WindDown: st.WindDown, LastEnding: st.LastEnding,
 	}
 	s.InUse = s.State.InUse() || !s.State.Ended() && s.OpsState == v1alpha1.OpsAllocated
+	if s.Reason == v1alpha1.ReasonPortConflict && !s.State.Ended() {
+		s.Conflict = s.Message
+	}
 	// The status has no time for its state; the latest of these is the nearest.
 	later := func(t *metav1.Time) {
 		if t != nil && t.After(s.Since) {

@@ -17,6 +17,8 @@ const (
 	patience = 2 * time.Minute
 	// recent is how long a lost match stays a problem.
 	recent = 10 * time.Minute
+
+	checkGame = "Check the game's arguments, memory limit and health settings"
 )
 
 // advice returns the code and next step for a reason that always needs a person, and otherwise nothing.
@@ -28,12 +30,22 @@ func advice(reason string) (Code, string) {
 		return CodePortsExhausted, widenRange + " `berth ports NODE` names each holder."
 	case "PortsQuarantined":
 		return CodePortsExhausted, "Wait for the quarantine to pass. If this recurs, widen ports.ranges or shorten ports.quarantine in the chart."
+	case "OutOfRange":
+		return CodeUnschedulable, "Lower the port's count, or move its hostPort so that the whole block fits."
 	case "UnknownRange":
 		return CodeUnschedulable, "Name one of the chart's ports.ranges in the set's ports, or add the range there."
 	case "NodesClosed":
 		return CodeUnschedulable, "Add nodes, or open one with `berth undrain NODE` or `kubectl uncordon NODE`."
-	case "NoNodes", "NoAgent", "AgentsPaused", "NodesNotReady":
+	case "NoNodes", "NoAgent", "AgentsPaused", "NodesNotReady", "PortsUnknown", "JournalUnwritable":
 		return CodeUnschedulable, "Repair the nodes or their agents, or add nodes."
+	case "TooManyPending":
+		return CodeUnschedulable, "Ask `berth why` about a server of the set whose pod is waiting for a node."
+	case "InvalidSpec", "Invalid":
+		return CodeReplicaFailure, "Correct the set's spec."
+	case "FailedCreate":
+		return CodeReplicaFailure, "Check the template, and the namespace's quotas and admission policies."
+	case "NoSet":
+		return CodeServerStuck, "Delete the GameServer, and create a GameServerSet instead."
 	case "PortHeld", v1alpha1.ReasonPortRefused:
 		return CodePortHeld, "`berth ports NODE` names the holder. Stop it, or give the set another port."
 	case v1alpha1.ReasonUnschedulable, "InsufficientResources", "NoMatchingNode":
@@ -61,11 +73,10 @@ func (s *Server) find(now time.Time) []Problem {
 		if s.LastEnding != nil {
 			cause = "Runs keep ending soon after they start. The last: " + ending(s.LastEnding)
 		}
-		add(CodeCrashLoop, cause, "Check the game's arguments and health settings, and read `kubectl logs "+args(s.Key)+"` while it runs.")
+		add(CodeCrashLoop, cause, checkGame+", and read `kubectl logs "+args(s.Key)+"` while it runs.")
 	case s.Reason == v1alpha1.ReasonJournalLost:
 		add(CodeJournalLost, "The agent lost its journal, so the server counts as in use whether or not it has players.", "If it is empty: `berth release "+args(s.Key)+"`.")
-	case s.Reason == "CreateContainerConfigError" || s.Reason == "CreateContainerError" || s.Reason == "RunContainerError",
-		starting && !s.Since.IsZero() && now.Sub(s.Since) > patience:
+	case slices.Contains(containerErrors, s.Reason), starting && !s.Since.IsZero() && now.Sub(s.Since) > patience:
 		add(CodeServerStuck, fmt.Sprintf("%s for %s: %s", s.State, span(now.Sub(s.Since)), sentence(cmp.Or(explained(s.Reason, s.Message), "the game has not become ready"))),
 			"See `kubectl describe pod "+args(s.Key)+"`. With sdk: Agones, the game must call Ready.")
 	}
@@ -83,6 +94,15 @@ var failures = []string{
 	v1alpha1.ReasonCrashed, v1alpha1.ReasonHealthFailed, v1alpha1.ReasonPodFailed,
 	v1alpha1.ReasonNodeDeleted, v1alpha1.ReasonMigrated, v1alpha1.ReasonPortConflict,
 }
+
+// earlyEndings are the reasons that a set gives when its runs keep ending early: those of the last run.
+var earlyEndings = []string{
+	v1alpha1.ReasonExited, v1alpha1.ReasonCrashed, v1alpha1.ReasonSDKShutdown, v1alpha1.ReasonHealthFailed,
+	v1alpha1.ReasonPodFailed, "ContainerRestarted", "CrashLoopBackOff",
+}
+
+// containerErrors are the kubelet's reasons for a container that cannot be made or started.
+var containerErrors = []string{"CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
 
 // serverProblems makes one problem of each that the set's servers share, in the words of the first server.
 func (s *setView) serverProblems(now time.Time) []Problem {
@@ -127,14 +147,20 @@ func (s *setView) find(now time.Time) []Problem {
 		case v1alpha1.ConditionPlacementBlocked:
 			add(cmp.Or(code, CodeUnschedulable), Warning, cause, cmp.Or(next, "Add nodes that fit. "+describe+" has the events."))
 		case v1alpha1.ConditionReplicaFailure:
-			if c.Reason == v1alpha1.ReasonBackOff {
-				code = CodeCrashLoop
+			if slices.Contains(earlyEndings, c.Reason) {
+				code, next = CodeCrashLoop, checkGame+". `berth why` on that server has its timeline."
+			} else if slices.Contains(containerErrors, c.Reason) {
+				code = CodeServerStuck
 			}
 			add(cmp.Or(code, CodeReplicaFailure), Warning, cause, cmp.Or(next, "Check the template, quotas and admission policies. "+describe+" has the events."))
 		case v1alpha1.ConditionProbesBlocked:
 			add(CodeProbesBlocked, Warning, cause, "For exec probes, set the chart's agent.runtimeSocket.")
 		case v1alpha1.ConditionScaleDownBlocked:
-			add(CodeScaleDownBlocked, Note, cause, "Wait: the set shrinks as its matches end.")
+			next = "Wait: the set shrinks as its matches end."
+			if c.Reason == v1alpha1.ReasonAgentSilent {
+				next = "Repair the silent nodes, or delete those that are gone for good."
+			}
+			add(CodeScaleDownBlocked, Note, cause, next)
 		}
 	}
 	if c := stalled(s.object); c != nil {

@@ -90,6 +90,15 @@ func TestProblems(t *testing.T) {
 		{"conflict", "warning PortConflict", "user 0", []edit{func(f *Facts) { f.Nodes[0].Servers[0].Conflict = "socket of user 0" }}},
 		{"no room", "warning Unschedulable", "InsufficientResources", []edit{condition("PlacementBlocked", "True", "InsufficientResources")}},
 		{"quota", "warning ReplicaFailure", "details", []edit{condition("ReplicaFailure", "True", "FailedCreate")}},
+		{"quota, said twice", "warning ReplicaFailure", "exceeded", []edit{pending("FailedCreate", "exceeded"), condition("ReplicaFailure", "True", "FailedCreate")}},
+		{"crash loop between two waits", "warning CrashLoop", "Crashed", []edit{condition("ReplicaFailure", "True", "Crashed")}},
+		{"missing Secret", "warning ServerStuck", "no secret", []edit{
+			record("Starting", "CreateContainerConfigError", "no secret"), condition("ReplicaFailure", "True", "CreateContainerConfigError"),
+		}},
+		{"no pod yet", "warning Unschedulable", "TooManyPending", []edit{pending("TooManyPending", "")}},
+		{"conflict by the status alone", "warning PortConflict", "user 0", []edit{func(f *Facts) {
+			f.Nodes[0].Servers, f.GameServers[0].Status.Reason, f.GameServers[0].Status.Message = nil, "PortConflict", "socket of user 0"
+		}}},
 		{"stalled", "warning RolloutStalled", "InPlaceImpossible", []edit{condition("Progressing", "False", "InPlaceImpossible")}},
 		{"journal", "warning JournalLost", "journal", []edit{record("Allocated", "JournalLost", "")}},
 		{"blocked drain", "warning DrainBlocked", "1 server in use", []edit{closed, record("Allocated", "", "")}},

@@ -1,5 +1,5 @@
 // Command berth-coordinator drives GameServerSets and serves allocations.
-// "berth-coordinator check --url=URL" is the chart's test: the image has no other program to fetch a URL with.
+// "berth-coordinator check --host=HOST" is the chart's test: the image has no other program to fetch a URL with.
 package main
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"os/signal"
@@ -53,17 +54,19 @@ func run() error {
 
 func check() error {
 	flags := flag.NewFlagSet("check", flag.ExitOnError)
-	url := flags.String("url", "", "a readiness URL that must answer 200")
+	host := flags.String("host", "", "the address at which coordinators must be ready")
+	port := flags.String("port", "9372", "their metrics port")
 	_ = flags.Parse(os.Args[2:]) // it exits on an error
-	reply, err := (&http.Client{Timeout: 10 * time.Second}).Get(*url)
+	url := "http://" + net.JoinHostPort(*host, *port) + "/readyz"
+	reply, err := (&http.Client{Timeout: 10 * time.Second}).Get(url)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = reply.Body.Close() }()
 	body, _ := io.ReadAll(io.LimitReader(reply.Body, 4096))
 	if reply.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: %s: %s", *url, reply.Status, body)
+		return fmt.Errorf("%s: %s: %s", url, reply.Status, body)
 	}
-	fmt.Printf("%s: %s", *url, body)
+	fmt.Printf("%s: %s", url, body)
 	return nil
 }

@@ -136,7 +136,7 @@ func TestProbesAndMetrics(t *testing.T) {
 	for _, replica := range e.Replicas() {
 		e.Eventually("the counts of "+replica, func(ctx context.Context) error {
 			m, err := e.CoordinatorMetrics(ctx, replica)
-			return oneOfEach(m, err, "berth_gameservers", "namespace")
+			return oneOfEach(m, err, "berth_gameservers", "game_namespace")
 		})
 	}
 	for _, component := range []rig.Component{rig.Agent, rig.Coordinator} {

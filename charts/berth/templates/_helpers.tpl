@@ -16,7 +16,6 @@ app.kubernetes.io/managed-by: {{ $root.Release.Service }}
 {{- define "berth.scheduling" -}}
 {{- $root := first . -}}
 {{- $values := get $root.Values (index . 1) -}}
-enableServiceLinks: false
 {{- with $values.priorityClassName | default (ternary (print "berth-" $root.Release.Namespace) "" $root.Values.priorityClass.create) }}
 priorityClassName: {{ quote . }}
 {{- end }}

@@ -23,8 +23,9 @@ spec:
     spec:
       serviceAccountName: berth-agent
       hostNetwork: true
+      enableServiceLinks: false
       terminationGracePeriodSeconds: 15
-      {{- include "berth.scheduling" (list . "agent") | nindent 6 }}
+      {{- include "berth.scheduling" (list . "agent") | trim | nindent 6 }}
       {{- with $agent.affinity }}
       affinity: {{- toYaml . | nindent 8 }}
       {{- end }}

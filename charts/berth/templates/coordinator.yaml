@@ -21,8 +21,9 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: berth-coordinator
+      enableServiceLinks: false
       terminationGracePeriodSeconds: 30
-      {{- include "berth.scheduling" (list . "coordinator") | nindent 6 }}
+      {{- include "berth.scheduling" (list . "coordinator") | trim | nindent 6 }}
       affinity:
         {{- with $coordinator.affinity }}
         {{- toYaml . | nindent 8 }}

@@ -40,6 +40,7 @@ func newMetrics(a *Allocator, r prometheus.Registerer) *metrics {
 	// A rate needs a series that was there at zero.
 	for _, code := range []codes.Code{codes.OK, codes.ResourceExhausted, codes.Unavailable} {
 		m.results.WithLabelValues(code.String())
+		m.latency.WithLabelValues(code.String())
 	}
 	return m
 }

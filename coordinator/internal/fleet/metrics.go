@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	serversDesc   = prometheus.NewDesc("berth_gameservers", "Game servers as their agents last reported them.", []string{"namespace", "set", "state"}, nil)
+	serversDesc   = prometheus.NewDesc("berth_gameservers", "Game servers as their agents last reported them.", []string{"game_namespace", "set", "state"}, nil)
 	liveNodesDesc = prometheus.NewDesc("berth_live_nodes", "Nodes whose agent is alive and reporting.", nil, nil)
 	liveDesc      = nodeDesc("berth_node_live", "1 while the node's agent is alive and reporting.")
 	readyDesc     = nodeDesc("berth_node_ready_servers", "Ready servers on the node, as last heard.")

@@ -85,6 +85,9 @@ func New(cfg Config) *Controller {
 	c := &Controller{cfg: cfg, failures: promauto.With(cfg.Registerer).NewCounterVec(prometheus.CounterOpts{
 		Name: "berth_controller_errors_total", Help: "Passes of a controller that failed and will be repeated.",
 	}, []string{"controller"})}
+	// A rate needs a series that was there at zero.
+	c.failures.WithLabelValues("set")
+	c.failures.WithLabelValues("server")
 	cfg.Registerer.MustRegister(setCollector{c}, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "berth_controller_backlog", Help: "GameServers whose status is waiting to be written.",
 	}, func() (n float64) {

@@ -10,12 +10,13 @@ metadata:
 spec:
   restartPolicy: Never
   automountServiceAccountToken: false
-  {{- include "berth.scheduling" (list . "coordinator") | nindent 2 }}
+  {{- include "berth.scheduling" (list . "coordinator") | trim | nindent 2 }}
   containers:
     - name: check
       image: {{ include "berth.image" .Values.coordinator.image | quote }}
       imagePullPolicy: {{ .Values.coordinator.image.pullPolicy }}
-      command: [/berth-coordinator, check, "--url=http://berth-coordinator.{{ .Release.Namespace }}.svc:9372/readyz"]
+      # The kubelet fills in the Service's address, so the test, like Berth, needs no DNS.
+      command: [/berth-coordinator, check, "--host=$(BERTH_COORDINATOR_SERVICE_HOST)"]
       resources:
         requests: {cpu: 10m, memory: 32Mi}
         limits: {memory: 128Mi}

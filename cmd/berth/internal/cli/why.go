@@ -137,15 +137,27 @@ func (a *app) ports() *cobra.Command {
 			for _, r := range d.Ranges {
 				a.out.line("Range %s, %d-%d: %d of %d free.", r.Name, r.First, r.Last, r.Free, r.Last-r.First+1)
 			}
-			var rows [][]any
-			for _, p := range d.Ports {
-				rows = append(rows, []any{p.Port, p.Protocol, p.Range, p.State, p.Holder})
-			}
-			if len(rows) > 0 {
+			if rows := portRows(d.Ports); len(rows) > 0 {
 				a.out.line("")
 				a.out.table("PORT,PROTOCOL,RANGE,STATE,HOLDER", rows)
 			}
 			return nil
 		}),
 	}
+}
+
+// portRows gives one row to each run of adjacent ports that are held alike.
+func portRows(ports []overview.Port) (rows [][]any) {
+	var first, next overview.Port
+	for _, p := range ports {
+		if len(rows) > 0 && p == next {
+			rows[len(rows)-1][0] = fmt.Sprintf("%d-%d", first.Port, p.Port)
+		} else {
+			first = p
+			rows = append(rows, []any{p.Port, p.Protocol, p.Range, p.State, p.Holder})
+		}
+		next = p
+		next.Port++
+	}
+	return rows
 }
