@@ -107,6 +107,10 @@ func (t *Tracker) Observe(f Facts, used func(address string) bool, now time.Time
 			t.addresses = slices.DeleteFunc(t.addresses, func(a *tracked) bool { return a.address == best.address })
 			t.addresses = slices.Insert(t.addresses, 0, best)
 			t.judge(best, f, now)
+		} else if best != nil {
+			// An override of the same address must not go on hiding a change once it is removed.
+			t.addresses[0].kind = best.kind
+			t.judge(t.addresses[0], f, now)
 		}
 	}
 	present := t.Address()
