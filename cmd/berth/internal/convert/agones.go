@@ -58,6 +58,9 @@ func fromGameServer(o *object) *set {
 
 func (s *set) takeAgonesServer(spec *node) {
 	s.Spec.SDK = v1alpha1.SDKAgones
+	if all, game := spec.at("template", "spec", "containers").items(), spec.at("container"); len(all) == 1 && game.peek() != all[0].at("name").peek() {
+		game.drop("as in Agones, a pod's only container is the game, whatever this names")
+	}
 	spec.at("container").into(&s.Spec.Container)
 	spec.at("health").into(&s.Spec.Health)
 	for _, port := range spec.at("ports").items() {

@@ -196,3 +196,17 @@ func FuzzImport(f *testing.F) {
 		}
 	})
 }
+
+func TestALoneContainerIsTheGame(t *testing.T) {
+	const server = "{apiVersion: agones.dev/v1, kind: GameServer, metadata: {name: a}, spec: {container: %s, template: {spec: {containers: [%s]}}}}"
+	const game, logs = "{name: game, image: i}", "{name: logs, image: i}"
+	if stdout, stderr, err := berthImport(fmt.Sprintf(server, "stale", game)); err != nil || strings.Contains(stdout, "stale") || !strings.Contains(stderr, "spec.container: not carried over") {
+		t.Errorf("a stale name beside one container gives %v:\n%s%s", err, stdout, stderr)
+	}
+	if stdout, stderr, err := berthImport(fmt.Sprintf(server, "game", game)); err != nil || !strings.Contains(stdout, "container: game") {
+		t.Errorf("the right name gives %v:\n%s%s", err, stdout, stderr)
+	}
+	if stdout, _, err := berthImport(fmt.Sprintf(server, "stale", game+","+logs)); err == nil {
+		t.Errorf("a stale name beside two containers gives:\n%s", stdout)
+	}
+}
