@@ -174,6 +174,7 @@ func TestClientsRaceForServers(t *testing.T) {
 // Placement weighs every server on a node, so this test needs the cluster to itself.
 func TestPackedAndDistributed(t *testing.T) {
 	e := rig.Exclusive(t)
+	e.RequireNoServers()
 	spread := func(servers []v1alpha1.GameServer) []int {
 		nodes := map[string]int{}
 		for _, gs := range servers {

@@ -118,6 +118,28 @@ func (r *Rig) sweep(ctx context.Context) error {
 	return nil
 }
 
+// RequireNoServers is for an Exclusive test whose outcome depends on whole nodes' counts. It waits until
+// every coordinator has seen earlier tests' servers go, and skips the test if someone keeps others.
+func (e *Env) RequireNoServers() {
+	e.T.Helper()
+	servers, err := e.Berth.Servers("").List(e.Ctx, metav1.ListOptions{})
+	e.Must(err)
+	for _, gs := range servers.Items {
+		if !strings.HasPrefix(gs.Namespace, namespacePrefix) {
+			tools.Skip(e.T, "this test needs a cluster without game servers, and found %s/%s", gs.Namespace, gs.Name)
+		}
+	}
+	for _, replica := range e.Replicas() {
+		e.Eventually(replica+" to count no server", func(ctx context.Context) error {
+			m, err := e.CoordinatorMetrics(ctx, replica)
+			if n := m.Sum("berth_gameservers"); n > 0 {
+				return fmt.Errorf("it counts %v", n)
+			}
+			return err
+		})
+	}
+}
+
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // NewNamespace makes another namespace that is removed after the test.
