@@ -34,7 +34,7 @@ agent:
     pullPolicy: IfNotPresent
   # The kinds of Node address to give to players, best first.
   addressTypes: [ExternalDNS, ExternalIP, InternalDNS, InternalIP]
-  # IPv4 or IPv6 to give players only that family. Empty allows both.
+  # IPv4 or IPv6 to prefer that family within a type. Empty follows the order of the Node.
   addressFamily: ""
   # The host directory for the journal and the relay's socket. It must be emptied by a reboot.
   stateDir: /run/berth
@@ -147,6 +147,28 @@ dashboard:
   passwordSecret: ""
   # The key in that Secret.
   passwordKey: password
+
+monitoring:
+  # A PodMonitor for the agents and coordinators.
+  podMonitor:
+    # Create it. It needs the Prometheus Operator.
+    create: false
+    # The labels that your Prometheus selects PodMonitors by.
+    labels: {}
+    # The time between scrapes, in s or m. The alert rules need 2m or less.
+    interval: 30s
+  # A PrometheusRule with the alerts in files/alerts.yaml.
+  rules:
+    # Create it. It needs the Prometheus Operator.
+    create: false
+    # The labels that your Prometheus selects rules by.
+    labels: {}
+  # A ConfigMap with the dashboard in files/grafana.json.
+  grafana:
+    # Create it.
+    create: false
+    # The labels that Grafana's sidecar finds dashboards by.
+    labels: {grafana_dashboard: "1"}
 
 crds:
   # Install and upgrade the CRDs with the chart. Uninstalling keeps them.

@@ -1,0 +1,113 @@
+# Prometheus alert rules. They expect each agent's series to have a node label, as the chart's PodMonitor gives them.
+groups:
+  - name: berth
+    rules:
+      - alert: BerthNoCoordinator
+        expr: absent(berth_leader)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No coordinator is being scraped, so allocation may be down.
+          description: Run "berth status". Running matches go on.
+      - alert: BerthNoLeader
+        expr: max(berth_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No coordinator leads, so nothing scales or is replaced.
+          description: Check the API server and the coordinators' logs.
+      - alert: BerthNoAgents
+        expr: berth_live_nodes == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Coordinator {{ $labels.pod }} hears no agent.
+          description: Check the agents, and that their gossip and gRPC ports are open within the cluster.
+      - alert: BerthAllocationsFailing
+        expr: sum(rate(berth_allocations_total{code!~"OK|Canceled"}[5m])) / sum(rate(berth_allocations_total[5m])) > 0.05
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of allocation requests get no server."
+          description: Run "berth status".
+      - alert: BerthSetHasNoReadyServer
+        expr: |
+          max by (game_namespace, set) (berth_set_replicas{kind="ready"}) == 0
+          and
+          max by (game_namespace, set) (berth_set_replicas{kind="target"})
+            > sum by (game_namespace, set) (berth_set_replicas{kind=~"allocated|reserved"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Set {{ $labels.game_namespace }}/{{ $labels.set }} is not full, yet has no Ready server.
+          description: Run "berth status -n {{ $labels.game_namespace }}".
+      - alert: BerthSetBlocked
+        expr: max by (game_namespace, set, condition) (berth_set_condition{condition=~"ReplicaFailure|PlacementBlocked"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Set {{ $labels.game_namespace }}/{{ $labels.set }} has {{ $labels.condition }}.
+          description: Run "berth status -n {{ $labels.game_namespace }}".
+      - alert: BerthAllocationsSlow
+        expr: histogram_quantile(0.99, sum by (le) (rate(berth_allocation_duration_seconds_bucket{code="OK"}[5m]))) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: One allocation in a hundred takes over {{ $value | humanizeDuration }}.
+          description: Look for starved coordinators, or agents that answer late.
+      - alert: BerthAgentSilent
+        expr: min by (node) (berth_node_live) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The agent on {{ $labels.node }} is silent.
+          description: Its servers are neither handed out nor removed. If the machine is gone for good, delete its Node.
+      - alert: BerthNodePaused
+        expr: max by (node) (berth_agent_paused) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} hands out no servers.
+          description: Check its kubelet and its address.
+      - alert: BerthAgentWarning
+        expr: max by (node, code) (berth_agent_warning{code!~"EphemeralOverlap|NATRulesUnknown"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The agent on {{ $labels.node }} warns of {{ $labels.code }}.
+          description: Run "berth status".
+      - alert: BerthPortsLow
+        expr: sum by (range) (berth_agent_ports{state="free"}) / sum by (range) (berth_agent_ports) < 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Only {{ $value | humanizePercentage }} of the ports in range {{ $labels.range }} are free.
+          description: Add nodes, or widen ports.ranges.
+      - alert: BerthMatchesLost
+        expr: |
+          sum by (reason) (increase(berth_agent_endings_total{
+            former_state="Allocated", reason=~"Crashed|HealthFailed|PodFailed|Migrated"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Matches have ended with {{ $labels.reason }}.
+          description: For ten minutes, "berth status" names the servers.
+      - alert: BerthPortConflict
+        expr: sum by (node) (increase(berth_agent_audit_findings_total{kind="PortConflict"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Something has taken a server's port on {{ $labels.node }}.
+          description: Run "berth ports {{ $labels.node }}".
+      - alert: BerthDrainBlocked
+        expr: max by (node) (berth_agent_closed) == 1 and sum by (node) (berth_agent_servers) > 0
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: The drain of {{ $labels.node }} has waited two hours for its servers.
+          description: Release the empty ones, or run "berth drain {{ $labels.node }} --deadline 30m".
+      - alert: BerthControllerErrors
+        expr: sum by (controller) (rate(berth_controller_errors_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.controller }} controller keeps failing.
+          description: Read the leading coordinator's log.

@@ -1,0 +1,94 @@
+# Cases for "promtool test rules". Each lists every alert that fires, so that a rule that fires wrongly fails too.
+rule_files: [alerts.yaml]
+tests:
+  - name: a busy, healthy cluster with a full set
+    interval: 1m
+    input_series:
+      - {series: 'berth_leader{pod="a"}', values: 1x30}
+      - {series: 'berth_leader{pod="b"}', values: 0x30}
+      - {series: 'berth_live_nodes{pod="a"}', values: 2x30}
+      - {series: 'berth_node_live{pod="a", node="n1"}', values: 1x28 0 0}
+      - {series: 'berth_allocations_total{code="OK"}', values: 0+100x30}
+      - {series: 'berth_allocations_total{code="ResourceExhausted"}', values: 0+1x30}
+      - {series: 'berth_set_replicas{game_namespace="g", set="full", kind="ready"}', values: 0x30}
+      - {series: 'berth_set_replicas{game_namespace="g", set="full", kind="target"}', values: 4x30}
+      - {series: 'berth_set_replicas{game_namespace="g", set="full", kind="allocated"}', values: 3x30}
+      - {series: 'berth_set_replicas{game_namespace="g", set="full", kind="reserved"}', values: 1x30}
+      - {series: 'berth_set_condition{game_namespace="g", set="full", condition="ScaleDownBlocked"}', values: 1x30}
+      - {series: 'berth_agent_ports{node="n1", range="default", state="leased"}', values: 100x30}
+      - {series: 'berth_agent_ports{node="n2", range="default", state="free"}', values: 100x30}
+      - {series: 'berth_agent_warning{node="n1", code="EphemeralOverlap"}', values: 1x30}
+      - {series: 'berth_agent_endings_total{reason="Exited", former_state="Allocated"}', values: 0+9x30}
+    promql_expr_test:
+      - {expr: &firing 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: []}
+
+  - name: the coordinators lose the Lease, and then go
+    interval: 1m
+    input_series:
+      - {series: 'berth_leader{pod="a"}', values: 1 0x4 stale}
+      - {series: 'berth_live_nodes{pod="a"}', values: 2 0x4 stale}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 4m
+        exp_samples:
+          - {labels: '{alertname="BerthNoLeader"}', value: 1}
+          - {labels: '{alertname="BerthNoAgents"}', value: 1}
+      - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="BerthNoCoordinator"}', value: 1}]}
+
+  - name: a set cannot start
+    interval: 1m
+    input_series:
+      - {series: berth_leader, values: 1x30}
+      - {series: 'berth_allocations_total{code="OK"}', values: 0+10x30}
+      - {series: 'berth_allocations_total{code="ResourceExhausted"}', values: 0+10x30}
+      - {series: 'berth_allocation_duration_seconds_bucket{code="OK", le="0.512"}', values: 0+5x30}
+      - {series: 'berth_allocation_duration_seconds_bucket{code="OK", le="+Inf"}', values: 0+10x30}
+      - {series: 'berth_set_replicas{game_namespace="g", set="s", kind="ready"}', values: 0x30}
+      - {series: 'berth_set_replicas{game_namespace="g", set="s", kind="target"}', values: 4x30}
+      - {series: 'berth_set_replicas{game_namespace="g", set="s", kind="allocated"}', values: 1x30}
+      - {series: 'berth_set_condition{game_namespace="g", set="s", condition="ReplicaFailure"}', values: 1x30}
+      - {series: 'berth_controller_errors_total{controller="set"}', values: 0+1x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="BerthAllocationsFailing"}', value: 1}
+          - {labels: '{alertname="BerthAllocationsSlow"}', value: 1}
+          - {labels: '{alertname="BerthSetHasNoReadyServer"}', value: 1}
+          - {labels: '{alertname="BerthSetBlocked"}', value: 1}
+          - {labels: '{alertname="BerthControllerErrors"}', value: 1}
+    alert_rule_test:
+      - alertname: BerthSetHasNoReadyServer
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, game_namespace: g, set: s}
+            exp_annotations:
+              summary: Set g/s is not full, yet has no Ready server.
+              description: Run "berth status -n g".
+
+  - name: nodes in trouble
+    interval: 1m
+    input_series:
+      - {series: berth_leader, values: 1x130}
+      - {series: 'berth_node_live{pod="a", node="n1"}', values: 0x130}
+      - {series: 'berth_node_live{pod="b", node="n1"}', values: 1x130}
+      - {series: 'berth_agent_paused{node="n2"}', values: 1x130}
+      - {series: 'berth_agent_warning{node="n2", code="KubeletSilent"}', values: 1x130}
+      - {series: 'berth_agent_ports{node="n2", range="default", state="free"}', values: 5x130}
+      - {series: 'berth_agent_ports{node="n2", range="default", state="foreign"}', values: 95x130}
+      - {series: 'berth_agent_endings_total{reason="Crashed", former_state="Allocated"}', values: 0x120 1x9}
+      - {series: 'berth_agent_audit_findings_total{node="n2", kind="PortConflict"}', values: 0x120 1x9}
+      - {series: 'berth_agent_closed{node="busy"}', values: 1x130}
+      - {series: 'berth_agent_closed{node="empty"}', values: 1x130}
+      - {series: 'berth_agent_servers{node="busy", state="Allocated"}', values: 1x130}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 125m
+        exp_samples:
+          - {labels: '{alertname="BerthAgentSilent"}', value: 1}
+          - {labels: '{alertname="BerthNodePaused"}', value: 1}
+          - {labels: '{alertname="BerthAgentWarning"}', value: 1}
+          - {labels: '{alertname="BerthPortsLow"}', value: 1}
+          - {labels: '{alertname="BerthMatchesLost"}', value: 1}
+          - {labels: '{alertname="BerthPortConflict"}', value: 1}
+          - {labels: '{alertname="BerthDrainBlocked"}', value: 1}
