@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, bench, chaos]
+  build-tags: [e2e, long, bench, chaos]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, revive, unconvert]

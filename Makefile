@@ -4,21 +4,23 @@ SHELL := bash
 MAKEFLAGS += --no-print-directory
 
 VERSION ?= dev
+FAULTS ?= 200
+SEED ?= 0
 export BERTH_VERSION := $(VERSION)
 export CGO_ENABLED := 0
 
 LDFLAGS := -s -w -X berth.dev/berth/api/version.Version=$(VERSION)
 COMMANDS := $(addprefix ./cmd/,berth berth-agent berth-coordinator berth-relay)
-TAGS := e2e,bench,chaos
+TAGS := e2e,long,bench,chaos
 TOOL := go run ./integration/cmd/lab tool
 
 # Under sudo, Go and the caller's modules must still be found. Root keeps its own build cache.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$$PATH" "GOMODCACHE=$$(go env GOMODCACHE)" "BERTH_CACHE=$${BERTH_CACHE:-}")
 
-.PHONY: help build images push dist generate lint test demo demo-down bench chaos
+.PHONY: help build images push dist generate lint test test-long demo demo-down bench chaos chaos-broken
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ $(COMMANDS)
@@ -56,6 +58,10 @@ test: ## Run the unit and API-server tests with the race detector, then the end-
 		go test -json -tags e2e -p 1 -count 1 -timeout 20m ./integration/... || status=1; \
 		exit $$status; } | go run ./integration/cmd/testreport
 
+test-long: ## Run only the end-to-end tests that are too slow for CI (as root)
+	names=$$(grep -rlE '^//go:build .*[ (]long\b' integration/e2e | xargs -r sed -nE 's/^func (Test\w+)\(\w+ \*testing\.T\).*/\1/p' | paste -sd'|'); \
+		go test -tags e2e,long -v -count 1 -timeout 60m -run "^($$names)\$$" ./integration/e2e
+
 demo: ## Start a local cluster with Berth and a game on it (uses sudo)
 	go build -o bin/ ./integration/cmd/demo ./integration/cmd/lab
 	@mkdir -p dist
@@ -68,5 +74,8 @@ demo-down: ## Remove the local cluster
 bench: ## Measure Berth on a local cluster (as root)
 	go test -tags bench -v -count 1 -timeout 60m -bench . ./integration/bench
 
-chaos: ## Run random faults against a local cluster (as root)
-	go test -tags chaos -v -count 1 -timeout 60m ./integration/chaos
+chaos: ## Run random faults against a local cluster (as root) [FAULTS=200] [SEED=7]
+	go test -tags chaos -v -count 1 -timeout 0 -run '^TestChaos$$' ./integration/chaos -faults '$(FAULTS)' -seed '$(SEED)'
+
+chaos-broken: ## Show that the chaos checker catches a broken agent (as root)
+	go test -tags chaos -v -count 1 -timeout 30m -run '^TestBrokenBuildIsCaught$$' ./integration/chaos

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"berth.dev/berth/integration/internal/tools"
@@ -21,15 +22,22 @@ type Image struct {
 	Name       string
 	dockerfile string
 	packages   []string
+	buildFlags []string
 }
 
 // The project's images.
 var (
-	Agent       = Image{"berth-agent", "Dockerfile.agent", []string{"./cmd/berth-agent", "./cmd/berth-relay"}}
-	Coordinator = Image{"berth-coordinator", "Dockerfile.coordinator", []string{"./cmd/berth-coordinator"}}
-	DemoGame    = Image{"berth-demogame", "integration/demogame/Dockerfile", []string{"./integration/demogame"}}
+	Agent       = Image{"berth-agent", "Dockerfile.agent", []string{"./cmd/berth-agent", "./cmd/berth-relay"}, nil}
+	Coordinator = Image{"berth-coordinator", "Dockerfile.coordinator", []string{"./cmd/berth-coordinator"}, nil}
+	DemoGame    = Image{"berth-demogame", "integration/demogame/Dockerfile", []string{"./integration/demogame"}, nil}
 	All         = []Image{Agent, Coordinator, DemoGame}
 )
+
+// Variant returns the image under another name, built with more flags for go build.
+func (i Image) Variant(name string, buildFlags ...string) Image {
+	i.Name, i.buildFlags = name, buildFlags
+	return i
+}
 
 // Ref returns the tag that the image's archive carries.
 func (i Image) Ref() string { return "localhost/" + i.Name + ":dev" }
@@ -66,7 +74,7 @@ func Build(ctx context.Context, images ...Image) ([]string, error) {
 func (i Image) build(ctx context.Context, root, archive string) error {
 	stage := filepath.Join(root, "dist", ".images", i.Name) // kept, so that Go can skip the link
 	flags := "-s -w -X berth.dev/berth/api/version.Version=" + cmp.Or(os.Getenv("BERTH_VERSION"), "dev")
-	build := exec.CommandContext(ctx, "go", append([]string{"build", "-buildvcs=false", "-ldflags", flags, "-o", stage + "/out/"}, i.packages...)...)
+	build := exec.CommandContext(ctx, "go", slices.Concat([]string{"build", "-buildvcs=false", "-ldflags", flags, "-o", stage + "/out/"}, i.buildFlags, i.packages)...)
 	build.Dir, build.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	if _, err := tools.Run(build); err != nil {
 		return err

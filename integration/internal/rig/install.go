@@ -125,17 +125,22 @@ func (r *Rig) load(ctx context.Context, root string, archives []string, opts Opt
 // Upgrade runs helm upgrade with the installation's own values and then these, and waits until every
 // pod is replaced and Berth serves. It forgets earlier calls, so nil restores the installation.
 func (r *Rig) Upgrade(ctx context.Context, values Values) error {
-	if err := values.write("extra.json"); err != nil {
-		return err
-	}
-	_, err := r.Cluster.Helm(ctx, "upgrade", "--install", Release, stateDir+"/chart",
-		"--namespace", SystemNamespace, "--create-namespace", "--reset-values", "--history-max", "2",
-		"--values", stateDir+"/images.json", "--values", stateDir+"/base.json", "--values", stateDir+"/extra.json")
-	if err != nil {
+	if err := r.StartUpgrade(ctx, values); err != nil {
 		return err
 	}
 	if err := r.WaitHealthy(ctx); err != nil {
 		return fmt.Errorf("%w\n%s", err, r.Describe(ctx, SystemNamespace))
 	}
 	return nil
+}
+
+// StartUpgrade is Upgrade without the wait.
+func (r *Rig) StartUpgrade(ctx context.Context, values Values) error {
+	if err := values.write("extra.json"); err != nil {
+		return err
+	}
+	_, err := r.Cluster.Helm(ctx, "upgrade", "--install", Release, stateDir+"/chart",
+		"--namespace", SystemNamespace, "--create-namespace", "--reset-values", "--history-max", "2",
+		"--values", stateDir+"/images.json", "--values", stateDir+"/base.json", "--values", stateDir+"/extra.json")
+	return err
 }

@@ -1,0 +1,37 @@
+//go:build chaos
+
+// Package chaos holds the long runs of random faults, for "make chaos" and "make chaos-broken".
+package chaos
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"testing"
+
+	"berth.dev/berth/integration/internal/chaos"
+	"berth.dev/berth/integration/internal/rig"
+)
+
+var (
+	faults = flag.Int("faults", 200, "how many faults to make")
+	seed   = flag.Uint64("seed", 0, "the seed of the plan; 0 draws one")
+)
+
+func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
+
+func TestChaos(t *testing.T) {
+	if *faults < len(chaos.Kinds) {
+		t.Fatalf("FAULTS is %d, and must be at least %d: one of each kind", *faults, len(chaos.Kinds))
+	}
+	if *seed == 0 {
+		*seed = 1 + rand.Uint64N(1e9)
+	}
+	t.Logf("to repeat this plan: make chaos FAULTS=%d SEED=%d", *faults, *seed)
+	report := chaos.Run(rig.Exclusive(t), chaos.Options{Seed: *seed, Faults: *faults})
+	fmt.Print(report)
+	if !report.Passed() {
+		t.Fail()
+	}
+}

@@ -1,0 +1,144 @@
+package chaos
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"google.golang.org/grpc/codes"
+)
+
+var one, two = Seat{"chaos-0", "10.0.0.1:7000"}, Seat{"chaos-1", "10.0.0.1:7001"}
+
+// op lasts a second. A ticket that begins with k is keyed.
+func op(verb Verb, at time.Duration, ticket string, seat Seat) Op {
+	return Op{Verb: verb, Ticket: ticket, Keyed: ticket[0] == 'k', Seat: seat, Call: at * time.Second, Return: at*time.Second + time.Second - 1}
+}
+
+func grant(at time.Duration, ticket string, seat Seat) Op { return op(Allocate, at, ticket, seat) }
+func exit(at time.Duration, ticket string, seat Seat) Op  { return op(Finish, at, ticket, seat) }
+
+func fail(at time.Duration, ticket string, code codes.Code) Op {
+	o := op(Allocate, at, ticket, Seat{})
+	o.Code = code
+	return o
+}
+
+func play(at time.Duration, ticket string, seat Seat, name, instance string) Op {
+	o := op(Play, at, ticket, seat)
+	o.Name, o.Instance = name, instance
+	return o
+}
+
+func look(at time.Duration, ticket string, seat Seat, state string) Op {
+	o := op(Look, at, ticket, seat)
+	o.State = state
+	return o
+}
+
+func match(at time.Duration, ticket string, seat Seat, instance string) []Op {
+	return []Op{grant(at, ticket, seat), play(at+1, ticket, seat, seat.Name, instance), look(at+2, ticket, seat, "Allocated"), exit(at+3, ticket, seat)}
+}
+
+func TestCheck(t *testing.T) {
+	ops := func(ops ...Op) History { return History{Ops: ops} }
+	left := func(h History, ticket string, strikes ...Strike) History {
+		h.Leftovers, h.Strikes = []Leftover{{two, ticket}}, strikes
+		return h
+	}
+	killed := func(kind Kind, at time.Duration) Strike {
+		return Strike{Fault{Kind: kind}, at * time.Second, at * time.Second}
+	}
+	for name, test := range map[string]struct {
+		history History
+		want    Breach
+	}{
+		"two matches at once":               {ops(slices.Concat(match(0, "a", one, "x"), match(0, "k", two, "y"))...), ""},
+		"a later run has the same seat":     {ops(slices.Concat(match(0, "a", one, "x"), match(4, "b", one, "y"))...), ""},
+		"a grant overlaps the EXIT":         {ops(grant(0, "a", one), grant(2, "b", one), exit(2, "a", one)), ""},
+		"a grant precedes the EXIT":         {ops(grant(0, "a", one), grant(1, "b", one), exit(2, "a", one)), DoubleAllocation},
+		"two callers at the same moment":    {ops(grant(0, "a", one), grant(0, "b", one)), DoubleAllocation},
+		"another's EXIT frees nothing":      {ops(grant(0, "a", one), exit(1, "c", one), grant(2, "b", one)), DoubleAllocation},
+		"one process for two tickets":       {ops(slices.Concat(match(0, "a", one, "x"), match(4, "b", one, "x"))...), DoubleAllocation},
+		"a key is repeated":                 {ops(fail(0, "k", codes.ResourceExhausted), grant(1, "k", one), fail(2, "k", codes.Unavailable), grant(3, "k", one)), ""},
+		"a key gets two servers":            {ops(grant(0, "k", one), grant(1, "k", two)), DoubleAllocation},
+		"a key's twin finds none":           {ops(grant(0, "k", one), fail(0, "k", codes.ResourceExhausted)), ""},
+		"a key is forgotten":                {ops(grant(0, "k", one), fail(1, "k", codes.ResourceExhausted)), LostAllocation},
+		"the agent says Ready":              {ops(grant(0, "a", one), look(1, "a", one, "Ready"), exit(2, "a", one)), LostAllocation},
+		"the agent has no record":           {ops(grant(0, "a", one), look(1, "a", one, "absent")), LostAllocation},
+		"the record goes after EXIT":        {ops(grant(0, "a", one), exit(1, "a", one), look(2, "a", one, "absent")), ""},
+		"the game falls silent":             {ops(play(0, "a", one, one.Name, "x"), play(1, "a", one, "", "")), MatchEnded},
+		"the game never answers":            {ops(grant(0, "a", one), play(1, "a", one, "", "")), MatchEnded},
+		"the game is restarted":             {ops(play(0, "a", one, one.Name, "x"), play(1, "a", one, one.Name, "y")), MatchEnded},
+		"another server answers":            {ops(play(0, "a", one, two.Name, "x")), MatchEnded},
+		"a port is left":                    {History{Leaks: []string{"port 7000"}}, LeakedPort},
+		"an EXIT was lost":                  {left(ops(match(0, "k", two, "x")...), "k"), ""},
+		"an unkeyed reply was lost":         {left(ops(fail(0, "a", codes.DeadlineExceeded)), "a"), ""},
+		"a try outlived its coordinator":    {left(ops(grant(0, "a", one)), "a", killed(KillLeader, 2)), ""},
+		"a try was never taken back":        {left(ops(grant(0, "a", one)), "a", killed(KillAgent, 2), killed(KillLeader, 100)), LostAllocation},
+		"a refusal took a server":           {left(ops(fail(0, "a", codes.ResourceExhausted)), "a"), LostAllocation},
+		"a key stranded a second server":    {left(ops(fail(0, "k", codes.Unavailable), grant(1, "k", one)), "k", killed(KillLeader, 0)), LostAllocation},
+		"a server is Allocated for no call": {left(ops(fail(0, "a", codes.Unavailable)), ""), LostAllocation},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := Check(test.history)
+			if test.want == "" && len(got) > 0 || test.want != "" && (len(got) != 1 || got[0].Breach != test.want) {
+				t.Errorf("got %v, want %q", got, test.want)
+			}
+		})
+	}
+}
+
+func TestVerdict(t *testing.T) {
+	good := func() Report {
+		r := Report{Options: Options{Faults: 1}}
+		r.Strikes, r.Scalings, r.Rollouts = []Strike{{Fault: Fault{Kind: Drain}}}, 1, 1
+		r.Ops = slices.Concat(match(0, "a", one, "x"), match(0, "k", two, "y"), []Op{grant(1, "k", two)}, slices.Repeat([]Op{play(1, "a", one, one.Name, "x")}, 3))
+		return r
+	}
+	if r := good(); !r.Passed() || !strings.Contains(r.String(), "drain 1") || !strings.Contains(r.String(), "PASS") {
+		t.Fatalf("a sound run gave:\n%s", r)
+	}
+	without := func(drop func(Op) bool) func(*Report) {
+		return func(r *Report) { r.Ops = slices.DeleteFunc(r.Ops, drop) }
+	}
+	for want, spoil := range map[string]func(*Report){
+		"0 faults":              func(r *Report) { r.Strikes = nil },
+		"0 scalings":            func(r *Report) { r.Scalings = 0 },
+		"0 rollouts":            func(r *Report) { r.Rollouts = 0 },
+		"0 matches":             without(func(o Op) bool { return o.Verb == Finish }),
+		"0 answered packets":    without(func(o Op) bool { return o.Verb == Play }),
+		"0 looks":               without(func(o Op) bool { return o.Verb == Look }),
+		"0 keyed allocations":   without(func(o Op) bool { return o.Keyed }),
+		"0 unkeyed allocations": without(func(o Op) bool { return !o.Keyed }),
+		"helm failed":           func(r *Report) { r.Troubles = []string{"helm failed"} },
+		"leaked port 1":         func(r *Report) { r.Violations = []Violation{{LeakedPort, "7000"}} },
+	} {
+		r := good()
+		if spoil(&r); r.Passed() || !strings.Contains(r.String(), want) || !strings.Contains(r.String(), "FAIL") {
+			t.Errorf("want a failure with %q, got:\n%s", want, r)
+		}
+	}
+}
+
+func TestPlan(t *testing.T) {
+	nodes := []string{"node-1", "node-2"}
+	for seed := range uint64(20) {
+		plan := Plan(seed, 200, Kinds, nodes)
+		if diff := cmp.Diff(plan, Plan(seed, 200, Kinds, nodes)); diff != "" || slices.Equal(plan, Plan(seed+1, 200, Kinds, nodes)) {
+			t.Fatalf("seed %d does not decide the plan\n%s", seed, diff)
+		}
+		for _, kind := range Kinds {
+			if !slices.ContainsFunc(plan[:len(Kinds)], func(f Fault) bool { return f.Kind == kind }) {
+				t.Errorf("seed %d: the first faults lack %s", seed, kind)
+			}
+		}
+		for i, f := range plan {
+			if f.At+f.Hold > 9*time.Minute || f.Hold > maxHold || f.Peer == f.Node || i > 0 && f.At < plan[i-1].At {
+				t.Errorf("seed %d: fault %d is out of bounds: %+v", seed, i, f)
+			}
+		}
+	}
+}
