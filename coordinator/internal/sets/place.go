@@ -33,8 +33,8 @@ type placing struct {
 	full bool
 	// waiting counts the set's unpinned pods that have no node.
 	waiting int
-	// avoid holds the ports that a provisional pod must not ask for. It is filled on first use.
-	avoid map[int32]bool
+	// daemons and pending hold the host ports of DaemonSets and of provisional pods. They are filled on first use.
+	daemons, pending map[int32]bool
 	// exclusions is made on first use.
 	exclusions *placement.Exclusions
 }
@@ -174,15 +174,15 @@ func (pl *placing) shortage() note {
 }
 
 func (pl *placing) provisional(run *agentpb.RunSpec) (*agentpb.RunSpec, []string, error) {
-	if pl.avoid == nil {
-		pl.avoid = map[int32]bool{}
+	if pl.daemons == nil {
+		pl.daemons, pl.pending = map[int32]bool{}, map[int32]bool{}
 		// Every new node would bring a DaemonSet's port with it, and an autoscaler would add nodes without end.
 		for _, ds := range pl.Cluster.DaemonSets.List() {
 			spec := &ds.Spec.Template.Spec
 			for _, c := range slices.Concat(spec.Containers, spec.InitContainers) {
 				for _, port := range c.Ports {
-					pl.avoid[port.HostPort] = true
-					pl.avoid[port.ContainerPort] = pl.avoid[port.ContainerPort] || spec.HostNetwork
+					pl.daemons[port.HostPort] = true
+					pl.daemons[port.ContainerPort] = pl.daemons[port.ContainerPort] || spec.HostNetwork
 				}
 			}
 		}
@@ -192,14 +192,19 @@ func (pl *placing) provisional(run *agentpb.RunSpec) (*agentpb.RunSpec, []string
 			}
 		}
 	}
-	return placement.Provisional(pl.nodes, run, pl.Ranges, func(port int32) bool { return pl.avoid[port] })
+	return placement.Provisional(pl.nodes, run, pl.Ranges, func(port int32) bool {
+		// A fixed port has no other number to move to, so another waiting pod must not block it.
+		return pl.daemons[port] || pl.pending[port] && !slices.ContainsFunc(run.GetPorts(), func(p *agentpb.Port) bool {
+			return p.GetHostPort() != 0 && p.GetHostPort() <= port && port < p.GetHostPort()+p.GetCount()
+		})
+	})
 }
 
 // avoidRun keeps waiting pods on different ports, so that one new node can take them all.
 func (pl *placing) avoidRun(run *agentpb.RunSpec) {
 	for _, port := range run.GetPorts() {
 		for i := int32(0); i < port.GetCount() && port.GetRange() != ""; i++ {
-			pl.avoid[port.GetHostPort()+i] = true
+			pl.pending[port.GetHostPort()+i] = true
 		}
 	}
 }
