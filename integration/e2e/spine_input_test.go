@@ -121,9 +121,9 @@ func TestProbesAndMetrics(t *testing.T) {
 		}
 	}
 
-	oneOfEach := func(m rig.Metrics, err error, name, namespaceLabel string) error {
+	oneOfEach := func(m rig.Metrics, err error, name string) error {
 		for _, state := range []string{`state="Ready"`, `state="Allocated"`} {
-			if n := m.Sum(name, fmt.Sprintf("%s=%q", namespaceLabel, e.Namespace), state); err == nil && n != 1 {
+			if n := m.Sum(name, fmt.Sprintf("game_namespace=%q", e.Namespace), state); err == nil && n != 1 {
 				return fmt.Errorf("%s{%s} is %v, want 1", name, state, n)
 			}
 		}
@@ -131,12 +131,12 @@ func TestProbesAndMetrics(t *testing.T) {
 	}
 	e.Eventually("the agent's counts", func(ctx context.Context) error {
 		m, err := e.AgentMetrics(ctx, "node-1")
-		return oneOfEach(m, err, "berth_agent_servers", "game_namespace")
+		return oneOfEach(m, err, "berth_agent_servers")
 	})
 	for _, replica := range e.Replicas() {
 		e.Eventually("the counts of "+replica, func(ctx context.Context) error {
 			m, err := e.CoordinatorMetrics(ctx, replica)
-			return oneOfEach(m, err, "berth_gameservers", "game_namespace")
+			return oneOfEach(m, err, "berth_gameservers")
 		})
 	}
 	for _, component := range []rig.Component{rig.Agent, rig.Coordinator} {
