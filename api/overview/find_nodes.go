@@ -68,7 +68,7 @@ func (n *nodeView) find(now time.Time) []Problem {
 
 	state := n.facts.State
 	if n.Closed != "" && len(inUse) > 0 {
-		cause := fmt.Sprintf("The drain (%s) waits for %s in use.", n.Closed, counted(len(inUse), "server", "servers"))
+		cause := fmt.Sprintf("The drain waits for %s in use. Why the node is closed: %s", counted(len(inUse), "server", "servers"), sentence(n.Closed))
 		severity, next := Warning, "Wait for the matches to end, or set a limit: `berth drain "+n.Name+" --deadline 30m`."
 		if !n.DrainDeadline.IsZero() {
 			cause += " What is left is ended in " + span(n.DrainDeadline.Sub(now)) + "."

@@ -3,6 +3,7 @@ package overview
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -21,13 +22,20 @@ const (
 	checkGame = "Check the game's arguments, memory limit and health settings"
 )
 
+// exampleNode finds the node that came nearest to fitting in the message of a failed placement.
+var exampleNode = regexp.MustCompile(`cannot take a server: \d+ \w+ \(([a-z0-9.-]+): `)
+
 // advice returns the code and next step for a reason that always needs a person, and otherwise nothing.
-func advice(reason string) (Code, string) {
+func advice(reason, message string) (Code, string) {
+	node := "NODE"
+	if match := exampleNode.FindStringSubmatch(message); match != nil {
+		node = match[1]
+	}
 	switch reason {
 	case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError":
 		return CodeBadImage, "Correct the image's name or tag, or the imagePullSecrets, in the set's template."
 	case "PortsExhausted", "PortsFragmented":
-		return CodePortsExhausted, widenRange + " `berth ports NODE` names each holder."
+		return CodePortsExhausted, widenRange + " `berth ports " + node + "` names each holder."
 	case "PortsQuarantined":
 		return CodePortsExhausted, "Wait for the quarantine to pass. If this recurs, widen ports.ranges or shorten ports.quarantine in the chart."
 	case "OutOfRange":
@@ -35,7 +43,7 @@ func advice(reason string) (Code, string) {
 	case "UnknownRange":
 		return CodeUnschedulable, "Name one of the chart's ports.ranges in the set's ports, or add the range there."
 	case "NodesClosed":
-		return CodeUnschedulable, "Add nodes, or open one with `berth undrain NODE` or `kubectl uncordon NODE`."
+		return CodeUnschedulable, "Add nodes, or open one with `berth undrain " + node + "` or `kubectl uncordon " + node + "`."
 	case "NoNodes", "NoAgent", "AgentsPaused", "NodesNotReady", "PortsUnknown", "JournalUnwritable":
 		return CodeUnschedulable, "Repair the nodes or their agents, or add nodes."
 	case "TooManyPending":
@@ -47,7 +55,7 @@ func advice(reason string) (Code, string) {
 	case "NoSet":
 		return CodeServerStuck, "Delete the GameServer, and create a GameServerSet instead."
 	case "PortHeld", v1alpha1.ReasonPortRefused:
-		return CodePortHeld, "`berth ports NODE` names the holder. Stop it, or give the set another port."
+		return CodePortHeld, "`berth ports " + node + "` names the holder. Stop it, or give the set another port."
 	case v1alpha1.ReasonUnschedulable, "InsufficientResources", "NoMatchingNode":
 		return CodeUnschedulable, "Add nodes, or relax the template's requests, selectors or tolerations."
 	}
@@ -63,7 +71,7 @@ func (s *Server) find(now time.Time) []Problem {
 		out = append(out, Problem{Code: code, Severity: Warning, Cause: cause, Next: next})
 	}
 	starting := s.State == v1alpha1.Pending || s.State == v1alpha1.Starting
-	switch code, next := advice(s.Reason); {
+	switch code, next := advice(s.Reason, s.Message); {
 	case s.Reason == v1alpha1.ReasonAgentSilent:
 		return nil
 	case code != "":
@@ -142,7 +150,7 @@ func (s *setView) find(now time.Time) []Problem {
 			continue
 		}
 		cause := sentence(explained(c.Reason, c.Message))
-		code, next := advice(c.Reason)
+		code, next := advice(c.Reason, c.Message)
 		switch c.Type {
 		case v1alpha1.ConditionPlacementBlocked:
 			add(cmp.Or(code, CodeUnschedulable), Warning, cause, cmp.Or(next, "Add nodes that fit. "+describe+" has the events."))

@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -72,4 +73,16 @@ func (c *Core) portStatus(e ports.Entry) *agentpb.PortStatus {
 	}
 	p.Holder = strings.Join(holders, "; ")
 	return p
+}
+
+var leaseHolder = regexp.MustCompile(`server [A-Za-z0-9]+`)
+
+// withNames puts servers' names in a text from the port table, which knows only their runs' tokens.
+func (c *Core) withNames(text string) string {
+	return leaseHolder.ReplaceAllStringFunc(text, func(holder string) string {
+		if r := c.runs[strings.TrimPrefix(holder, "server ")]; r != nil && r.server != nil {
+			return "server " + r.server.Key()
+		}
+		return holder
+	})
 }

@@ -76,7 +76,11 @@ func (c *Core) lease(item *agentpb.LeaseRequest_Item, now time.Time) *agentpb.Se
 // leasePorts notes the fixed ports that it cannot grant, so that the node's reports say when they are free.
 func (c *Core) leasePorts(token string, requests []ports.Request, now time.Time) ([]ports.Block, error) {
 	blocks, err := c.table.Lease(token, requests, now)
-	if refused := (*ports.Refusal)(nil); errors.As(err, &refused) && refused.Reason == ports.Held {
+	refused, ok := errors.AsType[*ports.Refusal](err)
+	if ok {
+		refused.Message = c.withNames(refused.Message)
+	}
+	if ok && refused.Reason == ports.Held {
 		for _, r := range requests {
 			for i := 0; r.Port != 0 && i < r.Count; i++ {
 				c.pods.refused[r.Port+i] = true

@@ -122,6 +122,9 @@ func (a *app) printStatus(s overview.Snapshot, all bool) {
 	if !s.APIOnly {
 		a.out.line("Nodes:   %d of %d reporting, with %d free ports. Leader: %s.", t.LiveNodes, t.Nodes, t.FreePorts, cmp.Or(s.Leader, "none"))
 	}
+	if only := a.overrides.Context.Namespace; only != "" {
+		a.out.line("These totals and the nodes cover the cluster; the sets are those of namespace %s.", only)
+	}
 	// Rows with a problem come first, so that cutting the list hides none of them while there is room.
 	section := func(headings string, troubled, calm [][]any) {
 		rows := append(troubled, calm...)
