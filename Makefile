@@ -4,6 +4,7 @@ SHELL := bash
 MAKEFLAGS += --no-print-directory
 
 VERSION ?= dev
+ARCHES := amd64 arm64
 FAULTS ?= 200
 SEED ?= 0
 export BERTH_VERSION := $(VERSION)
@@ -36,7 +37,7 @@ dist: ## Put the chart, amd64 and arm64 programs and checksums in dist/release/ 
 	rm -rf dist/release
 	helm=$$($(TOOL) helm); "$$helm" package charts/berth --destination dist/release \
 		$(if $(filter dev,$(VERSION)),,--version '$(VERSION)' --app-version '$(VERSION)')
-	for arch in amd64 arm64; do \
+	for arch in $(ARCHES); do \
 		name=berth-$(VERSION)-linux-$$arch; \
 		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o dist/release/$$name/ $(COMMANDS); \
 		tar -C dist/release --owner=0 --group=0 --remove-files -czf dist/release/$$name.tar.gz $$name; \
