@@ -42,6 +42,7 @@ func (d *NodeDetail) Inspected(in *agentpb.Inspection) {
 	for _, r := range in.GetNode().GetRanges() {
 		d.Ranges = append(d.Ranges, Range{r.GetName(), r.GetFirst(), r.GetLast(), r.GetFree()})
 	}
+	slices.SortFunc(d.Ranges, func(a, b Range) int { return cmp.Compare(a.First, b.First) })
 	for _, p := range in.GetPorts() {
 		d.Ports = append(d.Ports, Port{p.GetPort(), p.GetProtocol(), p.GetRange(), p.GetState(), p.GetHolder(), p.GetServer()})
 	}

@@ -137,13 +137,18 @@ func (c *Core) heldOutsideRanges(now time.Time) []*agentpb.HeldPort {
 			held = append(held, &agentpb.HeldPort{Port: int32(e.Port), Tcp: protocol&ports.TCP != 0, Udp: protocol&ports.UDP != 0})
 		}
 	}
-	for _, b := range c.table.Unlisted() {
-		// Every outgoing connection would change the report, so an ephemeral port is in it only once it has been asked for.
-		if !c.node.ephemeral.Contains(b.Port) || c.pods.refused[b.Port] {
-			held = append(held, &agentpb.HeldPort{Port: int32(b.Port), Tcp: b.Protocol&ports.TCP != 0, Udp: b.Protocol&ports.UDP != 0})
-		}
+	for _, b := range c.unlisted() {
+		held = append(held, &agentpb.HeldPort{Port: int32(b.Port), Tcp: b.Protocol&ports.TCP != 0, Udp: b.Protocol&ports.UDP != 0})
 	}
 	return held
+}
+
+// unlisted returns the ports outside the ranges that only a socket or a NAT rule holds. Every outgoing
+// connection would change the list, so an ephemeral port is in it only once it has been asked for.
+func (c *Core) unlisted() []ports.Block {
+	return slices.DeleteFunc(c.table.Unlisted(), func(b ports.Block) bool {
+		return c.node.ephemeral.Contains(b.Port) && !c.pods.refused[b.Port]
+	})
 }
 
 func protocolHeld(e ports.Entry) (protocol ports.Protocol) {
@@ -186,7 +191,9 @@ func (c *Core) Inspect() *agentpb.Inspection {
 	for _, token := range slices.Sorted(maps.Keys(c.runs)) {
 		look.Servers = append(look.Servers, c.runs[token].server)
 	}
-	for _, e := range c.table.List(now) {
+	entries := append(c.table.List(now), c.table.Explain(c.unlisted())...)
+	slices.SortFunc(entries, func(a, b ports.Entry) int { return a.Port - b.Port })
+	for _, e := range entries {
 		look.Ports = append(look.Ports, c.portStatus(e))
 	}
 	return look

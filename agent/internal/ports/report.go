@@ -95,6 +95,19 @@ func (t *Table) Unlisted() []Block {
 	return out
 }
 
+// Explain returns an entry for each of the blocks that Unlisted has just returned.
+func (t *Table) Explain(unlisted []Block) []Entry {
+	sockets := t.socketsByPort()
+	out := make([]Entry, len(unlisted))
+	for i, b := range unlisted {
+		out[i] = Entry{Port: b.Port, State: StateBenched, Holders: t.holders(b.Port, sockets[b.Port])}
+		if t.bound[b.Port] != 0 {
+			out[i].State = StateSocket
+		}
+	}
+	return out
+}
+
 // Conflict is something else on a leased port, in a protocol of the lease.
 type Conflict struct {
 	Port   int

@@ -101,6 +101,14 @@ func (a *app) orMissing(ctx context.Context, err error, k kind, namespace, name 
 		hint = ": try -n " + found[0].Namespace
 	} else if k == kindServer && len(a.list(ctx, kindSet, namespace, "metadata.name="+name)) > 0 {
 		hint = ": that is a set, whose servers have names like " + name + "-0"
+	} else if k == kindSet {
+		var names []string
+		for _, set := range a.list(ctx, k, namespace, "") {
+			names = append(names, set.Name)
+		}
+		if len(names) > 0 {
+			hint = ", which has " + some(names, len(names))
+		}
 	}
 	return fmt.Errorf("there is no %s %s in namespace %s%s", k.noun, name, namespace, hint)
 }

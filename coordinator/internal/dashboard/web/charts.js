@@ -21,7 +21,9 @@ function chart(title, unit, {samples, steps, stepSeconds}, series) {
     const drawn = runs.filter(run => run.length);
     return svg('g', {class: s.kind},
       s.area && svg('path', {class: 'area', d: drawn.map(run => `M${run[0][0]},100L${run.join('L')}V100z`).join('')}),
-      svg('path', {class: 'line', d: drawn.map(run => `M${run.join('L')}h0.01`).join('')}));
+      svg('path', {class: 'line', d: drawn.map(run => `M${run.join('L')}`).join('')}),
+      // On a quiet cluster most samples stand alone, and a line of no length would hide them.
+      svg('path', {class: 'line lone', d: drawn.filter(run => run.length === 1).map(run => `M${run[0]}h0.01`).join('')}));
   });
   const reading = (s, sample) => (sample && s.value(sample) !== undefined ? `${number(s.value(sample))}${unit}` : 'none');
   const columns = samples.map((sample, i) => svg('rect', {
@@ -43,7 +45,7 @@ export function charts(history) {
   return h('div.pair', null,
     chart('Allocation rate', '/s', history, [
       {name: 'Cluster', kind: 'used', area: true, value: s => rate(s.allocated)},
-      {name: 'This replica', kind: 'ready', value: s => rate(s.ok)},
+      {name: 'Served here', kind: 'ready', value: s => rate(s.ok)},
       {name: 'Refused here', kind: 'critical', value: s => rate(s.exhausted + s.failed) || undefined},
     ]),
     chart('Allocation latency, this replica', ' ms', history, [
