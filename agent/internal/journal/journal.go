@@ -1,7 +1,8 @@
 // Package journal keeps an agent's tables in a bbolt file, so that they outlive its process.
 //
 // Nothing is synced to disk: a crash of the machine also ends the games. Format 1 has one bucket for each Kind, and
-// each value is a CRC-32 followed by a protocol buffer from agentpb.
+// each value is a CRC-32 followed by a protocol buffer from agentpb. A bucket's sequence, unless it is 0, is 1 plus
+// the weights of its records, so that a record that is missing or out of date is noticed as well as a changed one.
 package journal
 
 import (
@@ -9,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"io/fs"
 	"os"
 	"runtime/debug"
@@ -20,6 +22,9 @@ import (
 )
 
 const format = "1"
+
+// maxRecord is far above any real record. A garbled length must not send the checksum through gigabytes.
+const maxRecord = 64 << 20
 
 // Kind is a table of the journal.
 type Kind string
@@ -103,7 +108,11 @@ func rewrite(path string, contents Contents) (*Journal, error) {
 	}
 	err = db.Update(func(tx *bolt.Tx) error {
 		for _, kind := range kinds {
-			if _, err := tx.CreateBucket([]byte(kind)); err != nil {
+			bucket, err := tx.CreateBucket([]byte(kind))
+			if err == nil {
+				err = bucket.SetSequence(1)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -129,30 +138,25 @@ func read(path string) (contents Contents, db *bolt.DB, err error) {
 			err = fmt.Errorf("the file is corrupt: %v", r)
 		}
 	}()
-	if _, err := os.Stat(path); err != nil {
+	file, err := os.Open(path)
+	if err != nil {
 		return contents, nil, err
 	}
+	defer file.Close()
 	if db, err = bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, Timeout: 2 * time.Second}); err != nil {
 		return contents, nil, err
 	}
 	contents.Tables = map[Kind]map[string][]byte{}
 	err = db.View(func(tx *bolt.Tx) error {
+		if err := checkShape(file, tx.Cursor().Bucket()); err != nil {
+			return err
+		}
 		for _, kind := range kinds {
-			bucket := tx.Bucket([]byte(kind))
-			if bucket == nil {
-				return fmt.Errorf("table %s is missing", kind)
+			table, err := readTable(file, tx.Bucket([]byte(kind)))
+			if err != nil {
+				return fmt.Errorf("table %s: %w", kind, err)
 			}
-			table := map[string][]byte{}
 			contents.Tables[kind] = table
-			if err := bucket.ForEach(func(key, value []byte) error {
-				if len(value) < 4 || binary.BigEndian.Uint32(value) != checksum(key, value[4:]) {
-					return fmt.Errorf("a record of table %s fails its checksum", kind)
-				}
-				table[string(key)] = append([]byte{}, value[4:]...)
-				return nil
-			}); err != nil {
-				return err
-			}
 		}
 		return nil
 	})
@@ -167,16 +171,44 @@ func read(path string) (contents Contents, db *bolt.DB, err error) {
 	return contents, db, err
 }
 
+func readTable(file io.ReaderAt, bucket *bolt.Bucket) (map[string][]byte, error) {
+	if bucket == nil {
+		return nil, errors.New("it is missing")
+	}
+	if err := checkShape(file, bucket); err != nil {
+		return nil, err
+	}
+	table, total := map[string][]byte{}, uint64(1)
+	err := bucket.ForEach(func(key, record []byte) error {
+		if len(key)+len(record) > maxRecord || len(record) < 4 || binary.BigEndian.Uint32(record) != checksum(key, record[4:]) {
+			return errors.New("a record fails its checksum")
+		}
+		table[string(key)] = append([]byte{}, record[4:]...)
+		total += weight(record)
+		return nil
+	})
+	if want := bucket.Sequence(); err == nil && want != 0 && want != total {
+		err = errors.New("a record is missing or out of date")
+	}
+	return table, err
+}
+
 // Write makes all the changes or none.
 func (j *Journal) Write(entries ...Entry) error {
 	err := j.db.Update(func(tx *bolt.Tx) error {
 		for _, e := range entries {
 			bucket, key := tx.Bucket([]byte(e.Kind)), []byte(e.Key)
+			total := bucket.Sequence() - weight(bucket.Get(key))
 			var err error
 			if e.Value == nil {
 				err = bucket.Delete(key)
 			} else {
-				err = bucket.Put(key, append(binary.BigEndian.AppendUint32(make([]byte, 0, 4+len(e.Value)), checksum(key, e.Value)), e.Value...))
+				record := append(binary.BigEndian.AppendUint32(make([]byte, 0, 4+len(e.Value)), checksum(key, e.Value)), e.Value...)
+				total += weight(record)
+				err = bucket.Put(key, record)
+			}
+			if err == nil {
+				err = bucket.SetSequence(total)
 			}
 			if err != nil {
 				return err
@@ -195,6 +227,14 @@ func (j *Journal) Write(entries ...Entry) error {
 
 // Close releases the file.
 func (j *Journal) Close() error { return j.db.Close() }
+
+// weight is a stored record's part of its bucket's sequence: one in the count, and its checksum.
+func weight(record []byte) uint64 {
+	if len(record) < 4 {
+		return 0
+	}
+	return 1<<32 + uint64(binary.BigEndian.Uint32(record))
+}
 
 func checksum(key, value []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value)
