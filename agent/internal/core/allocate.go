@@ -31,7 +31,7 @@ func (c *Core) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*age
 	}
 	keyed := req.GetClaim() != nil
 	if keyed {
-		if r := c.runs[req.GetRun()]; !c.complete || r != nil && r.server.GetReason() == v1alpha1.ReasonJournalLost {
+		if c.mayHaveForgotten(req, now) {
 			return nil, status.Errorf(codes.Unavailable, "node %s lost its journal, and with it this attempt's outcome", c.cfg.Node)
 		}
 		if err := c.memory.room(); err != nil {
@@ -63,6 +63,25 @@ func (c *Core) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*age
 		c.memory.keepOutcome(req.GetAttempt(), outcome)
 	}
 	return &agentpb.ServerResponse{Server: next}, nil
+}
+
+// mayHaveForgotten reports whether a lost journal may have held a keyed attempt's commit, to its candidate or to a
+// substitute. A candidate that is Ready or in use by this journal's own word shows that the attempt is a new one.
+func (c *Core) mayHaveForgotten(req *agentpb.AllocateRequest, now time.Time) bool {
+	lost := func(r *run) bool { return r.server.GetReason() == v1alpha1.ReasonJournalLost }
+	r := c.runs[req.GetRun()]
+	switch {
+	case !c.complete || r != nil && lost(r):
+		return true
+	case r != nil && (r.server.Phase() == v1alpha1.Ready || r.server.Phase().InUse()), now.Sub(c.journalCreated) > keyLife:
+		return false
+	}
+	for _, other := range c.runs {
+		if lost(other) && other.server.GetSpec().GetNamespace() == req.GetNamespace() {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *Core) pick(req *agentpb.AllocateRequest) *run {

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/ports"
 )
 
@@ -23,7 +24,10 @@ func (c *Core) audit() {
 		c.pods.synced = true
 		c.auditPods(now)
 		c.auditRuns(now)
-		c.complete = true
+		if !c.complete {
+			c.complete = true
+			_ = c.write(journal.Entry{Kind: journal.Node, Key: completeKey, Value: []byte{}}) // without it, the next process waits for its pods
+		}
 	}
 	c.findConflicts()
 	c.refresh(now)

@@ -39,6 +39,9 @@ func (m *memory) room() error {
 }
 
 func (m *memory) keepOutcome(attempt string, outcome *agentpb.Outcome) {
+	if old := m.outcomes[attempt]; old != nil {
+		m.outcomeBytes -= proto.Size(old) + outcomeOverhead
+	}
 	m.outcomes[attempt] = outcome
 	m.outcomeBytes += proto.Size(outcome) + outcomeOverhead
 }

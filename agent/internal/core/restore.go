@@ -20,6 +20,9 @@ import (
 // relayGrace is how long relays get to find a restarted agent before missed pings count.
 const relayGrace = 5 * time.Second
 
+// completeKey marks a journal that holds every game of the node. A new one does not, even if it is opened a second time.
+const completeKey = "complete"
+
 // release is a port's last release, as journalled.
 type release struct {
 	Port     int       `json:"port"`
@@ -32,7 +35,8 @@ func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.A
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	c.journal, c.journalCreated, c.complete = j, contents.Created, !contents.Fresh
+	c.journal, c.journalCreated = j, contents.Created
+	_, c.complete = contents.Tables[journal.Node][completeKey]
 	// Starting from the clock keeps versions rising when the journal is lost.
 	c.version = uint64(now.UnixNano())
 	if contents.Damage != nil {
