@@ -1,0 +1,180 @@
+package servers
+
+import (
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"berth.dev/berth/agent/internal/migration"
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// scene is a server and the facts around it. Each step edits it, and then it is settled.
+type scene struct {
+	*agentpb.Server
+	f Facts
+}
+
+type step = func(*scene)
+
+func (s *scene) game() *corev1.ContainerStatus { return &s.f.Pod.Status.ContainerStatuses[0] }
+
+func running(at time.Time) corev1.ContainerState {
+	return corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(at)}}
+}
+
+// play runs steps on a server whose pod has just become ready, and returns "state/reason/withheld".
+func play(t *testing.T, sdk bool, steps ...step) (*scene, string) {
+	now := time.Unix(1000, 0)
+	spec := &agentpb.RunSpec{
+		Container: "game", Sdk: sdk, Health: &agentpb.Health{PeriodSeconds: 5, FailureThreshold: 3},
+		Counters: map[string]*agentpb.Counter{"rooms": {Capacity: 5}},
+	}
+	s := &scene{New(spec, &agentpb.Directives{}, now), Facts{Now: now, Listed: true, NodeAddress: "10.0.0.1", Pod: &corev1.Pod{Status: corev1.PodStatus{
+		Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+		ContainerStatuses: []corev1.ContainerStatus{{Name: "game", ContainerID: "c1", State: running(now)}, {Name: "sidecar"}},
+	}}}}
+	Settle(s.Server, s.f)
+	for i, step := range steps {
+		s.f.Now = s.f.Now.Add(time.Second)
+		step(s)
+		Settle(s.Server, s.f)
+		again := proto.CloneOf(s.Server)
+		if Settle(again, s.f); !proto.Equal(again, s.Server) {
+			t.Errorf("after step %d, settling twice turned %v into %v", i, s.Server, again)
+		}
+	}
+	return s, strings.TrimRight(s.State+"/"+s.Reason+"/"+s.Withheld, "/")
+}
+
+func allocate(s *scene) {
+	Allocate(s.Server, &agentpb.AllocateRequest{
+		Attempt: "try", Labels: map[string]string{"map": "dust"}, Counters: map[string]*agentpb.CounterAction{"rooms": {Add: 1}},
+	}, s.f.Now)
+}
+
+func exit(code int32) step {
+	return func(s *scene) {
+		s.game().State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code}}
+	}
+}
+
+func ops(state v1alpha1.OpsState) step {
+	return func(s *scene) { s.Directives.OpsState = string(state) }
+}
+func wait(d time.Duration) step { return func(s *scene) { s.f.Now = s.f.Now.Add(d) } }
+func retire(reason string) step { return func(s *scene) { Retire(s.Server, reason, s.f.Now) } }
+func release(id string) step    { return func(s *scene) { s.Directives.Release = id } }
+func sdkReady(s *scene)         { SDKReady(s.Server, s.f.Now) }
+func sdkAllocate(s *scene)      { SDKTake(s.Server, v1alpha1.Allocated, "own", time.Time{}, s.f.Now) }
+func reserve(s *scene) {
+	SDKTake(s.Server, v1alpha1.Reserved, "own", s.f.Now.Add(time.Minute), s.f.Now)
+}
+func restarted(s *scene)    { s.game().ContainerID, s.game().State = "c2", running(s.f.Now) }
+func unready(s *scene)      { s.f.Pod.Status.Conditions = nil }
+func moved(s *scene)        { s.f.NodeAddress, s.f.Standing = "10.0.0.2", migration.Moved }
+func conflict(s *scene)     { s.f.Conflict = "a socket" }
+func cordon(s *scene)       { s.f.Closed = "cordoned" }
+func deadline(s *scene)     { s.f.Deadline = s.f.Now.Add(time.Minute) }
+func claimTimeout(s *scene) { s.Directives.ClaimTimeoutSeconds = 30 }
+func ping(s *scene)         { s.f.PingsDue = s.f.Now }
+func always(s *scene)       { s.f.Pod.Spec.RestartPolicy = corev1.RestartPolicyAlways }
+func lost(s *scene)         { AssumeInUse(s.Server, "lost", s.f.Now) }
+
+func TestRules(t *testing.T) {
+	hour := wait(time.Hour)
+	for name, test := range map[string]struct {
+		sdk   bool
+		steps []step
+		want  string
+	}{
+		"a ready pod":                    {false, nil, "Ready"},
+		"an unknown pod changes nothing": {false, []step{allocate, func(s *scene) { s.f.Pod = nil }}, "Allocated"},
+		"readiness only withholds":       {false, []step{allocate, unready}, "Allocated//NotReady"},
+		"the kubelet only withholds":     {false, []step{func(s *scene) { s.f.Listed = false }}, "Ready//NotListedByKubelet"},
+		"a clean exit":                   {false, []step{allocate, exit(0)}, "Shutdown/Exited"},
+		"the first ending stands":        {false, []step{exit(1), moved, retire(v1alpha1.ReasonEvicted)}, "Unhealthy/Crashed"},
+		"a deleted pod":                  {false, []step{func(s *scene) { s.f.Pod.DeletionTimestamp = &metav1.Time{} }}, "Shutdown/PodDeleted"},
+		"a failed pod":                   {false, []step{func(s *scene) { s.f.Pod.Status.Phase = corev1.PodFailed }}, "Unhealthy/PodFailed"},
+		"a sidecar's exit": {false, []step{allocate, func(s *scene) {
+			s.f.Pod.Status.ContainerStatuses[1].State.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1}
+		}}, "Allocated"},
+		"a restarted kubelet says waiting": {false, []step{allocate, func(s *scene) {
+			*s.game() = corev1.ContainerStatus{Name: "game", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}}
+		}, func(s *scene) { s.game().ContainerID, s.game().State = "c1", running(s.f.Now) }}, "Allocated"},
+		"a container about to restart":     {false, []step{always, allocate, exit(1)}, "Starting"},
+		"a restart ends the allocation":    {false, []step{always, allocate, restarted}, "Ready"},
+		"a restart ends opsState":          {false, []step{always, ops(v1alpha1.OpsAllocated), restarted}, "Ready"},
+		"a missing address":                {false, []step{allocate, func(s *scene) { s.f.Standing = migration.Missing }, hour}, "Allocated//AddressMissing"},
+		"a migration":                      {false, []step{allocate, moved}, "Unhealthy/Migrated"},
+		"a migration before Ready":         {true, []step{moved}, "Starting"},
+		"a conflict while idle":            {false, []step{conflict}, "Unhealthy/PortConflict"},
+		"a conflict in a match":            {false, []step{allocate, conflict}, "Allocated"},
+		"a drain without a deadline":       {false, []step{allocate, cordon, hour}, "Allocated//NodeDrain"},
+		"a drain before its deadline":      {false, []step{allocate, cordon, deadline}, "Allocated//NodeDrain"},
+		"a drain past its deadline":        {false, []step{allocate, cordon, deadline, hour}, "Shutdown/" + v1alpha1.ReasonDeadline},
+		"a deadline without a drain":       {false, []step{allocate, deadline, hour}, "Allocated"},
+		"an unconfirmed claim":             {false, []step{claimTimeout, allocate, hour}, "Shutdown/ClaimTimeout"},
+		"a claim confirmed by opsState":    {false, []step{claimTimeout, allocate, ops(v1alpha1.OpsAllocated), ops(v1alpha1.OpsNone), hour}, "Allocated"},
+		"a claim confirmed by the game":    {true, []step{sdkReady, claimTimeout, allocate, sdkAllocate, hour}, "Allocated"},
+		"a release":                        {false, []step{allocate, release("try")}, "Ready"},
+		"a release of another allocation":  {false, []step{allocate, release("older")}, "Allocated"},
+		"a lost journal":                   {false, []step{lost, hour}, "Allocated/JournalLost/JournalLost"},
+		"a lost journal, then a release":   {true, []step{lost, release("lost")}, "Ready"},
+		"maintenance":                      {false, []step{ops(v1alpha1.OpsMaintaining)}, "Ready//OpsState"},
+		"retiring an idle server":          {false, []step{retire("ScaleDown"), sdkAllocate}, "Ready//Retired"},
+		"evicting an idle server":          {false, []step{retire(v1alpha1.ReasonEvicted)}, "Shutdown/Evicted"},
+		"evicting a match":                 {false, []step{allocate, retire(v1alpha1.ReasonEvicted)}, "Allocated"},
+		"evicting a reservation":           {true, []step{reserve, retire(v1alpha1.ReasonEvicted)}, "Reserved"},
+		"evicting opsState Allocated":      {false, []step{ops(v1alpha1.OpsAllocated), retire(v1alpha1.ReasonEvicted)}, "Ready//OpsState"},
+		"an SDK game that has not spoken":  {true, nil, "Starting"},
+		"a reservation lapses":             {true, []step{reserve, hour}, "Ready"},
+		"a match returns its server":       {true, []step{sdkReady, allocate, sdkReady}, "Ready"},
+		"pings in time":                    {true, []step{sdkReady, ping, wait(14 * time.Second)}, "Ready"},
+		"pings too late":                   {true, []step{sdkReady, ping, wait(15 * time.Second)}, "Unhealthy/" + v1alpha1.ReasonHealthFailed},
+		"the old process's Ready is spent": {true, []step{always, sdkReady, restarted}, "Starting"},
+		"the new process is ahead of the kubelet": {true, []step{always, sdkReady, allocate, func(s *scene) {
+			s.game().ContainerID, s.game().State = "c2", running(time.Unix(0, s.SdkReadyAt))
+		}}, "Allocated"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if _, got := play(t, test.sdk, test.steps...); got != test.want {
+				t.Errorf("got %s, want %s", got, test.want)
+			}
+		})
+	}
+}
+
+func TestAMatchLeavesNothingBehind(t *testing.T) {
+	for name, end := range map[string]step{"release": release("try"), "restart": restarted} {
+		s, _ := play(t, false, always, allocate, end)
+		if s.Allocation != nil || len(s.Labels)+len(s.Annotations) > 0 || s.Counters["rooms"].GetCount() != 0 || !s.WasUsed {
+			t.Errorf("after a %s: %v", name, s.Server)
+		}
+	}
+}
+
+func TestAMatchKeepsItsAddress(t *testing.T) {
+	better := func(s *scene) { s.f.NodeAddress = "192.0.2.1" }
+	idle, _ := play(t, false, better)
+	busy, _ := play(t, false, allocate, better)
+	if idle.Address != "192.0.2.1" || busy.Address != "10.0.0.1" {
+		t.Errorf("the idle server has %s, and the match %s", idle.Address, busy.Address)
+	}
+}
+
+func TestAGamesLastWordsAreClipped(t *testing.T) {
+	s, _ := play(t, false, func(s *scene) {
+		exit(1)(s)
+		s.game().State.Terminated.Message = strings.Repeat("é", 4000)
+	})
+	if len(s.Message) > 512 || !utf8.ValidString(s.Message) || !strings.Contains(s.Message, "code 1") {
+		t.Errorf("got %q", s.Message)
+	}
+}

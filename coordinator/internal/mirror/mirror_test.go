@@ -1,0 +1,196 @@
+package mirror
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// scene is one server. Each step edits it, and then its GameServer is written.
+type scene struct {
+	Member
+	w    Wishes
+	now  time.Time
+	runs int
+}
+
+type step = func(*scene)
+
+func nextRun(s *scene) {
+	s.runs++
+	s.Pod = &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(s.now), Labels: map[string]string{v1alpha1.LabelRun: fmt.Sprint("r", s.runs)}},
+		Spec:       corev1.PodSpec{NodeName: "node"},
+	}
+	s.Server = &agentpb.Server{State: string(v1alpha1.Ready), WasReady: true}
+}
+
+// play begins with a Ready server. Writing twice must change nothing, or the controller would never rest.
+func play(t *testing.T, steps ...step) *scene {
+	s := &scene{
+		Member: Member{GS: &v1alpha1.GameServer{Spec: v1alpha1.GameServerSpec{OpsState: v1alpha1.OpsNone}}, Node: "node", Live: true},
+		w:      Wishes{Set: &v1alpha1.GameServerSetSpec{}, Template: &v1alpha1.Metadata{}}, now: time.Unix(1000, 5),
+	}
+	for i, step := range append([]step{nextRun}, steps...) {
+		step(s)
+		s.GS = GameServer(s.Member, s.w, s.now)
+		if diff := cmp.Diff(s.GS, GameServer(s.Member, s.w, s.now.Add(time.Millisecond))); diff != "" {
+			t.Errorf("after step %d, a second write changes:\n%s", i, diff)
+		}
+	}
+	return s
+}
+
+func end(state v1alpha1.State, reason string) step {
+	return func(s *scene) {
+		s.Server.FormerState, s.Server.State, s.Server.Reason = s.Server.State, string(state), reason
+	}
+}
+
+func ops(state v1alpha1.OpsState) step { return func(s *scene) { s.GS.Spec.OpsState = state } }
+func allocate(s *scene)                { s.Server.State, s.Server.WasUsed = string(v1alpha1.Allocated), true }
+func silence(s *scene)                 { s.Server, s.Live = nil, false }
+func podGone(s *scene)                 { s.Pod, s.Server = nil, nil }
+func retire(s *scene) {
+	s.Server.Retired = "ScaleDown"
+	s.GS = Retired(s.Member, s.w, "ScaleDown", "", s.now)
+}
+
+var crash = end(v1alpha1.Unhealthy, v1alpha1.ReasonCrashed)
+
+func TestStatus(t *testing.T) {
+	for name, test := range map[string]struct {
+		steps []step
+		want  string
+	}{
+		"idle":                          {nil, "Ready allocatable"},
+		"withheld":                      {[]step{func(s *scene) { s.Server.Withheld = "NotReady" }}, "Ready"},
+		"allocated":                     {[]step{allocate}, "Allocated in-use"},
+		"opsState counts at once":       {[]step{ops(v1alpha1.OpsAllocated)}, "Ready allocatable in-use"},
+		"a silent idle server":          {[]step{silence}, "Ready AgentSilent silent"},
+		"a silent match":                {[]step{allocate, silence}, "Allocated AgentSilent in-use silent"},
+		"a deleted node":                {[]step{allocate, silence, func(s *scene) { s.NodeGone = true }}, "Unhealthy NodeDeleted last=NodeDeleted/Allocated"},
+		"a silent exit":                 {[]step{allocate, silence, func(s *scene) { s.Pod.Status.Phase = corev1.PodSucceeded }}, "Shutdown Exited last=Exited/Allocated failures=1"},
+		"a pod that vanished":           {[]step{allocate, podGone}, "Pending last=PodDeleted/Allocated"},
+		"the first ending stands":       {[]step{crash, podGone}, "Pending last=Crashed/Ready failures=1"},
+		"crashes in a row":              {[]step{crash, podGone, nextRun, crash, podGone}, "Pending " + v1alpha1.ReasonBackOff + " last=Crashed/Ready failures=2"},
+		"a match clears the failures":   {[]step{crash, nextRun, allocate, crash}, "Unhealthy Crashed last=Crashed/Allocated"},
+		"a long run clears them":        {[]step{crash, nextRun, func(s *scene) { s.now = s.now.Add(time.Hour) }, crash}, "Unhealthy Crashed last=Crashed/Ready"},
+		"a migration is not a failure":  {[]step{end(v1alpha1.Unhealthy, v1alpha1.ReasonMigrated)}, "Unhealthy Migrated last=Migrated/Ready"},
+		"a retirement keeps its reason": {[]step{retire, end(v1alpha1.Shutdown, v1alpha1.ReasonPodDeleted)}, "Shutdown ScaleDown last=ScaleDown/Ready"},
+		"a written end is not enough":   {[]step{allocate, func(s *scene) { s.GS.Status.State = v1alpha1.Shutdown }}, "Allocated in-use"},
+		"a new run clears opsState":     {[]step{ops(v1alpha1.OpsAllocated), nextRun}, "Ready allocatable last=PodDeleted/Ready"},
+		"a restart clears opsState":     {[]step{ops(v1alpha1.OpsAllocated), func(s *scene) { s.Server.Restarts++ }}, "Ready allocatable last=ContainerRestarted/Ready"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := play(t, test.steps...)
+			status := s.GS.Status
+			words := []string{string(status.State), status.Reason}
+			add := func(holds bool, word string) {
+				if holds {
+					words = append(words, word)
+				}
+			}
+			add(status.Conditions[0].Status == metav1.ConditionTrue, "allocatable")
+			add(s.InUse(), "in-use")
+			add(s.Silent(), "silent")
+			if e := status.LastEnding; e != nil {
+				add(true, fmt.Sprintf("last=%s/%s", e.Reason, e.FormerState))
+			}
+			add(status.Failures > 0, fmt.Sprint("failures=", status.Failures))
+			if got := strings.Join(strings.Fields(strings.Join(words, " ")), " "); got != test.want {
+				t.Errorf("got %q, want %q", got, test.want)
+			}
+		})
+	}
+}
+
+func TestProbesAndPeople(t *testing.T) {
+	qualities := func(s *scene) {
+		s.w.Set.ServiceQualities = []v1alpha1.ServiceQuality{
+			{Name: "broken", Permanent: true, Actions: []v1alpha1.QualityAction{{State: true, OpsState: v1alpha1.OpsMaintaining}, {OpsState: v1alpha1.OpsNone}}},
+			{Name: "busy", Actions: []v1alpha1.QualityAction{{State: true, OpsState: v1alpha1.OpsAllocated}, {OpsState: v1alpha1.OpsWaitToBeDeleted}}},
+		}
+	}
+	probe := func(name string, ok bool) step {
+		return func(s *scene) {
+			s.Server.Qualities = append([]*agentpb.Quality{{Name: name, Ok: ok}}, s.Server.Qualities...)
+		}
+	}
+	busy, idle := probe("busy", true), probe("busy", false)
+	for name, test := range map[string]struct {
+		steps []step
+		want  v1alpha1.OpsState
+	}{
+		"a probe follows the game":           {[]step{busy, idle}, v1alpha1.OpsWaitToBeDeleted},
+		"players come before other probes":   {[]step{busy, probe("broken", true)}, v1alpha1.OpsAllocated},
+		"a permanent action fires once":      {[]step{probe("broken", true), probe("broken", false)}, v1alpha1.OpsMaintaining},
+		"a person's edit stands":             {[]step{idle, ops(v1alpha1.OpsNone), idle}, v1alpha1.OpsNone},
+		"Maintaining outlasts a change":      {[]step{busy, ops(v1alpha1.OpsMaintaining), idle, nextRun}, v1alpha1.OpsMaintaining},
+		"Kill outlasts a change":             {[]step{idle, ops(v1alpha1.OpsKill), busy}, v1alpha1.OpsKill},
+		"a first result spares a matchmaker": {[]step{ops(v1alpha1.OpsAllocated), idle}, v1alpha1.OpsAllocated},
+		"a probe's verdict ends with a run":  {[]step{idle, nextRun}, v1alpha1.OpsNone},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got := play(t, append([]step{qualities}, test.steps...)...).GS.Spec.OpsState; got != test.want {
+				t.Errorf("got %s, want %s", got, test.want)
+			}
+		})
+	}
+}
+
+func TestLabelsHaveOwners(t *testing.T) {
+	label := func(s *scene) {
+		s.GS.Labels["team"] = "red"
+		s.w.Template.Labels = map[string]string{"mode": "ctf", "not a key": "x", v1alpha1.LabelInUse: "true"}
+		s.Server.Labels = map[string]string{"map": "dust", "mode": "duel"}
+	}
+	s, lasting := play(t, label), map[string]string{"team": "red", "mode": "ctf"}
+	for what, diff := range map[string]string{
+		"during the match": cmp.Diff(map[string]string{"team": "red", "mode": "duel", "map": "dust"}, s.GS.Labels),
+		"for the agent":    cmp.Diff(lasting, Directives(s.Member, s.w).GetLabels()),
+		"in the next run":  cmp.Diff(lasting, play(t, label, nextRun).GS.Labels),
+	} {
+		if diff != "" {
+			t.Errorf("%s:\n%s", what, diff)
+		}
+	}
+}
+
+func TestATemplateCannotExposeAMatch(t *testing.T) {
+	for _, test := range []struct {
+		inUse          bool
+		template, want string
+	}{{true, "true", "false/true/true"}, {false, "true", "true//"}, {false, "false", "false//"}} {
+		labels, annotations := PodMetadata(&agentpb.Server{}, test.inUse, &v1alpha1.Metadata{Annotations: map[string]string{SafeToEvict: test.template}})
+		if got := annotations[SafeToEvict] + "/" + annotations[DoNotDisrupt] + "/" + labels[v1alpha1.LabelInUse]; got != test.want {
+			t.Errorf("%+v gave %s", test, got)
+		}
+	}
+}
+
+func TestID(t *testing.T) {
+	for name, want := range map[string]int{"a-1-0": 0, "a-1-12": 12, "a-1-012": -1, "a-1--1": -1, "a-1-+1": -1, "a-1-": -1, "b-3": -1} {
+		gs := &v1alpha1.GameServer{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.LabelSet: "a-1"}}}
+		if got := (Member{GS: gs}).ID(); got != want {
+			t.Errorf("%s has id %d, want %d", name, got, want)
+		}
+	}
+}
+
+func TestRetryAt(t *testing.T) {
+	last := &v1alpha1.Ending{Time: metav1.Unix(1000, 0)}
+	for failures, want := range map[int32]time.Time{1: {}, 2: time.Unix(1002, 0), 4: time.Unix(1008, 0), 1000: time.Unix(1300, 0)} {
+		if got := RetryAt(&v1alpha1.GameServerStatus{Failures: failures, LastEnding: last}); !got.Equal(want) {
+			t.Errorf("after %d failures: got %s, want %s", failures, got, want)
+		}
+	}
+}
