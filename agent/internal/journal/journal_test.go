@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"reflect"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -133,6 +136,15 @@ func TestTruncation(t *testing.T) {
 
 // A record that silently vanished or went back in time would put a live match up for allocation.
 func TestGarbageAtEachOffset(t *testing.T) {
+	// The race detector's pointer checks abort on bbolt's stray reads, which a real build survives. So use a real build.
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		plain := exec.CommandContext(t.Context(), "go", "test", "-race=false", "-run", "^"+t.Name()+"$", ".")
+		plain.Env = append(os.Environ(), "CGO_ENABLED=0")
+		if out, err := plain.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return
+	}
 	path, want := sample(t)
 	data, err := os.ReadFile(path)
 	must(t, err)
