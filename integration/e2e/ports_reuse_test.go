@@ -36,12 +36,12 @@ func TestPortsAreReusedSafely(t *testing.T) {
 		}
 		clients = append(clients, conn)
 	}
-	flows := func() int {
+	flows := func(mark string) int {
 		count := 0
 		for _, family := range []string{"ipv4", "ipv6"} {
 			out, err := n.Run(e.Ctx, "conntrack", "-L", "-f", family, "-p", "udp", "--dport", strconv.Itoa(port))
 			e.Must(err)
-			count += strings.Count(out, "\n")
+			count += strings.Count(out, mark)
 		}
 		return count
 	}
@@ -57,16 +57,21 @@ func TestPortsAreReusedSafely(t *testing.T) {
 		}
 		return instance
 	}
-	if got := flows(); got < len(clients) {
+	if got := flows("udp"); got < len(clients) {
 		t.Fatalf("the early packets made %d flows, want %d", got, len(clients))
 	}
 	e.CreateSet("arena", 1, rig.OnNode(node), portsFrom("reuse"))
 	first := reach("")
 	gs := e.WaitState(e.Allocate("arena").GameServerName, v1alpha1.Allocated)
 
-	// A flow would outlast the test by itself, so only the agent can have removed it.
-	_, err := n.Run(e.Ctx, "conntrack", "-U", "-p", "udp", "--dport", strconv.Itoa(port), "-t", "600")
-	e.Must(err)
+	// An assured flow lasts two minutes, which is longer than any wait here, so only the agent can remove it.
+	e.Eventually("the flows to be assured", func(context.Context) error {
+		reach("")
+		if got := flows("ASSURED"); got < len(clients) {
+			return fmt.Errorf("%d are", got)
+		}
+		return nil
+	})
 	changes, err := e.Berth.Sets(e.Namespace).Watch(e.Ctx, metav1.ListOptions{TimeoutSeconds: new(int64(rig.Patience.Seconds()))})
 	e.Must(err)
 	defer changes.Stop()
@@ -76,7 +81,7 @@ func TestPortsAreReusedSafely(t *testing.T) {
 	until, err := time.Parse(time.RFC3339, text)
 	e.Must(err)
 	e.Eventually("the dead game's flows to go", func(context.Context) error {
-		if got := flows(); got > 0 {
+		if got := flows("udp"); got > 0 {
 			return fmt.Errorf("there are %d", got)
 		}
 		return nil

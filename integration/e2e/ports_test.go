@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,12 +76,16 @@ func TestPortsInEveryForm(t *testing.T) {
 			e := shared.For(t)
 			gs := e.WaitState(place+"-0", v1alpha1.Ready)
 			pod := e.Pod(gs.Name)
-			var declared []corev1.ContainerPort
+			var mapped []corev1.ContainerPort
 			for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-				declared = append(declared, c.Ports...)
+				mapped = append(mapped, slices.DeleteFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.HostPort == 0 })...)
 			}
-			if len(declared) != 16 || len(gs.Status.Ports) != 16 {
-				t.Fatalf("want 16 ports each, but the pod has %v and the status %v", declared, gs.Status.Ports)
+			want := 12 // each policy gives four, but None takes host ports only on the host's network
+			if pod.Spec.HostNetwork {
+				want = 16
+			}
+			if len(mapped) != want || len(gs.Status.Ports) != 16 {
+				t.Fatalf("want %d host ports and 16 in the status, but they are %v and %v", want, mapped, gs.Status.Ports)
 			}
 			for _, port := range e.Set(place).Spec.Ports {
 				for _, network := range []string{"udp", "tcp"} {
@@ -195,7 +201,12 @@ func TestPortsHeldByPods(t *testing.T) {
 		}
 		return err
 	})
-	e.Must(pods.Delete(e.Ctx, "leaving", metav1.DeleteOptions{GracePeriodSeconds: new(int64(600))})) // it ignores SIGTERM
+	// It ignores SIGTERM, and the kubelet does not shorten a grace period that has begun.
+	e.Must(pods.Delete(e.Ctx, "leaving", metav1.DeleteOptions{GracePeriodSeconds: new(int64(600))}))
+	leave := sync.OnceFunc(func() {
+		e.Must(portsNode(e, node).SignalContainer(e.Ctx, elsewhere, "leaving", "main", syscall.SIGKILL))
+	})
+	defer leave()
 
 	e.CreateSet("arena", 2, rig.OnNode(node), portsFrom("pods"))
 	portsExpect(e, "arena-0", 8126)
@@ -205,7 +216,7 @@ func TestPortsHeldByPods(t *testing.T) {
 			t.Errorf("port %d does not name its pod: %+v", port, entry)
 		}
 	}
-	e.Must(pods.Delete(e.Ctx, "leaving", metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}))
+	leave()
 	portsExpect(e, "arena-1", 8125)
 }
 

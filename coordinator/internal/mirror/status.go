@@ -91,7 +91,9 @@ func recorded(status *v1alpha1.GameServerStatus) bool {
 }
 
 func recordEnding(status *v1alpha1.GameServerStatus, ending v1alpha1.Ending, now time.Time) {
-	if !recorded(status) {
+	// A waiting pod that is exchanged for a better one ends no game.
+	unborn := ending.Reason == v1alpha1.ReasonPodDeleted && status.NodeName == ""
+	if !recorded(status) && !unborn {
 		ending.Run, ending.NodeName, ending.Revision, ending.Time = status.Run, status.NodeName, status.Revision, second(now)
 		status.LastEnding = &ending
 	}

@@ -116,7 +116,7 @@ func TestPod(t *testing.T) {
 	const env = "BERTH_GAMESERVER_ID=3 BERTH_GAMESERVER_NAME=arena-3 BERTH_ADDRESS=192.0.2.1 BERTH_PORT_A_VERY_LONG_PORT_NAME=7000"
 	equal(t, "game's env", envOf(pod.Spec.Containers[0]), env+" ID=$(BERTH_GAMESERVER_ID)")
 	equal(t, "sidecar's env", envOf(pod.Spec.InitContainers[0]), env)
-	equal(t, "ports", portsOf(pod.Spec.InitContainers[0])+portsOf(pod.Spec.Containers[0]), "=7000:50/UDP")
+	equal(t, "ports", []string{portsOf(pod.Spec.InitContainers[0]), portsOf(pod.Spec.Containers[0])}, []string{"=0:50/UDP", "=7000:50/UDP"})
 	equal(t, "defaults", []any{pod.Spec.RestartPolicy, pod.Spec.AutomountServiceAccountToken, pod.Spec.EnableServiceLinks}, []any{corev1.RestartPolicyNever, new(false), new(false)})
 	equal(t, "tolerations", pod.Spec.Tolerations, []corev1.Toleration{
 		{Key: corev1.TaintNodeNotReady, Operator: "Exists", Effect: "NoExecute"}, {Key: corev1.TaintNodeUnreachable, Operator: "Exists", Effect: "NoExecute"}})

@@ -23,7 +23,8 @@ func addPorts(pod *corev1.PodSpec, spec *v1alpha1.ServerSpec, run *agentpb.RunSp
 			names[declared.Name] = true
 		}
 	}
-	for _, c := range containers(pod) {
+	var forSidecars []corev1.ContainerPort
+	for n, c := range containers(pod) {
 		var added []corev1.ContainerPort
 		for _, port := range spec.Ports {
 			at := slices.IndexFunc(run.GetPorts(), func(p *agentpb.Port) bool { return p.GetName() == port.Name })
@@ -42,10 +43,18 @@ func addPorts(pod *corev1.PodSpec, spec *v1alpha1.ServerSpec, run *agentpb.RunSp
 				if i == 0 && entry.Name == "" && !names[port.Name] && len(validation.IsValidPortName(port.Name)) == 0 {
 					entry.Name = port.Name
 				}
+				// The kubelet maps no host port of a native sidecar. A pod has one network, so another container declares it.
+				if n < len(pod.InitContainers) && !pod.HostNetwork && entry.HostPort != 0 {
+					forSidecars = append(forSidecars, corev1.ContainerPort{Protocol: entry.Protocol, ContainerPort: entry.ContainerPort, HostPort: entry.HostPort})
+					entry.HostPort = 0
+				}
 				added = append(added, corev1.ContainerPort{Name: entry.Name, Protocol: entry.Protocol, ContainerPort: entry.ContainerPort, HostPort: entry.HostPort})
 			}
 		}
 		c.Ports = append(c.Ports, added...)
+	}
+	if len(pod.Containers) > 0 {
+		pod.Containers[0].Ports = append(pod.Containers[0].Ports, forSidecars...)
 	}
 }
 

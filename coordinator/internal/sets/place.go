@@ -100,6 +100,13 @@ func (pl *placing) leaseAll(ctx context.Context, byNode map[string][]*start) {
 		})
 	}
 	group.Wait()
+	// A refusal comes with a newer report, which an unpinned pod needs in order to avoid that node.
+	for i, n := range pl.nodes {
+		if byNode[n.Node.Name] != nil {
+			node, _ := pl.Fleet.Node(n.Node.Name)
+			pl.nodes[i].State = node.State
+		}
+	}
 }
 
 func (pl *placing) lease(ctx context.Context, node string, starts []*start) (refused *agentpb.Refusal) {
