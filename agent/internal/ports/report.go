@@ -95,9 +95,24 @@ func (t *Table) Unlisted() []Block {
 	return out
 }
 
-// Explain returns an entry for each of the blocks that Unlisted has just returned.
+// Explain returns an entry for each of the blocks that Unlisted has just returned. A listener stands for its
+// connections, so that a daemon's entry does not change with its traffic.
 func (t *Table) Explain(unlisted []Block) []Entry {
-	sockets := t.socketsByPort()
+	sockets := make(map[int][]Socket, len(unlisted))
+	for _, b := range unlisted {
+		sockets[b.Port] = nil
+	}
+	for _, s := range t.sockets {
+		known, wanted := sockets[s.Port]
+		if !wanted {
+			continue
+		}
+		if i := slices.IndexFunc(known, func(k Socket) bool { return k.Protocol == s.Protocol && k.UID == s.UID }); i < 0 {
+			sockets[s.Port] = append(known, s)
+		} else if s.Addr.IsUnspecified() {
+			known[i] = s
+		}
+	}
 	out := make([]Entry, len(unlisted))
 	for i, b := range unlisted {
 		out[i] = Entry{Port: b.Port, State: StateBenched, Holders: t.holders(b.Port, sockets[b.Port])}

@@ -170,4 +170,13 @@ func TestUnlisted(t *testing.T) {
 	table.SetPod("uid", "games/other", "", []HostPort{{Port: 9000, Protocol: TCP}})
 	table.SetBenched([]int{7001, 9001})
 	equal(t, table.Unlisted(), []Block{{53, 1, UDP}, {9001, 1, TCPUDP}})
+
+	listener := Socket{Port: 22, Protocol: TCP, Addr: netip.IPv4Unspecified(), UID: 7}
+	connection := listener
+	connection.Addr = netip.MustParseAddr("10.0.0.1")
+	table.SetSockets([]Socket{connection, listener, connection}, t0)
+	equal(t, table.Explain(table.Unlisted()), []Entry{
+		{Port: 22, State: StateSocket, Holders: []Holder{{State: StateSocket, Protocol: TCP, Addr: "0.0.0.0", UID: 7}}},
+		{Port: 9001, State: StateBenched, Holders: []Holder{{State: StateBenched, Protocol: TCPUDP}}},
+	})
 }
