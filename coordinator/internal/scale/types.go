@@ -17,7 +17,7 @@ type Server struct {
 	Silent bool
 	// Updated means on the update revision, or committed to it.
 	Updated bool
-	// Available means in use, or Ready for minReadySeconds.
+	// Available means in use, or Ready and, if Updated, so for minReadySeconds.
 	Available bool
 	// InPlace means that the pod could be updated in place.
 	InPlace bool

@@ -36,6 +36,8 @@ func (p *pass) decide(ctx context.Context) error {
 			ID: id, Node: m.Node, State: m.State(), InUse: m.InUse(), Silent: m.Silent(), Updated: p.updated(m), Available: p.available(m),
 			OpsState: m.GS.Spec.OpsState, DeletionPriority: m.GS.Spec.DeletionPriority, UpdatePriority: m.GS.Spec.UpdatePriority,
 		}
+		// A rollout takes unavailable servers for free, so minReadySeconds must not make a young old server one of them.
+		s.Available = s.Available || !s.Updated && working(m)
 		if _, ok := onNode[m.Node]; !ok {
 			node, _ := p.Fleet.Node(m.Node)
 			onNode[m.Node] = int(node.Counts.GetServers())
