@@ -4802,6 +4802,28 @@ spec:
                   - message: set exactly one of exec, httpGet, tcpSocket and grpc
                     rule: '[has(self.exec), has(self.httpGet), has(self.tcpSocket),
                       has(self.grpc)].filter(x, x).size() == 1'
+                  - fieldPath: .exec
+                    message: needs a command
+                    rule: '!has(self.exec) || (has(self.exec.command) && self.exec.command.size()
+                      > 0)'
+                  - fieldPath: .httpGet
+                    message: scheme must be HTTP or HTTPS
+                    rule: '!has(self.httpGet) || !has(self.httpGet.scheme) || self.httpGet.scheme
+                      in [''HTTP'', ''HTTPS'']'
+                  - fieldPath: .httpGet
+                    message: port must be a number from 1 to 65535, or a port's name
+                    rule: '!has(self.httpGet) || (type(self.httpGet.port) == int ?
+                      (self.httpGet.port >= 1 && self.httpGet.port <= 65535) : self.httpGet.port
+                      != '''')'
+                  - fieldPath: .tcpSocket
+                    message: port must be a number from 1 to 65535, or a port's name
+                    rule: '!has(self.tcpSocket) || (type(self.tcpSocket.port) == int
+                      ? (self.tcpSocket.port >= 1 && self.tcpSocket.port <= 65535)
+                      : self.tcpSocket.port != '''')'
+                  - fieldPath: .grpc
+                    message: port must be a number from 1 to 65535
+                    rule: '!has(self.grpc) || (self.grpc.port >= 1 && self.grpc.port
+                      <= 65535)'
                 maxItems: 8
                 type: array
                 x-kubernetes-list-map-keys:
