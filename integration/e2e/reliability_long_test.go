@@ -35,7 +35,7 @@ func TestTwoVersionsSideBySide(t *testing.T) {
 	relUndisturbed(e, func() {
 		// First new coordinators command old agents, and then old coordinators new agents.
 		for _, next := range []rig.Component{rig.Coordinator, rig.Agent} {
-			values := rig.Values{string(next) + ".image.repository": "localhost/berth-" + string(next) + "-next"}
+			values := relShippedPause(rig.Values{string(next) + ".image.repository": "localhost/berth-" + string(next) + "-next"})
 			if next == rig.Coordinator {
 				e.UseValues(values)
 			} else {

@@ -16,6 +16,13 @@ import (
 	"berth.dev/berth/integration/internal/rig"
 )
 
+// relShippedPause is the chart's own agent.minReadySeconds, which the rig takes away to save time. It is
+// what lets coordinators find a new agent before the next one stops.
+func relShippedPause(values rig.Values) rig.Values {
+	values["agent.minReadySeconds"] = 5
+	return values
+}
+
 // relUndisturbed runs change while each node has a match with a player, and matchmakers call the Service.
 // No request may fail, except that a keyed one may be told to retry.
 func relUndisturbed(e *rig.Env, change func()) {
@@ -72,7 +79,7 @@ func TestHelmUpgradeDisturbsNobody(t *testing.T) {
 	relUndisturbed(e, func() {
 		// The label has no effect, so it stays: taking it off would roll everything again.
 		mark := map[string]string{"upgrade": rand.Text()}
-		e.Must(e.Upgrade(e.Ctx, rig.Values{"agent.podLabels": mark, "coordinator.podLabels": mark}))
+		e.Must(e.Upgrade(e.Ctx, relShippedPause(rig.Values{"agent.podLabels": mark, "coordinator.podLabels": mark})))
 		for _, c := range []rig.Component{rig.Agent, rig.Coordinator} {
 			pods, err := e.Pods(e.Ctx, c)
 			e.Must(err)
