@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -67,6 +68,9 @@ func (r Report) Shortfalls() (list []string) {
 	need("looks at an agent", t.looks, r.Faults)
 	need("scalings", r.Scalings, r.Faults/4)
 	need("rollouts", r.Rollouts, r.Faults/20)
+	if r.Faults >= 100 && slices.Contains(r.Kinds, Drain) { // the drains of a short plan may all find the webhook away
+		need("evictions", r.Evictions, r.Faults/20)
+	}
 	return list
 }
 

@@ -111,7 +111,7 @@ func (r *run) trouble(format string, args ...any) {
 // allocation of that moment races a removal.
 func (r *run) churn(ctx context.Context, random *rand.Rand) {
 	for step := 1; ctx.Err() == nil; step++ {
-		spare, pause, rollout := int32(3+random.IntN(4)), between(random, 2*time.Second, 4*time.Second), step%6 == 2
+		spare, pause, rollout := int32(5+random.IntN(5)), between(random, 2*time.Second, 4*time.Second), step%6 == 2
 		call, cancel := context.WithTimeout(ctx, 10*time.Second)
 		// A failed step is what the faults are for. The report counts those that worked.
 		if set, err := r.Berth.Sets(r.Namespace).Get(call, setName, metav1.GetOptions{}); err == nil {

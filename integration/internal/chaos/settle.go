@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -91,6 +92,9 @@ func (r *run) heldPorts(ctx context.Context) (held []string, err error) {
 			return nil, err
 		}
 		for _, p := range ports {
+			if strings.HasPrefix(p.Holder, "pod "+rig.SystemNamespace+"/") {
+				continue // the agent's own, whose pod an upgrade renames
+			}
 			held = append(held, fmt.Sprintf("port %d of %s is %s: %s", p.Port, node.Name, p.State, p.Holder))
 		}
 	}
