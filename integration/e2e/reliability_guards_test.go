@@ -76,7 +76,9 @@ func TestOnlyTheRightKeysGetIn(t *testing.T) {
 	toAgent := &tls.Config{ServerName: identity.AgentName, RootCAs: agent.Mesh.Trust}
 	connect := func(creds credentials.TransportCredentials) agentpb.AgentClient {
 		conn, err := grpc.NewClient("passthrough:///"+net.JoinHostPort(node.IP(), "9371"), grpc.WithTransportCredentials(creds),
-			grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return e.Cluster.Hub().Dial(ctx, "tcp", address) }))
+			grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+				return e.Cluster.Hub().Dial(ctx, "tcp", address)
+			}))
 		e.Must(err)
 		t.Cleanup(func() { conn.Close() })
 		return agentpb.NewAgentClient(conn)

@@ -103,7 +103,7 @@ func TestUninstallLeavesGamesRunning(t *testing.T) {
 	defer reinstall()
 	_, err := e.Cluster.Helm(e.Ctx, "uninstall", rig.Release, "--namespace", rig.SystemNamespace)
 	e.Must(err)
-	e.Eventually("Berth's pods, webhook and budgets to go", func(ctx context.Context) error {
+	e.Eventually("Berth's pods, webhook and budgets to go", func(context.Context) error {
 		pods := e.Kubectl("-n", rig.SystemNamespace, "get", "pods", "-l", "app.kubernetes.io/component in (agent,coordinator)", "-o", "name")
 		if left := pods + e.Kubectl("get", "validatingwebhookconfigurations,poddisruptionbudgets", "-o", "name"); left != "" {
 			return fmt.Errorf("there is still %s", left)
