@@ -92,8 +92,9 @@ func (r *run) heldPorts(ctx context.Context) (held []string, err error) {
 			return nil, err
 		}
 		for _, p := range ports {
-			if strings.HasPrefix(p.Holder, "pod "+rig.SystemNamespace+"/") {
-				continue // the agent's own, whose pod an upgrade renames
+			// Spare the agent's own ports, whose pod an upgrade renames, and other sets' on an attached cluster.
+			if strings.HasPrefix(p.Holder, "pod "+rig.SystemNamespace+"/") || p.Server != "" && !strings.HasPrefix(p.Server, r.Namespace+"/") {
+				continue
 			}
 			held = append(held, fmt.Sprintf("port %d of %s is %s: %s", p.Port, node.Name, p.State, p.Holder))
 		}
