@@ -201,7 +201,10 @@ func TestPortsWaitForANewNode(t *testing.T) {
 		t.Cleanup(func() {
 			e.Must(node.Remove(e.Ctx))
 			// Kubernetes would take a minute to collect them.
-			e.Kubectl("delete", "pods", "--all-namespaces", "--field-selector", "spec.nodeName="+node.Name, "--force")
+			for _, namespace := range []string{rig.SystemNamespace, e.Namespace} {
+				e.Must(e.Kube.CoreV1().Pods(namespace).DeleteCollection(e.Ctx,
+					metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node.Name}))
+			}
 		})
 	}
 	e.Must(err)
