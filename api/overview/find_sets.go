@@ -22,14 +22,14 @@ const (
 	checkGame = "Check the game's arguments, memory limit and health settings"
 )
 
-// exampleNode finds the node that came nearest to fitting in the message of a failed placement.
-var exampleNode = regexp.MustCompile(`cannot take a server: \d+ \w+ \(([a-z0-9.-]+): `)
+// exampleNode finds the node that came nearest to fitting, or that refused a pod's ports, in a message.
+var exampleNode = regexp.MustCompile(`cannot take a server: \d+ \w+ \(([a-z0-9.-]+): |node ([a-z0-9.-]+) cannot grant`)
 
 // advice returns the code and next step for a reason that always needs a person, and otherwise nothing.
 func advice(reason, message string) (Code, string) {
 	node := "NODE"
 	if match := exampleNode.FindStringSubmatch(message); match != nil {
-		node = match[1]
+		node = match[1] + match[2]
 	}
 	switch reason {
 	case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError":

@@ -205,3 +205,15 @@ func TestEveryCodeIsDocumented(t *testing.T) {
 		t.Error("found no codes")
 	}
 }
+
+func TestAdviceNamesTheNode(t *testing.T) {
+	for message, want := range map[string]string{
+		"2 of 2 nodes cannot take a server: 1 PortHeld (n-2: port 9555 is held); 1 NoMatchingNode (n-1: no)": "`berth ports n-2`",
+		"node a.b cannot grant the pod's ports": "`berth ports a.b`",
+		"port 9555 is held":                     "`berth ports NODE`",
+	} {
+		if _, next := advice("PortHeld", message); !strings.Contains(next, want) {
+			t.Errorf("for %q the advice is %q, want %s", message, next, want)
+		}
+	}
+}

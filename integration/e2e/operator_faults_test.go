@@ -104,7 +104,7 @@ func (o operator) portsRunOut() {
 	o.problem(overview.CodePortsExhausted, o.Namespace+"/crowded")
 	o.problem(overview.CodePortsExhausted, operatorNode, "no free port")
 	o.problem(overview.CodePortHeld, o.Namespace+"/fixed", "port 9555 is held")
-	o.says(3, "status", "CRITICAL  PortsExhausted", "CRITICAL  PortHeld")
+	o.comesToSay(3, "status", "CRITICAL  PortsExhausted", "CRITICAL  PortHeld")
 	o.comesToSay(3, "why crowded-0", "PortsExhausted")
 	o.comesToSay(3, "why fixed-0", "PortHeld", "9555", "berth ports "+operatorNode)
 	table := o.says(0, "ports "+operatorNode, "0 of 1001 free")
