@@ -69,7 +69,7 @@ func drain(l *lab) {
 	if got := annotations(); len(got) != 1 || got[v1alpha1.AnnotationDrain] != "upgrade" {
 		l.Errorf("a new drain must drop an old deadline: %v", got)
 	}
-	l.start("status").ends(3, "DrainBlocked", "The drain (upgrade) waits for 1 server")
+	l.start("status").ends(3, "DrainBlocked", "waits for 1 server in use. Why the node is closed: upgrade")
 
 	p := l.start("drain n1 --deadline 1h")
 	p.until("Matches are ended at")
