@@ -208,3 +208,30 @@ func setsInPlace(t *testing.T, policy corev1.RestartPolicy) {
 	setsWaitUpdated(e, "arena")
 	setsWantVersions(e, "arena", "", "2")
 }
+
+func TestSetsBrokenImageInPlace(t *testing.T) {
+	e := rig.Shared(t)
+	policies := map[string]corev1.RestartPolicy{"never": corev1.RestartPolicyNever, "always": corev1.RestartPolicyAlways}
+	for name, policy := range policies {
+		e.CreateSet(name, 2, setsImage(images.DemoGame.Ref()), setsRolling(v1alpha1.RollingUpdate{PodUpdatePolicy: v1alpha1.InPlaceIfPossible}),
+			func(set *v1alpha1.GameServerSet) { set.Spec.GameServerTemplate.Spec.RestartPolicy = policy })
+	}
+	var spared []v1alpha1.GameServer
+	for name := range policies {
+		spared = append(spared, e.WaitReady(name, 2)[0])
+		e.UpdateSet(name, setsImage(setsAbsentImage))
+	}
+	for name := range policies {
+		setsWaitCondition(e, name, v1alpha1.ConditionProgressing, false, "Stalled", setsAbsentImage)
+		e.UpdateSet(name, setsImage(images.DemoGame.Ref()))
+	}
+	for name := range policies {
+		setsWaitUpdated(e, name)
+		e.WaitReady(name, 2)
+	}
+	for _, gs := range spared {
+		if now := e.Server(gs.Name).Status; now.Run != gs.Status.Run || now.Restarts > 0 {
+			t.Errorf("the rollout reached %s: %+v", gs.Name, now)
+		}
+	}
+}
