@@ -56,7 +56,7 @@ lint: ## Run go vet, golangci-lint and helm lint
 test: ## Run the unit and API-server tests with the race detector, then the end-to-end tests (as root)
 	@{ status=0; \
 		CGO_ENABLED=1 go test -json -race ./... || status=1; \
-		go test -json -tags e2e -p 1 -count 1 -timeout 20m ./integration/... || status=1; \
+		go test -json -tags e2e -p 1 -count 1 -timeout 45m ./integration/internal/cluster ./integration/e2e || status=1; \
 		exit $$status; } | go run ./integration/cmd/testreport
 
 test-long: ## Run only the end-to-end tests that are too slow for CI (as root)

@@ -66,6 +66,7 @@ func (s server) testRules(t *testing.T) {
 		{"updateStrategy: {rollingUpdate: {}, type: %s}", "RollingUpdate", "OnDelete", "spec.updateStrategy.rollingUpdate", "must not be set with type OnDelete"},
 		{rolling, `maxUnavailable: 0 | maxUnavailable: "100%"`, `maxUnavailable: -1 | maxUnavailable: "101%"`, "rollingUpdate.maxUnavailable", `a percentage such as "25%"`},
 		{rolling, `maxSurge: 10000 | maxSurge: "0%"`, `maxSurge: -1 | maxSurge: 10001 | maxSurge: "1.5%"`, "rollingUpdate.maxSurge", "from 0 to 10000, or a percentage"},
+		{"persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, " + rolling, `maxSurge: 0 | maxSurge: "0%"`, `maxSurge: 1 | maxSurge: "10%"`, "spec.updateStrategy", "must be 0 while whenScaled is Delete"},
 		{rolling, "podUpdatePolicy: InPlaceOnly", "podUpdatePolicy: Recreate", "rollingUpdate.podUpdatePolicy", `"ReCreate", "InPlaceIfPossible", "InPlaceOnly"`},
 
 		{quality, "exec: {command: [a]} | httpGet: {port: web} | tcpSocket: {port: 1} | grpc: {port: 1}", "permanent: true | grpc: {port: 1}, tcpSocket: {port: 1}",

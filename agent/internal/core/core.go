@@ -85,6 +85,8 @@ type Core struct {
 	journal        *journal.Journal
 	journalCreated time.Time
 	journalErr     error
+	// deafUntil gives the relays time to deliver what games said while the agent was not running.
+	deafUntil time.Time
 	// complete is set once the server table is known to hold every game on the node.
 	complete bool
 	version  uint64
@@ -136,6 +138,7 @@ func (c *Core) settle(r *run, s *agentpb.Server, now time.Time) {
 		Now: now, Pod: c.pods.games[token], Listed: listed, Conflict: c.pods.conflicts[token],
 		NodeAddress: c.node.tracker.Address(), Standing: c.node.tracker.Standing(address),
 		Closed: c.node.closed, Deadline: c.node.deadline, PingsDue: r.pingsDue,
+		Deaf: s.GetSpec().GetSdk() && (now.Before(c.deafUntil) || now.Sub(time.Unix(0, c.lastTick.Load())) > stall),
 	}
 	restarts := s.GetRestarts()
 	servers.Settle(s, facts)

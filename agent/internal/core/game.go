@@ -99,10 +99,14 @@ func (g Games) transition(token string, to func(*agentpb.Server, time.Time) *age
 		if s.Phase().Ended() {
 			return nil
 		}
-		if refused := to(s, time.Now()); refused != nil {
+		switch refused := to(s, time.Now()); {
+		case refused == nil:
+			return nil
+		case refused.GetReason() == servers.Unconfirmed: // the relay repeats the call
+			return status.Error(codes.Unavailable, refused.GetMessage())
+		default:
 			return status.Error(codes.FailedPrecondition, refused.GetMessage())
 		}
-		return nil
 	})
 	return err
 }

@@ -118,6 +118,18 @@ func specOf(object *corev1.Pod) *agentpb.RunSpec {
 	if err != nil || checkSpec(spec) != nil {
 		return nil
 	}
+	// Anybody who can make a pod can write the annotation, so it may claim only the ports that the pod really takes.
+	declared := map[int]bool{}
+	for _, port := range ports.HostPorts(object) {
+		declared[port.Port] = true
+	}
+	for _, b := range blocksOf(spec) {
+		for port := b.Port; port < b.Port+b.Count; port++ {
+			if !declared[port] {
+				return nil
+			}
+		}
+	}
 	return spec
 }
 
@@ -187,10 +199,9 @@ func (c *Core) adopt(object *corev1.Pod, now time.Time) {
 		return
 	}
 	s := servers.New(spec, nil, now)
-	running := servers.GameStatus(object, spec).State.Running
 	_, provisional := object.Annotations[v1alpha1.AnnotationProvisional]
 	switch {
-	case !provisional && running != nil && running.StartedAt.Time.Before(c.journalCreated):
+	case !provisional && servers.MayHaveRunBefore(object, spec, c.journalCreated):
 		c.table.Restore(spec.GetRun(), blocksOf(spec))
 		servers.AssumeInUse(s, rand.Text(), now)
 	case c.noLeases() != nil:

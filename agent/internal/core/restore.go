@@ -37,6 +37,7 @@ func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.A
 	now := time.Now()
 	c.journal, c.journalCreated = j, contents.Created
 	_, c.complete = contents.Tables[journal.Node][completeKey]
+	c.deafUntil = now.Add(relayGrace)
 	// Starting from the clock keeps versions rising when the journal is lost.
 	c.version = uint64(now.UnixNano())
 	if contents.Damage != nil {

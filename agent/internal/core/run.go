@@ -74,6 +74,9 @@ func (c *Core) tick() {
 	defer c.mu.Unlock()
 	now := time.Now()
 	stalled := now.Sub(time.Unix(0, c.lastTick.Swap(now.UnixNano()))) > stall
+	if stalled {
+		c.deafUntil = now.Add(relayGrace)
+	}
 	address := c.node.tracker.Address()
 	c.observeNode(now)
 	for _, r := range c.runs {

@@ -11,6 +11,9 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
+// Unconfirmed is the reason of a refusal that passes by itself.
+const Unconfirmed = "Unconfirmed"
+
 // New starts the record of a run.
 func New(spec *agentpb.RunSpec, directives *agentpb.Directives, now time.Time) *agentpb.Server {
 	s := &agentpb.Server{Spec: spec, Directives: directives, CreatedAt: now.UnixNano()}
@@ -81,6 +84,14 @@ func SDKReady(s *agentpb.Server, now time.Time) {
 func SDKTake(s *agentpb.Server, state v1alpha1.State, id string, until, now time.Time) *agentpb.Refusal {
 	if s.Retired != "" {
 		return &agentpb.Refusal{Reason: "Retired", Message: "the server is being removed or updated: " + s.Retired}
+	}
+	// Until it has confirmed an adopted pod, the coordinator may delete it without asking.
+	if s.Directives == nil && !s.Phase().InUse() {
+		return &agentpb.Refusal{Reason: Unconfirmed, Message: "the coordinator has not yet confirmed this server"}
+	}
+	// A matchmaker may have won by a moment. A reservation's end would put its match back in the pool.
+	if s.Phase() == v1alpha1.Allocated && state == v1alpha1.Reserved {
+		return nil
 	}
 	if s.Phase() != state {
 		enter(s, state, now)

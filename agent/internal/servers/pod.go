@@ -23,6 +23,17 @@ func GameStatus(pod *corev1.Pod, spec *agentpb.RunSpec) corev1.ContainerStatus {
 	return corev1.ContainerStatus{}
 }
 
+// MayHaveRunBefore reports whether the pod's present game may have been running at a time.
+func MayHaveRunBefore(pod *corev1.Pod, spec *agentpb.RunSpec, at time.Time) bool {
+	game := GameStatus(pod, spec)
+	if running := game.State.Running; running != nil {
+		return running.StartedAt.Time.Before(at)
+	}
+	// A kubelet that has just restarted can report a running container as waiting.
+	started := game.ContainerID != "" || game.LastTerminationState.Terminated != nil
+	return game.State.Terminated == nil && started && pod.CreationTimestamp.Time.Before(at)
+}
+
 func observePod(s *agentpb.Server, pod *corev1.Pod, now time.Time) {
 	game := GameStatus(pod, s.Spec)
 	known := s.Pod.GetContainerId()
@@ -80,10 +91,14 @@ func restart(s *agentpb.Server, game corev1.ContainerStatus, now time.Time) {
 	s.Restarts++
 	s.Pod.ContainerId = ""
 	s.LastExit = "the game's container was replaced"
+	// The new process can call Ready, and even be allocated, before the kubelet's report of the restart arrives.
 	if exit := cmp.Or(game.State.Terminated, game.LastTerminationState.Terminated); exit != nil {
 		s.LastExit = describeExit(exit)
+		// The kubelet's times are cut to the second.
+		if !exit.FinishedAt.IsZero() && max(s.SdkReadyAt, s.Allocation.GetAt()) >= exit.FinishedAt.Add(time.Second).UnixNano() {
+			return
+		}
 	}
-	// The new process can call Ready, and even be allocated, before the kubelet reports that it has started.
 	if run := game.State.Running; run != nil && s.SdkReadyAt >= run.StartedAt.UnixNano() && s.SdkReadyAt != 0 {
 		return
 	}

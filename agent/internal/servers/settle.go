@@ -31,6 +31,8 @@ type Facts struct {
 	Conflict string
 	// PingsDue is the time from which missed health pings count. Zero means that none is expected.
 	PingsDue time.Time
+	// Deaf says that the agent has only just started or woken, so that a game's calls may still be on their way.
+	Deaf bool
 }
 
 // Settle brings a server into line with the facts. Doing so twice changes nothing more.
@@ -68,7 +70,7 @@ func checkPorts(s *agentpb.Server, f Facts) {
 
 func checkHealth(s *agentpb.Server, f Facts) {
 	health := s.Spec.GetHealth()
-	if !s.Spec.GetSdk() || health.GetDisabled() || f.PingsDue.IsZero() || s.Retired == v1alpha1.ReasonInPlaceUpdate {
+	if !s.Spec.GetSdk() || health.GetDisabled() || f.PingsDue.IsZero() || f.Deaf || s.Retired == v1alpha1.ReasonInPlaceUpdate {
 		return
 	}
 	limit := time.Duration(health.GetPeriodSeconds()) * time.Duration(health.GetFailureThreshold()) * time.Second
@@ -78,7 +80,7 @@ func checkHealth(s *agentpb.Server, f Facts) {
 }
 
 func expire(s *agentpb.Server, f Facts) {
-	due := func(at int64) bool { return at != 0 && f.Now.UnixNano() >= at }
+	due := func(at int64) bool { return at != 0 && !f.Deaf && f.Now.UnixNano() >= at }
 	a := s.Allocation
 	if a != nil && s.OpsState() == v1alpha1.OpsAllocated {
 		a.ClaimDeadline, a.Shared = 0, true
@@ -137,7 +139,7 @@ func withheld(s *agentpb.Server, f Facts) string {
 	return cmp.Or(
 		when(s.Retired != "", "Retired"),
 		when(s.Reason == v1alpha1.ReasonJournalLost, v1alpha1.ReasonJournalLost),
-		when(s.Directives == nil, "Unconfirmed"),
+		when(s.Directives == nil, Unconfirmed),
 		when(s.OpsState() != v1alpha1.OpsNone && (s.OpsState() != v1alpha1.OpsAllocated || s.Phase() == v1alpha1.Ready), "OpsState"),
 		when(f.Closed != "", v1alpha1.ReasonNodeDrain),
 		when(f.Standing != migration.Present, "AddressMissing"),

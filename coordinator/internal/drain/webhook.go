@@ -21,6 +21,7 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/fleet"
 	"berth.dev/berth/coordinator/internal/mirror"
+	"berth.dev/berth/coordinator/internal/podspec"
 	"berth.dev/berth/coordinator/internal/store"
 )
 
@@ -81,7 +82,8 @@ func (w *Webhook) judge(ctx context.Context, req *admissionv1.AdmissionRequest) 
 	}
 	// An eviction that names another pod of this name fails by itself.
 	stale := options != nil && options.Preconditions != nil && options.Preconditions.UID != nil && *options.Preconditions.UID != pod.UID
-	if stale || pod.Labels[v1alpha1.LabelRun] == "" {
+	// A copy of a game pod, as "kubectl debug" makes, carries the original's run under another name.
+	if run := podspec.RunOf(pod); stale || pod.Labels[v1alpha1.LabelRun] == "" || run.GetName() != "" && (run.GetName() != pod.Name || run.GetNamespace() != pod.Namespace) {
 		return ""
 	}
 	why := w.retire(ctx, pod, dryRun)
@@ -104,7 +106,11 @@ func (w *Webhook) retire(ctx context.Context, pod *corev1.Pod, dryRun bool) stri
 		return "Berth cannot read the GameServer: " + err.Error()
 	}
 	m := mirror.Member{GS: gs, Pod: pod}
-	m.Server, _, _ = w.fleet.Server(m.Run())
+	if s, node, _ := w.fleet.Server(m.Run()); node.Name == pod.Spec.NodeName {
+		if m.Server = s; s != nil && s.Key() != pod.Namespace+"/"+pod.Name {
+			return ""
+		}
+	}
 	switch {
 	case m.Unborn() || m.State().Ended() || w.fleet.Deleted(pod.Spec.NodeName):
 		return ""

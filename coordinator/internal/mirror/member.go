@@ -120,6 +120,12 @@ func (m Member) InUse() bool {
 	return state.InUse() || m.Pod != nil && !state.Ended() && (m.Server.InUse() || m.GS.Spec.OpsState == v1alpha1.OpsAllocated)
 }
 
+// Spent reports whether autoscaling should remove a WaitToBeDeleted server by itself, there being no replicas for
+// anybody to lower. A probe's word counts only after a match, or each new server would be found idle and replaced.
+func (m Member) Spent() bool {
+	return m.GS.Spec.OpsState == v1alpha1.OpsWaitToBeDeleted && !m.InUse() && !m.Silent() && (!byProbe(m.GS) || m.Server.GetWasUsed())
+}
+
 // Unschedulable returns kube-scheduler's message if it has refused the pod.
 func (m Member) Unschedulable() (string, bool) {
 	if m.Pod == nil || m.Pod.Spec.NodeName != "" {

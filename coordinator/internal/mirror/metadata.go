@@ -21,6 +21,9 @@ const (
 	DoNotDisrupt = "karpenter.sh/do-not-disrupt"
 )
 
+// maxPodStatus keeps a pod's annotations under Kubernetes's limit of 256 KiB, which escaping could take them past.
+const maxPodStatus = 192 << 10
+
 // managed returns the labels and annotations that come from the template and from probes.
 func managed(gs *v1alpha1.GameServer, m Member, w Wishes) (labels, annotations map[string]string) {
 	labels, annotations = map[string]string{}, map[string]string{}
@@ -112,6 +115,10 @@ func PodMetadata(s *agentpb.Server, inUse bool, template *v1alpha1.Metadata) (la
 	// It changes with each re-allocation, and would cost a write each time.
 	delete(status.Metadata.Annotations, v1alpha1.AnnotationLastAllocated)
 	text, _ := json.Marshal(status) // strings and numbers always encode
+	if len(text) > maxPodStatus {
+		status.Metadata = v1alpha1.Metadata{}
+		text, _ = json.Marshal(status)
+	}
 	labels = map[string]string{v1alpha1.LabelInUse: ""}
 	annotations = map[string]string{
 		v1alpha1.AnnotationStatus: string(text), v1alpha1.AnnotationProvisional: "", SafeToEvict: strconv.FormatBool(!inUse), DoNotDisrupt: "",

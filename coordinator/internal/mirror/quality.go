@@ -41,13 +41,15 @@ func applyQualities(gs *v1alpha1.GameServer, s *agentpb.Server, qualities []v1al
 			status = metav1.ConditionTrue
 		}
 		if c.Status != status || c.Result != outcome.GetResult() {
+			flipped := c.Status != status
 			c.Name, c.Status, c.Result, c.LastTransitionTime = quality.Name, status, outcome.GetResult(), second(now)
 			var fired []int32
 			for n, action := range quality.Actions {
 				spent := quality.Permanent && c.LastActionTransitionTime != nil
 				if !spent && action.State == outcome.GetOk() && (action.Result == "" || action.Result == outcome.GetResult()) {
 					fired = append(fired, int32(n))
-					ops, changedOps = ops || action.OpsState != "", changedOps || known && action.OpsState != ""
+					// A result that differs but fires the same action, such as one with an uptime in it, is no change.
+					ops, changedOps = ops || action.OpsState != "", changedOps || known && action.OpsState != "" && (flipped || !slices.Contains(c.Actions, int32(n)))
 					deletion, update = deletion || action.DeletionPriority != nil, update || action.UpdatePriority != nil
 				}
 			}

@@ -158,7 +158,8 @@ func (p *planner) windDownSurplus() {
 func (p *planner) grow(surge int) {
 	n := p.size + surge - len(p.members)
 	if limit := p.Spec.ScaleStrategy.MaxUnavailable; limit != nil && n > 0 {
-		unavailable := count(p.members, func(s *Server) bool { return !s.available() || p.updating[s] })
+		// Silent servers are not starting, and counting them would let one lost node stop all growth.
+		unavailable := count(p.members, func(s *Server) bool { return !s.Silent && (!s.available() || p.updating[s]) })
 		n = min(n, max(1, scaled(limit, p.Target, false, 1))-unavailable)
 	}
 	if n <= 0 {

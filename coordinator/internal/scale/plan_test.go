@@ -106,6 +106,7 @@ func TestMake(t *testing.T) {
 		{"lowest free ids", `reserveGameServerIds: [1, "4-6"]`, 5, "r - - r", "+2 +7 +8"},
 		{"huge reserved range", `reserveGameServerIds: ["0-999998"]`, 1, "", "+999999"},
 		{"paced scale-up", "scaleStrategy: {maxUnavailable: 3}", 9, "r s", "+2 +3"},
+		{"a silent node stops no scale-up", "scaleStrategy: {maxUnavailable: 1}", 4, "? ?A", "+2"},
 		{"paced by a small percentage", "scaleStrategy: {maxUnavailable: 1%}", 9, "", "+0"},
 		{"leave order", "", 0, "W d s e r r M Mddd", "-0 -1 -2 -3 -5 -4 -7 -6"},
 		{"lowest priority stays within its opsState", "", 0, "M n r Wn", "-3 -2 -1 -0"},

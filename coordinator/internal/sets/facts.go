@@ -3,6 +3,7 @@ package sets
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 
 // silenceTolerated is how long a silent node's idle servers still count as buffer, so that an agent's restart starts none.
 const silenceTolerated = 10 * time.Second
+
+// slowStart is how long the first updated servers may take to become Ready before the rollout counts as stalled.
+const slowStart = 2 * time.Minute
 
 // decide turns what is known into a target and a plan.
 func (p *pass) decide(ctx context.Context) error {
@@ -54,8 +58,10 @@ func (p *pass) decide(ctx context.Context) error {
 		facts.Servers = append(facts.Servers, s)
 
 		oldWorks, newWorks = oldWorks || s.Available && !s.Updated, newWorks || s.Available && s.Updated
-		if _, why := trouble(m); s.Updated && why != "" && m.Revision() == p.revision && (p.stall == "" || why < p.stall) {
-			p.stall = why
+		if s.Updated && m.Revision() == p.revision {
+			if why := p.stalling(m); why != "" && (p.stall == "" || why < p.stall) {
+				p.stall = why
+			}
 		}
 	}
 	if p.stall == "" {
@@ -100,6 +106,20 @@ func (p *pass) available(m mirror.Member) bool {
 		p.again(wait)
 	}
 	return wait <= 0
+}
+
+// stalling says why an updated server gives no hope that its revision works.
+func (p *pass) stalling(m mirror.Member) string {
+	if _, why := trouble(m); why != "" {
+		return why
+	}
+	if why, refused := m.Unschedulable(); refused {
+		return m.GS.Name + " cannot be scheduled: " + why
+	}
+	if m.Server != nil && m.State() == v1alpha1.Starting && p.now.Sub(time.Unix(0, m.Server.GetStateSince())) > slowStart {
+		return fmt.Sprintf("%s has not become Ready in %s", m.GS.Name, slowStart)
+	}
+	return ""
 }
 
 // trouble says why a server cannot start, if it cannot.

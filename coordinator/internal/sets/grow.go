@@ -46,7 +46,7 @@ func (p *pass) grow(ctx context.Context) error {
 	if err != nil || len(starts) == 0 {
 		return errors.Join(stored, err)
 	}
-	created := 0
+	created, revision := 0, ""
 	var placing *placing
 	for len(starts) > 0 && created < perPass && err == nil {
 		n := 1
@@ -54,8 +54,11 @@ func (p *pass) grow(ctx context.Context) error {
 			n++
 		}
 		batch := starts[:n]
-		if batch[0].revision == p.revision && (p.memo.invalid != nil || p.now.Before(p.memo.retryAt)) {
-			starts = starts[n:]
+		revision = batch[0].revision
+		if wait := p.memo.retryAt[revision].Sub(p.now); wait > 0 || revision == p.revision && p.memo.invalid != nil {
+			if starts = starts[n:]; wait > 0 {
+				p.again(wait)
+			}
 			continue
 		}
 		if placing == nil || placing.spec != batch[0].spec {
@@ -87,7 +90,7 @@ func (p *pass) grow(ctx context.Context) error {
 		if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
 			limit = time.Minute
 		}
-		p.memo.retryAt = time.Now().Add(min(time.Second/2<<min(p.memo.failures, 8), limit))
+		p.memo.retryAt[revision] = time.Now().Add(min(time.Second/2<<min(p.memo.failures, 8), limit))
 	}
 	p.explainWaiting()
 	return errors.Join(stored, err)
@@ -104,9 +107,6 @@ func (p *pass) explainWaiting() {
 	reason, err := "InvalidSpec", p.memo.invalid
 	if err == nil {
 		reason, err = "FailedCreate", p.memo.failure
-		if err != nil {
-			p.again(time.Until(p.memo.retryAt))
-		}
 	}
 	for id, m := range p.members {
 		if m.Pod == nil && err != nil {

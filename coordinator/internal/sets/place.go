@@ -7,13 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protojson"
-	corev1 "k8s.io/api/core/v1"
-
 	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/mirror"
 	"berth.dev/berth/coordinator/internal/placement"
+	"berth.dev/berth/coordinator/internal/podspec"
 )
 
 const (
@@ -195,7 +193,7 @@ func (pl *placing) provisional(run *agentpb.RunSpec) (*agentpb.RunSpec, []string
 		}
 		for _, pod := range pl.Cluster.Pods.List() {
 			if pod.Annotations[v1alpha1.AnnotationProvisional] != "" {
-				pl.avoidRun(runOf(pod))
+				pl.avoidRun(podspec.RunOf(pod))
 			}
 		}
 	}
@@ -214,11 +212,4 @@ func (pl *placing) avoidRun(run *agentpb.RunSpec) {
 			pl.pending[port.GetHostPort()+i] = true
 		}
 	}
-}
-
-func runOf(pod *corev1.Pod) *agentpb.RunSpec {
-	run := &agentpb.RunSpec{}
-	// An annotation that somebody has spoiled reads as a run without ports.
-	_ = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal([]byte(pod.Annotations[v1alpha1.AnnotationRunSpec]), run)
-	return run
 }

@@ -99,16 +99,17 @@ func (p *pass) beginInPlace(ctx context.Context, m mirror.Member) error {
 }
 
 func (p *pass) settleRetired(ctx context.Context, m mirror.Member) error {
-	if next := m.GS.Status.NextRevision; m.Server.GetRetired() == v1alpha1.ReasonInPlaceUpdate {
-		if next != "" && next != m.Revision() {
+	gs := m.GS.DeepCopy()
+	if next := gs.Status.NextRevision; m.Server.GetRetired() == v1alpha1.ReasonInPlaceUpdate {
+		if next != "" && next != m.Revision() && !m.InUse() {
 			return p.patchInPlace(ctx, m)
 		}
 		if pending, _ := replacing(m); pending {
 			return nil
 		}
+		gs.Status.NextRevision = "" // if it was marked in use before its pod was patched, the update waits
 	}
 	// A former leader may still be about to commit this retirement. Our write makes its conditional one fail.
-	gs := m.GS.DeepCopy()
 	metav1.SetMetaDataAnnotation(&gs.ObjectMeta, annotationReinstated, strconv.FormatUint(m.Server.GetVersion(), 10))
 	if _, err := p.writeServer(ctx, gs); err != nil {
 		return err

@@ -56,6 +56,9 @@ func (t *term) syncServer(ctx context.Context, key types.NamespacedName) error {
 	if m.NodeGone, err = t.nodeGone(ctx, m.Pod); err != nil {
 		return err
 	}
+	if m.Pod != nil && metav1.GetControllerOfNoCopy(m.Pod) == nil && m.Pod.DeletionTimestamp == nil {
+		return t.adoptPod(ctx, m)
+	}
 	if t.awaitAgent(key, m) {
 		return nil
 	}
@@ -153,7 +156,7 @@ func (t *term) direct(ctx context.Context, m mirror.Member, w mirror.Wishes) (*a
 		return m.Server, nil
 	}
 	// An orphaned pod's new GameServer counts its generations from the start.
-	if metav1.GetControllerOfNoCopy(m.Pod) != nil {
+	if !m.GS.CreationTimestamp.After(m.Pod.CreationTimestamp.Time) {
 		want.Generation = generation
 	}
 	reply, err := t.ask(ctx, m.Node, func(ctx context.Context, agent agentpb.AgentClient) (*agentpb.ServerResponse, error) {
@@ -195,6 +198,21 @@ func (t *term) patchPod(ctx context.Context, pod *corev1.Pod, labels, annotation
 	if spec != nil {
 		patch["spec"] = spec
 	}
+	return t.sendPatch(ctx, pod, patch)
+}
+
+// adoptPod makes an orphaned pod go with its new GameServer. Our copy may be of the very one that orphaned it.
+func (t *term) adoptPod(ctx context.Context, m mirror.Member) error {
+	live, err := t.Cluster.Berth.Servers(m.GS.Namespace).Get(ctx, m.GS.Name, metav1.GetOptions{})
+	if err != nil || live.UID != m.GS.UID || live.DeletionTimestamp != nil {
+		return err
+	}
+	owners := []metav1.OwnerReference{ownerRef(m.GS, "GameServer")}
+	_, err = t.sendPatch(ctx, m.Pod, map[string]any{"metadata": map[string]any{"uid": m.Pod.UID, "ownerReferences": owners}})
+	return err
+}
+
+func (t *term) sendPatch(ctx context.Context, pod *corev1.Pod, patch map[string]any) (*corev1.Pod, error) {
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return nil, err

@@ -43,7 +43,7 @@ type memo struct {
 	batch    int
 	failure  error
 	failures int
-	retryAt  time.Time
+	retryAt  map[string]time.Time // by revision
 	// refused holds the ids whose pinned pod kube-scheduler would not take, and requeued counts each id's renewed pods.
 	refused  map[int]bool
 	requeued map[int]int
@@ -117,7 +117,7 @@ func (p *pass) readSpec() {
 		if revision != m.revision {
 			m.batch, m.refused, m.requeued = 1, map[int]bool{}, map[int]int{}
 		}
-		m.generation, m.revision, m.failure, m.failures, m.retryAt = p.set.Generation, revision, nil, 0, time.Time{}
+		m.generation, m.revision, m.failure, m.failures, m.retryAt = p.set.Generation, revision, nil, 0, map[string]time.Time{}
 		m.specs.Store(revision, &spec.ServerSpec)
 		var err error
 		m.reserved, err = scale.ParseReserved(spec.ReserveGameServerIDs)
@@ -150,8 +150,7 @@ func (p *pass) gather() {
 		ops := gs.Spec.OpsState
 		switch {
 		case m.ID() < 0 || !ownedBy(gs, p.set) || gs.DeletionTimestamp != nil:
-		// Autoscaling has no replicas for anybody to lower, so it takes the hint itself.
-		case ops == v1alpha1.OpsKill || ops == v1alpha1.OpsWaitToBeDeleted && p.set.Spec.Autoscaling != nil && !m.InUse() && !m.Silent():
+		case ops == v1alpha1.OpsKill || p.set.Spec.Autoscaling != nil && m.Spent():
 			p.leaving = append(p.leaving, m)
 		default:
 			p.members[m.ID()] = m

@@ -78,7 +78,7 @@ func (pl *placing) hiddenInVain(m mirror.Member) bool {
 	if len(named) == 0 || !placement.Karpenter(pl.nodes) {
 		return false
 	}
-	run := runOf(m.Pod)
+	run := podspec.RunOf(m.Pod)
 	own := podspec.Excluded(podspec.Pod(podspec.Input{Spec: pl.spec, Run: run}))
 	return len(own) == 0 && len(pl.mustName(run, placement.Cannot(pl.nodes, run))) == 0
 }
@@ -96,8 +96,8 @@ func (pl *placing) wouldFit(m mirror.Member) bool {
 		pl.blocked = note{reason: v1alpha1.ReasonUnschedulable, message: m.GS.Name + ": " + message}
 	}
 	_, exclude, err := pl.provisional(pl.newRun(pl.spec, m.GS.Name))
-	barred := slices.Concat(podspec.Excluded(m.Pod), placement.Cannot(pl.nodes, runOf(m.Pod)))
-	own := podspec.Excluded(podspec.Pod(podspec.Input{Spec: pl.spec, Run: runOf(m.Pod)})) // by the template itself
+	barred := slices.Concat(podspec.Excluded(m.Pod), placement.Cannot(pl.nodes, podspec.RunOf(m.Pod)))
+	own := podspec.Excluded(podspec.Pod(podspec.Input{Spec: pl.spec, Run: podspec.RunOf(m.Pod)})) // by the template itself
 	return err == nil && slices.ContainsFunc(pl.nodes, func(n placement.Node) bool {
 		name := n.Node.Name
 		return slices.Contains(barred, name) && !slices.Contains(exclude, name) && !slices.Contains(own, name)

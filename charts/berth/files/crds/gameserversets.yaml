@@ -4936,6 +4936,14 @@ spec:
               message: list must name one of spec.lists
               rule: '!has(self.autoscaling) || !has(self.autoscaling.list) || (has(self.lists)
                 && self.autoscaling.list in self.lists)'
+            - fieldPath: .updateStrategy
+              message: 'rollingUpdate.maxSurge must be 0 while whenScaled is Delete:
+                a surge replaces ids, and their volume claims would be deleted'
+              rule: '!has(self.persistentVolumeClaimRetentionPolicy) || !has(self.persistentVolumeClaimRetentionPolicy.whenScaled)
+                || self.persistentVolumeClaimRetentionPolicy.whenScaled != ''Delete''
+                || !has(self.updateStrategy) || !has(self.updateStrategy.rollingUpdate)
+                || !has(self.updateStrategy.rollingUpdate.maxSurge) || string(self.updateStrategy.rollingUpdate.maxSurge)
+                in [''0'', ''0%'']'
           status:
             description: GameServerSetStatus is what a set is.
             properties:
