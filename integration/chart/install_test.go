@@ -91,7 +91,9 @@ func TestOnAnAPIServer(t *testing.T) {
 
 	// Two keepers at once stand for a deposed leader that has not noticed.
 	keeper := filepath.Join(t.TempDir(), "keeper")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", keeper, "../../coordinator/internal/keys/testdata/keeper").CombinedOutput(); err != nil {
+	build := exec.CommandContext(ctx, "go", "build", "-o", keeper, "../../coordinator/internal/keys/testdata/keeper")
+	build.Env = append(build.Environ(), "CGO_ENABLED=0") // shares the images' build cache
+	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	for range 2 {

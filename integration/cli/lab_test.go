@@ -46,7 +46,9 @@ func newLab(t *testing.T) *lab {
 		T: t, program: filepath.Join(t.TempDir(), "berth"), kubeconfig: cp.Kubeconfig,
 		kube: must(kubernetes.NewForConfig(cp.Config)), servers: must(client.New(cp.Config)).Servers("default"),
 	}
-	if out, err := exec.Command("go", "build", "-o", l.program, "berth.dev/berth/cmd/berth").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-o", l.program, "berth.dev/berth/cmd/berth")
+	build.Env = append(build.Environ(), "CGO_ENABLED=0") // shares the images' build cache
+	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	return l
