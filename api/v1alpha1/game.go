@@ -58,8 +58,8 @@ type List struct {
 // +kubebuilder:validation:XValidation:rule="[has(self.exec), has(self.httpGet), has(self.tcpSocket), has(self.grpc)].filter(x, x).size() == 1",message="set exactly one of exec, httpGet, tcpSocket and grpc"
 // +kubebuilder:validation:XValidation:rule="!has(self.exec) || (has(self.exec.command) && self.exec.command.size() > 0)",message="needs a command",fieldPath=".exec"
 // +kubebuilder:validation:XValidation:rule="!has(self.httpGet) || !has(self.httpGet.scheme) || self.httpGet.scheme in ['HTTP', 'HTTPS']",message="scheme must be HTTP or HTTPS",fieldPath=".httpGet"
-// +kubebuilder:validation:XValidation:rule="!has(self.httpGet) || (type(self.httpGet.port) == int ? (self.httpGet.port >= 1 && self.httpGet.port <= 65535) : self.httpGet.port != '')",message="port must be a number from 1 to 65535, or a port's name",fieldPath=".httpGet"
-// +kubebuilder:validation:XValidation:rule="!has(self.tcpSocket) || (type(self.tcpSocket.port) == int ? (self.tcpSocket.port >= 1 && self.tcpSocket.port <= 65535) : self.tcpSocket.port != '')",message="port must be a number from 1 to 65535, or a port's name",fieldPath=".tcpSocket"
+// +kubebuilder:validation:XValidation:rule="!has(self.httpGet) || (type(self.httpGet.port) == int ? (self.httpGet.port >= 1 && self.httpGet.port <= 65535) : size(self.httpGet.port) > 0)",message="port must be a number from 1 to 65535, or a port's name",fieldPath=".httpGet"
+// +kubebuilder:validation:XValidation:rule="!has(self.tcpSocket) || (type(self.tcpSocket.port) == int ? (self.tcpSocket.port >= 1 && self.tcpSocket.port <= 65535) : size(self.tcpSocket.port) > 0)",message="port must be a number from 1 to 65535, or a port's name",fieldPath=".tcpSocket"
 // +kubebuilder:validation:XValidation:rule="!has(self.grpc) || (self.grpc.port >= 1 && self.grpc.port <= 65535)",message="port must be a number from 1 to 65535",fieldPath=".grpc"
 type ServiceQuality struct {
 	corev1.Probe `json:",inline"`

@@ -4813,13 +4813,13 @@ spec:
                   - fieldPath: .httpGet
                     message: port must be a number from 1 to 65535, or a port's name
                     rule: '!has(self.httpGet) || (type(self.httpGet.port) == int ?
-                      (self.httpGet.port >= 1 && self.httpGet.port <= 65535) : self.httpGet.port
-                      != '''')'
+                      (self.httpGet.port >= 1 && self.httpGet.port <= 65535) : size(self.httpGet.port)
+                      > 0)'
                   - fieldPath: .tcpSocket
                     message: port must be a number from 1 to 65535, or a port's name
                     rule: '!has(self.tcpSocket) || (type(self.tcpSocket.port) == int
                       ? (self.tcpSocket.port >= 1 && self.tcpSocket.port <= 65535)
-                      : self.tcpSocket.port != '''')'
+                      : size(self.tcpSocket.port) > 0)'
                   - fieldPath: .grpc
                     message: port must be a number from 1 to 65535
                     rule: '!has(self.grpc) || (self.grpc.port >= 1 && self.grpc.port
