@@ -71,6 +71,10 @@ func TestAgonesRelayOutlivesAgent(t *testing.T) {
 	back := time.Now()
 	g.expect("2", "beta.getCounterCount", "rooms")
 	g.reach(v1alpha1.Allocated)
+	g.expect("{}", "reserve", 1) // no reservation can undo a match
+	g.reach(v1alpha1.Allocated)
+	g.expect("{}", "ready")
+	g.reach(v1alpha1.Ready)
 	g.everyCall("restarted")
 	e.Allocate("arena")
 

@@ -97,6 +97,7 @@ type Core struct {
 	node     node
 	watchers map[*Watcher]struct{}
 	counts   *agentpb.Counts
+	counted  *agentpb.NodeState // the description when counts was made
 	history  []*agentpb.Decision
 }
 

@@ -175,7 +175,9 @@ func (c *Core) count(now time.Time) *agentpb.Counts {
 	for _, k := range c.table.Counts(now) {
 		counts.FreePorts += uint32(k.Free)
 	}
-	if c.counts == nil || !proto.Equal(counts, c.counts) {
+	// The sequence number also dates the node's description, so it rises with that too.
+	if state := c.describe(now); state != c.counted || !proto.Equal(counts, c.counts) {
+		c.counted = state
 		counts.Seq = max(counts.Seq+1, uint64(now.UnixNano()))
 		c.counts = counts
 	}

@@ -34,7 +34,8 @@ func (p *pass) decide(ctx context.Context) error {
 	facts := scale.Facts{Spec: spec, Target: p.target, Reserved: p.memo.reserved, Servers: make([]scale.Server, 0, len(p.members))}
 	inPlace := map[string]bool{} // by revision
 	onNode := map[string]int{}
-	var oldWorks, newWorks bool
+	// oldSound outlasts oldWorks: the last old server may be between two matches.
+	var oldWorks, oldSound, newWorks bool
 	for id, m := range p.members {
 		s := scale.Server{
 			ID: id, Node: m.Node, State: m.State(), InUse: m.InUse(), Silent: m.Silent(), Updated: p.updated(m), Available: p.available(m),
@@ -58,18 +59,19 @@ func (p *pass) decide(ctx context.Context) error {
 		facts.Servers = append(facts.Servers, s)
 
 		oldWorks, newWorks = oldWorks || s.Available && !s.Updated, newWorks || s.Available && s.Updated
+		oldSound = oldSound || !s.Updated && p.stalling(m) == ""
 		if s.Updated && m.Revision() == p.revision {
 			if why := p.stalling(m); why != "" && (p.stall == "" || why < p.stall) {
 				p.stall = why
 			}
 		}
 	}
-	if p.stall == "" {
+	if p.stall == "" && oldWorks {
 		if err := cmp.Or(p.memo.invalid, p.memo.failure); err != nil {
 			p.stall = err.Error()
 		}
 	}
-	if !oldWorks || newWorks {
+	if !oldSound || newWorks {
 		p.stall = ""
 	}
 	p.plan = scale.Make(facts)
@@ -108,7 +110,7 @@ func (p *pass) available(m mirror.Member) bool {
 	return wait <= 0
 }
 
-// stalling says why an updated server gives no hope that its revision works.
+// stalling says why a server gives no hope that its revision works.
 func (p *pass) stalling(m mirror.Member) string {
 	if _, why := trouble(m); why != "" {
 		return why

@@ -27,18 +27,17 @@ type Values map[string]any
 // belongs to the one test that fills it.
 func TestValues() Values {
 	return Values{
-		"ports.quarantine":          "3s",
-		"ports.ranges.sockets":      "8100-8104",
-		"ports.ranges.blocks":       "8110-8115",
-		"ports.ranges.pods":         "8120-8126",
-		"ports.ranges.reuse":        "8130-8130",
-		"ports.ranges.late":         "8140-8143",
-		"ports.ranges.leftover":     "8150-8151",
-		"migration.confirmAfter":    "4s",
-		"agent.runtimeSocket":       "/run/containerd/containerd.sock",
-		"agent.minReadySeconds":     0,
-		"coordinator.shutdownDelay": "1s",
-		"keys.settle":               "15s", // longer than the local kubelets' syncFrequency
+		"ports.quarantine":       "3s",
+		"ports.ranges.sockets":   "8100-8104",
+		"ports.ranges.blocks":    "8110-8115",
+		"ports.ranges.pods":      "8120-8126",
+		"ports.ranges.reuse":     "8130-8130",
+		"ports.ranges.late":      "8140-8143",
+		"ports.ranges.leftover":  "8150-8151",
+		"migration.confirmAfter": "4s",
+		"agent.runtimeSocket":    "/run/containerd/containerd.sock",
+		"agent.minReadySeconds":  0,
+		"keys.settle":            "15s", // longer than the local kubelets' syncFrequency
 	}
 }
 
