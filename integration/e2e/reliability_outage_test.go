@@ -90,9 +90,9 @@ func relPartition(e *rig.Env, cut func(*cluster.Node) error, during func(*cluste
 	e.WaitSet("arena", "the scale-down to be considered", func(*v1alpha1.GameServerSet) bool { return true })
 	during(node)
 	e.Must(relUnchanged(e, servers...))
-	if gs := e.Server(match.Name); gs.Status.State != v1alpha1.Allocated || gs.Status.Reason != v1alpha1.ReasonAgentSilent {
-		e.T.Errorf("the silent node's match is %s with reason %q", gs.Status.State, gs.Status.Reason)
-	}
+	e.WaitServer(match.Name, "Allocated, with its agent silent", func(gs *v1alpha1.GameServer) bool {
+		return gs.Status.State == v1alpha1.Allocated && gs.Status.Reason == v1alpha1.ReasonAgentSilent
+	})
 
 	e.Must(e.Cluster.HealAll(e.Ctx))
 	healed := time.Now()
