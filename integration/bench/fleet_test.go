@@ -19,8 +19,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/yaml"
 
 	"berth.dev/berth/api/v1alpha1"
@@ -137,10 +137,6 @@ func (f *fleet) startBare(like []corev1.Pod) time.Duration {
 	api := f.kube.CoreV1().Pods(*namespace)
 	ctx, cancel := context.WithTimeout(f.Context(), patience)
 	defer cancel()
-	// Any starting point will do, since none of the pods exists yet.
-	changes, err := api.Watch(ctx, metav1.ListOptions{LabelSelector: bareLabel + "=" + f.name, ResourceVersion: "0"})
-	f.must(err)
-	defer changes.Stop()
 
 	began := time.Now()
 	var creating errgroup.Group
@@ -170,16 +166,24 @@ func (f *fleet) startBare(like []corev1.Pod) time.Duration {
 		})
 	}
 	ready := map[string]bool{}
-	for change := range changes.ResultChan() {
-		if change.Type == watch.Error && ctx.Err() == nil {
-			f.Errorf("watch the bare pods: %v", apierrors.FromObject(change.Object))
-		}
-		if pod, ok := change.Object.(*corev1.Pod); ok && rig.PodReady(pod) {
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	see := func(object any) {
+		if pod := object.(*corev1.Pod); rig.PodReady(pod) {
 			if ready[pod.Name] = true; len(ready) == len(like) {
-				break
+				stop()
 			}
 		}
 	}
+	// A busy API server drops watches, and an informer starts them again.
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewFilteredListWatchFromClient(f.kube.CoreV1().RESTClient(), "pods", *namespace, func(o *metav1.ListOptions) {
+			o.LabelSelector = bareLabel + "=" + f.name
+		}),
+		ObjectType: &corev1.Pod{},
+		Handler:    cache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, pod any) { see(pod) }},
+	})
+	informer.RunWithContext(watching)
 	took := time.Since(began)
 	f.must(creating.Wait())
 	if len(ready) < len(like) {
