@@ -36,6 +36,8 @@ const (
 	serverDelay = 100 * time.Millisecond
 	// detailDelay is for a change of counters, lists or metadata alone.
 	detailDelay = time.Second
+	// burstGap is the longest pause between the allocations of one burst.
+	burstGap = 20 * time.Millisecond
 
 	resync     = time.Minute
 	passLimit  = 30 * time.Second
@@ -67,6 +69,8 @@ type Controller struct {
 	cfg      Config
 	term     atomic.Pointer[term]
 	failures *prometheus.CounterVec
+	// lastAllocation is when a Ready server was last seen to be taken, in Unix nanoseconds.
+	lastAllocation atomic.Int64
 }
 
 // term is the state of one spell as leader. Nothing in it needs to survive.
@@ -129,7 +133,14 @@ func (c *Controller) serverChanged(_ string, old, cur *agentpb.Server) {
 	if cur == nil {
 		spec = old.GetSpec()
 	}
-	if old.GetState() == cur.GetState() && old.GetWithheld() == cur.GetWithheld() && cur.Phase() == v1alpha1.Allocated {
+	switch {
+	case cur.Phase() != v1alpha1.Allocated:
+	case old.Phase() == v1alpha1.Ready:
+		// Recording an allocation costs the cluster many times what serving it does, so a burst is served first.
+		if now := time.Now().UnixNano(); now-c.lastAllocation.Swap(now) < int64(burstGap) {
+			delay = detailDelay
+		}
+	case old.GetState() == cur.GetState() && old.GetWithheld() == cur.GetWithheld():
 		delay = detailDelay
 	}
 	c.touch(types.NamespacedName{Namespace: spec.GetNamespace(), Name: spec.GetSet()},
