@@ -5,16 +5,20 @@ package bench
 import (
 	"flag"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 var (
 	servers = flag.Int("servers", 100, "the size of the fleet")
 	clients = flag.Int("clients", 32, "how many clients allocate at once")
+	rounds  = flag.Int("rounds", 1, "how often to take the whole fleet, with one client and with many; 0 skips all allocation")
 	sustain = flag.Duration("sustain", 10*time.Second, "how long to re-allocate by counter; 0 skips it")
 	idle    = flag.Duration("idle", 30*time.Second, "how long to watch Berth's idle agent on the local cluster; 0 skips it")
-	settle  = flag.Duration("settle", 5*time.Second, "the pause between a fleet's start and what is measured next")
+	settle  = flag.Duration("settle", 5*time.Second, "the pause before each measurement")
 	bare    = flag.Bool("bare", true, "compare the start with that of bare pods")
 )
 
@@ -27,49 +31,52 @@ func BenchmarkHost(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	size := float64(*servers)
 
-	first := t.newFleet(*servers)
-	writesBefore, watchesBefore := first.apiUse()
-	started := first.start()
+	f := t.newFleet(*servers)
+	time.Sleep(*settle)
+	writesBefore, watchesBefore := f.apiUse()
+	started := f.start()
 	t.report("Start", "start-s", started.Seconds(), "s from 0 to %d Ready", *servers)
 	time.Sleep(*settle) // status writes and Events trail behind
-	writes, watches := first.apiUse()
-	t.report("API writes", "writes/server", (writes-writesBefore+first.events())/size, "a server until Ready, Events included")
+	writes, watches := f.apiUse()
+	t.report("API writes", "writes/server", (writes-writesBefore+f.events())/size, "a server until Ready, Events included")
 	t.report("API watches", "watches/server", (watches-watchesBefore)/size, "a server")
 
-	pods, err := first.pods(b.Context())
+	pods, err := f.pods(b.Context())
 	t.must(err)
 	if t.rig != nil && *idle > 0 {
-		count, busiest := map[string]int{}, ""
-		for _, pod := range pods {
-			if count[pod.Spec.NodeName]++; count[pod.Spec.NodeName] > count[busiest] {
-				busiest = pod.Spec.NodeName
-			}
-		}
-		memory, cpu := t.idleAgent(busiest, *idle)
-		t.report("Agent memory", "agent-MiB", memory, "MiB anonymous, with %d servers", count[busiest])
+		node, count := busiest(pods)
+		memory, cpu := t.idleAgent(node, *idle)
+		t.report("Agent memory", "agent-MiB", memory, "MiB anonymous, with %d servers", count)
 		t.report("Agent CPU", "agent-%cpu", cpu, "%% of a core, idle for %s", *idle)
 	}
-	first.takeAll("One client", "single", 1)
-	first.remove()
-
+	for round := range *rounds {
+		if round > 0 {
+			f.release()
+		}
+		f.takeAll("One client", "single", 1)
+		f.release()
+		f.takeAll(fmt.Sprintf("%d clients", *clients), "burst", *clients)
+	}
+	if *rounds > 0 && *sustain > 0 {
+		f.share()
+	}
 	if *bare {
-		floor := first.startBare(pods)
+		f.clear()
+		time.Sleep(*settle)
+		floor := f.startBare(pods)
 		t.report("Bare pods", "bare-s", floor.Seconds(), "s from 0 to %d ready", len(pods))
 		t.report("Start", "start/bare", started.Seconds()/floor.Seconds(), "times bare pods")
-		first.remove()
 	}
+}
 
-	second := t.newFleet(*servers)
-	second.start()
-	time.Sleep(*settle)
-	second.takeAll(fmt.Sprintf("%d clients", *clients), "burst", *clients)
-	if *sustain > 0 {
-		before, _ := second.apiUse()
-		l := t.drive(*clients, roomRequest(second.name), func(_ int, elapsed time.Duration) bool { return elapsed < *sustain })
-		after, _ := second.apiUse()
-		t.reportLoad("Re-allocation", "counter", l)
-		t.report("Re-allocation", "counter-writes/s", (after-before)/l.took.Seconds(), "API writes a second")
+func busiest(pods []corev1.Pod) (node string, most int) {
+	count := map[string]int{}
+	for _, pod := range pods {
+		if count[pod.Spec.NodeName]++; count[pod.Spec.NodeName] > most {
+			node, most = pod.Spec.NodeName, count[pod.Spec.NodeName]
+		}
 	}
+	return node, most
 }
 
 // takeAll sends one request for each server. None may be handed out twice.
@@ -80,8 +87,31 @@ func (f *fleet) takeAll(title, unit string, clients int) {
 		f.Errorf("%d allocations named only %d servers", len(l.latencies), len(l.servers))
 	}
 	if l.failures == 0 { // a failed request may have taken a server
-		f.await("allocatedReplicas", int64(len(l.servers)))
+		f.awaitAllocated(len(l.servers))
 	}
+}
+
+// share re-allocates by counter, and then waits until Kubernetes has a record of every room that was given out.
+func (f *fleet) share() {
+	before, _ := f.apiUse()
+	l := f.drive(*clients, roomRequest(f.name), func(_ int, elapsed time.Duration) bool { return elapsed < *sustain })
+	ended := time.Now()
+	f.awaitRooms(len(l.latencies), len(l.latencies)+l.failures)
+	lag := time.Since(ended)
+	after, _ := f.apiUse()
+	f.reportLoad("Re-allocation", "counter", l)
+	f.report("Re-allocation", "counter-writes/s", (after-before)/l.took.Seconds(), "API writes a second")
+	f.report("Re-allocation", "counter-lag-s", lag.Seconds(), "s more until the GameServers counted every room")
+}
+
+// clear empties the nodes. A new local cluster is quicker than removing the pods, and starts as the first did.
+func (f *fleet) clear() {
+	if !f.ownsCluster() {
+		f.remove()
+		return
+	}
+	f.stopBerth()
+	f.startBerth()
 }
 
 func (t *target) reportLoad(title, unit string, l load) {
@@ -94,8 +124,11 @@ func (t *target) reportLoad(title, unit string, l load) {
 	}
 }
 
-// report prints a figure at once, and adds it to the benchmark's result line for benchstat.
+// report prints a figure at once. The benchmark's result line, for benchstat, gets the median of the rounds.
 func (t *target) report(title, unit string, value float64, format string, args ...any) {
 	fmt.Printf("%-14s %10.2f %s\n", title, value, fmt.Sprintf(format, args...))
-	t.ReportMetric(value, unit)
+	values := append(t.figures[unit], value)
+	slices.Sort(values)
+	t.figures[unit] = values
+	t.ReportMetric((values[(len(values)-1)/2]+values[len(values)/2])/2, unit)
 }

@@ -12,15 +12,13 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/yaml"
 
 	"berth.dev/berth/api/v1alpha1"
@@ -30,14 +28,12 @@ import (
 var (
 	manifestFile = flag.String("manifest", "", "a `file` with one GameServerSet or Fleet; by default a set of the demo game")
 	namespace    = flag.String("namespace", "default", "an existing `namespace` in which the host may run servers")
+	keep         = flag.Bool("keep", false, "leave the fleet in place at the end")
 )
 
 const (
-	counter   = "rooms"
-	bareLabel = "test.berth.dev/bare"
-	// barePorts starts the host ports of bare pods, clear of the usual game and NodePort ranges.
-	barePorts = 20000
-	patience  = 15 * time.Minute
+	counter  = "rooms"
+	patience = 15 * time.Minute
 )
 
 // A fleet is a GameServerSet or an Agones Fleet, which agree on the fields that are used here.
@@ -48,7 +44,7 @@ type fleet struct {
 	api    dynamic.ResourceInterface
 }
 
-// newFleet prepares a fleet under a new name. It is removed, at the latest, when the benchmark ends.
+// newFleet prepares a fleet under a new name. It goes when the benchmark ends, or with the cluster.
 func (t *target) newFleet(size int) *fleet {
 	set := rig.DemoSet("", "", 0)
 	set.APIVersion, set.Kind = v1alpha1.GroupVersion.String(), "GameServerSet"
@@ -66,7 +62,11 @@ func (t *target) newFleet(size int) *fleet {
 	t.must(unstructured.SetNestedField(f.object.Object, int64(size), "spec", "replicas"))
 	resource, _ := meta.UnsafeGuessKindToResource(f.object.GroupVersionKind())
 	f.api = t.dynamic.Resource(resource).Namespace(*namespace)
-	t.Cleanup(f.remove)
+	t.Cleanup(func() {
+		if !*keep && !t.ownsCluster() {
+			f.remove()
+		}
+	})
 	return f
 }
 
@@ -123,71 +123,69 @@ func (f *fleet) remove() {
 	})
 }
 
-// startBare creates, for each of the given pods, one from the fleet's template on the same node, with
-// as many host ports and nothing else that the host adds. It returns how long they took to be ready.
-func (f *fleet) startBare(like []corev1.Pod) time.Duration {
-	template, found, _ := unstructured.NestedMap(f.object.Object, "spec", "gameServerTemplate", "spec")
-	if !found {
-		template, _, _ = unstructured.NestedMap(f.object.Object, "spec", "template", "spec", "template", "spec")
-	}
-	var spec corev1.PodSpec
-	f.must(runtime.DefaultUnstructuredConverter.FromUnstructured(template, &spec))
-	spec.RestartPolicy = corev1.RestartPolicyNever
+func (f *fleet) serverAPI() dynamic.ResourceInterface {
+	return f.dynamic.Resource(f.object.GroupVersionKind().GroupVersion().WithResource("gameservers")).Namespace(*namespace)
+}
 
-	api := f.kube.CoreV1().Pods(*namespace)
-	ctx, cancel := context.WithTimeout(f.Context(), patience)
-	defer cancel()
+func (f *fleet) gameServers() []unstructured.Unstructured {
+	list, err := f.serverAPI().List(f.Context(), metav1.ListOptions{})
+	f.must(err)
+	return slices.DeleteFunc(list.Items, func(gs unstructured.Unstructured) bool { return !strings.HasPrefix(gs.GetName(), f.name+"-") })
+}
 
-	began := time.Now()
-	var creating errgroup.Group
-	port := int32(barePorts)
-	for i, model := range like {
-		pod := &corev1.Pod{Spec: *spec.DeepCopy()}
-		pod.Name, pod.Labels = fmt.Sprintf("%s-bare-%d", f.name, i), map[string]string{bareLabel: f.name}
-		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{
-				{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{model.Spec.NodeName}},
-			}}},
-		}}}
-		for _, c := range model.Spec.Containers {
-			for _, p := range c.Ports {
-				if p.HostPort != 0 {
-					p.HostPort, port = port, port+1
-					pod.Spec.Containers[0].Ports = append(pod.Spec.Containers[0].Ports, p)
-				}
+// release returns every server to Ready, which takes far less time than a new fleet.
+func (f *fleet) release() {
+	f.until(func(ctx context.Context) (pending error) {
+		for _, gs := range f.gameServers() {
+			state, _, _ := unstructured.NestedString(gs.Object, "status", "state")
+			if state == "Ready" {
+				continue
+			}
+			pending = fmt.Errorf("%s is %s", gs.GetName(), state)
+			id, berth, _ := unstructured.NestedString(gs.Object, "status", "allocationID")
+			patch := `{"status": {"state": "Ready"}}`
+			if berth {
+				patch = fmt.Sprintf(`{"metadata": {"annotations": {%q: %q}}}`, v1alpha1.AnnotationRelease, id)
+			}
+			if state == "Allocated" && (!berth || gs.GetAnnotations()[v1alpha1.AnnotationRelease] != id) {
+				_, err := f.serverAPI().Patch(ctx, gs.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+				f.must(err)
 			}
 		}
-		creating.Go(func() error {
-			_, err := api.Create(ctx, pod, metav1.CreateOptions{})
-			if err != nil {
-				cancel()
-			}
-			return err
-		})
-	}
-	ready := map[string]bool{}
-	watching, stop := context.WithCancel(ctx)
-	defer stop()
-	see := func(object any) {
-		if pod := object.(*corev1.Pod); rig.PodReady(pod) {
-			if ready[pod.Name] = true; len(ready) == len(like) {
-				stop()
-			}
-		}
-	}
-	// A busy API server drops watches, and an informer starts them again.
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewFilteredListWatchFromClient(f.kube.CoreV1().RESTClient(), "pods", *namespace, func(o *metav1.ListOptions) {
-			o.LabelSelector = bareLabel + "=" + f.name
-		}),
-		ObjectType: &corev1.Pod{},
-		Handler:    cache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, pod any) { see(pod) }},
+		return pending
 	})
-	informer.RunWithContext(watching)
-	took := time.Since(began)
-	f.must(creating.Wait())
-	if len(ready) < len(like) {
-		f.Fatalf("only %d of %d bare pods became ready; give -bare=false for a game that cannot run alone", len(ready), len(like))
-	}
-	return took
+	f.await("readyReplicas", int64(*servers))
+}
+
+// awaitAllocated waits until so many GameServers are Allocated.
+func (f *fleet) awaitAllocated(want int) {
+	f.until(func(context.Context) error {
+		got := 0
+		for _, gs := range f.gameServers() {
+			if state, _, _ := unstructured.NestedString(gs.Object, "status", "state"); state == "Allocated" {
+				got++
+			}
+		}
+		if got != want {
+			return fmt.Errorf("%d GameServers are Allocated, not %d", got, want)
+		}
+		return nil
+	})
+}
+
+// awaitRooms waits until the GameServers' counters add up to least. They must not pass most.
+func (f *fleet) awaitRooms(least, most int) {
+	f.until(func(context.Context) error {
+		var sum int64
+		for _, gs := range f.gameServers() {
+			count, _, _ := unstructured.NestedInt64(gs.Object, "status", "counters", counter, "count")
+			sum += count
+		}
+		if sum > int64(most) {
+			f.Errorf("the GameServers count %d rooms, after only %d requests", sum, most)
+		} else if sum < int64(least) {
+			return fmt.Errorf("the GameServers count %d rooms, and %d were given out", sum, least)
+		}
+		return nil
+	})
 }

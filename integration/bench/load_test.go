@@ -74,6 +74,7 @@ func (t *target) drive(clients int, req *allocation.AllocationRequest, more func
 		})
 	}
 	t.must(opening.Wait())
+	time.Sleep(*settle)
 
 	var (
 		running sync.WaitGroup

@@ -10,6 +10,7 @@ import (
 	"flag"
 	"net"
 	"os"
+	"strings"
 	"testing"
 
 	"k8s.io/client-go/dynamic"
@@ -30,6 +31,7 @@ var (
 	certFile   = flag.String("cert", "", "the client certificate's `file`, if the allocator asks for one")
 	keyFile    = flag.String("key", "", "the client key's `file`")
 	serverName = flag.String("server-name", "", "the `name` in the allocator's certificate; by default the host of -address")
+	archives   = flag.String("images", "", "image archives to load into the local cluster, with commas between the `files`")
 	useREST    = flag.Bool("rest", false, "allocate over REST, not gRPC")
 )
 
@@ -42,6 +44,8 @@ type target struct {
 	dial    func(context.Context) (net.Conn, error)
 	// rig is nil unless the target is Berth on the local cluster.
 	rig *rig.Rig
+	// figures holds each round's value, sorted, by unit.
+	figures map[string][]float64
 }
 
 func (t *target) must(err error) {
@@ -52,38 +56,53 @@ func (t *target) must(err error) {
 }
 
 func newTarget(b *testing.B) *target {
-	t := &target{B: b}
-	var config *rest.Config
-	if *address == "" && *kubeconfig == "" && !*viaHub {
-		config = t.startBerth()
-	} else {
-		config = t.reachGiven()
+	t := &target{B: b, figures: map[string][]float64{}}
+	if *address != "" || *kubeconfig != "" || *viaHub {
+		t.connect(t.reachGiven())
+		return t
 	}
+	if err := cluster.Prepare(t.Context()); err != nil {
+		tools.Skip(t, "%v", err)
+	}
+	unlock, err := rig.Lock(context.WithoutCancel(t.Context()))
+	t.must(err)
+	t.Cleanup(unlock)
+	t.Cleanup(t.stopBerth)
+	t.startBerth()
+	return t
+}
+
+func (t *target) connect(config *rest.Config) {
 	config.QPS = -1
 	var err error
 	t.kube, err = kubernetes.NewForConfig(config)
 	t.must(err)
 	t.dynamic, err = dynamic.NewForConfig(config)
 	t.must(err)
-	return t
 }
 
-func (t *target) startBerth() *rest.Config {
+// ownsCluster reports whether the cluster goes when the benchmark ends.
+func (t *target) ownsCluster() bool { return t.rig != nil && !rig.Attached() }
+
+func (t *target) startBerth() {
 	ctx := context.WithoutCancel(t.Context())
-	if err := cluster.Prepare(ctx); err != nil {
-		tools.Skip(t, "%v", err)
-	}
-	unlock, err := rig.Lock(ctx)
-	t.must(err)
-	t.Cleanup(unlock)
+	var err error
 	t.rig, err = rig.Start(ctx, rig.Options{Values: rig.Values{}})
 	t.must(err)
-	t.Cleanup(func() { t.must(t.rig.Close()) })
+	if *archives != "" {
+		t.must(t.rig.Cluster.LoadImages(ctx, strings.Split(*archives, ",")...))
+	}
 	t.must(t.rig.WaitHealthy(ctx))
 	t.tls, err = t.rig.AllocatorTLS(ctx)
 	t.must(err)
 	t.dial = t.rig.AllocatorDialer(rig.AnyReplica)
-	return rest.CopyConfig(t.rig.Config)
+	t.connect(rest.CopyConfig(t.rig.Config))
+}
+
+func (t *target) stopBerth() {
+	if t.rig != nil {
+		t.must(t.rig.Close())
+	}
 }
 
 func (t *target) reachGiven() (config *rest.Config) {
