@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/pprof"
 	"slices"
 	"strings"
 	"time"
@@ -37,7 +38,7 @@ const (
 	guessBurst = 20
 )
 
-// Handler serves the pages and /api/. It answers only GET and HEAD.
+// Handler serves the pages, /api/ and the replica's profiles. It answers only GET and HEAD.
 func (d *Dashboard) Handler() http.Handler {
 	mux := http.NewServeMux()
 	slots := make(chan struct{}, maxRequests)
@@ -64,6 +65,9 @@ func (d *Dashboard) Handler() http.Handler {
 			}
 		})
 	}
+	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, web, "web/index.html") })
 	mux.HandleFunc("GET /{file}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, web, "web/"+r.PathValue("file")) })
 
