@@ -64,6 +64,9 @@ type Server struct {
 	Conflict string `protobuf:"bytes,25,opt,name=conflict,proto3" json:"conflict,omitempty"`
 	// LastExit says how the previous container ended, after a restart.
 	LastExit string `protobuf:"bytes,26,opt,name=last_exit,json=lastExit,proto3" json:"last_exit,omitempty"`
+	// Node and boot_id name the machine that the run began on. The boot id is empty if the agent could not read it.
+	Node   string `protobuf:"bytes,27,opt,name=node,proto3" json:"node,omitempty"`
+	BootId string `protobuf:"bytes,28,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
 	// SdkRequest is the id of the last SDK call that edited the record, so that repeating the call changes nothing.
 	SdkRequest    string `protobuf:"bytes,40,opt,name=sdk_request,json=sdkRequest,proto3" json:"sdk_request,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -278,6 +281,20 @@ func (x *Server) GetConflict() string {
 func (x *Server) GetLastExit() string {
 	if x != nil {
 		return x.LastExit
+	}
+	return ""
+}
+
+func (x *Server) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Server) GetBootId() string {
+	if x != nil {
+		return x.BootId
 	}
 	return ""
 }
@@ -1007,7 +1024,9 @@ type Allocation struct {
 	// Shared is set once the game or a second caller relies on the allocation, which then cannot be abandoned.
 	Shared bool `protobuf:"varint,5,opt,name=shared,proto3" json:"shared,omitempty"`
 	// Claim is the idempotency key's claim that led here, if there was a key.
-	Claim         *Claim `protobuf:"bytes,6,opt,name=claim,proto3" json:"claim,omitempty"`
+	Claim *Claim `protobuf:"bytes,6,opt,name=claim,proto3" json:"claim,omitempty"`
+	// Shares are the latest keyed requests that allocated the server again and changed a counter or list, oldest first.
+	Shares        []*Share `protobuf:"bytes,7,rep,name=shares,proto3" json:"shares,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1084,6 +1103,74 @@ func (x *Allocation) GetClaim() *Claim {
 	return nil
 }
 
+func (x *Allocation) GetShares() []*Share {
+	if x != nil {
+		return x.Shares
+	}
+	return nil
+}
+
+// Share is what a server remembers of a claim that allocated it again.
+type Share struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Fingerprint   string                 `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	At            int64                  `protobuf:"varint,3,opt,name=at,proto3" json:"at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Share) Reset() {
+	*x = Share{}
+	mi := &file_server_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Share) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Share) ProtoMessage() {}
+
+func (x *Share) ProtoReflect() protoreflect.Message {
+	mi := &file_server_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Share.ProtoReflect.Descriptor instead.
+func (*Share) Descriptor() ([]byte, []int) {
+	return file_server_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Share) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Share) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
+func (x *Share) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
 // Claim ties an idempotency key to one attempt on one node.
 type Claim struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1105,7 +1192,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_server_proto_msgTypes[11]
+	mi := &file_server_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1117,7 +1204,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[11]
+	mi := &file_server_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1130,7 +1217,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{11}
+	return file_server_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Claim) GetKey() string {
@@ -1197,7 +1284,7 @@ type Pod struct {
 
 func (x *Pod) Reset() {
 	*x = Pod{}
-	mi := &file_server_proto_msgTypes[12]
+	mi := &file_server_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1296,7 @@ func (x *Pod) String() string {
 func (*Pod) ProtoMessage() {}
 
 func (x *Pod) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[12]
+	mi := &file_server_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1309,7 @@ func (x *Pod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pod.ProtoReflect.Descriptor instead.
 func (*Pod) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{12}
+	return file_server_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Pod) GetUid() string {
@@ -1295,7 +1382,7 @@ type NodeState struct {
 
 func (x *NodeState) Reset() {
 	*x = NodeState{}
-	mi := &file_server_proto_msgTypes[13]
+	mi := &file_server_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1307,7 +1394,7 @@ func (x *NodeState) String() string {
 func (*NodeState) ProtoMessage() {}
 
 func (x *NodeState) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[13]
+	mi := &file_server_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1320,7 +1407,7 @@ func (x *NodeState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeState.ProtoReflect.Descriptor instead.
 func (*NodeState) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{13}
+	return file_server_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *NodeState) GetName() string {
@@ -1431,7 +1518,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_server_proto_msgTypes[14]
+	mi := &file_server_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1443,7 +1530,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[14]
+	mi := &file_server_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1456,7 +1543,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{14}
+	return file_server_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Address) GetType() string {
@@ -1492,7 +1579,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_server_proto_msgTypes[15]
+	mi := &file_server_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1504,7 +1591,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[15]
+	mi := &file_server_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1517,7 +1604,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{15}
+	return file_server_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Range) GetName() string {
@@ -1594,7 +1681,7 @@ type HeldPort struct {
 
 func (x *HeldPort) Reset() {
 	*x = HeldPort{}
-	mi := &file_server_proto_msgTypes[16]
+	mi := &file_server_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1606,7 +1693,7 @@ func (x *HeldPort) String() string {
 func (*HeldPort) ProtoMessage() {}
 
 func (x *HeldPort) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[16]
+	mi := &file_server_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1619,7 +1706,7 @@ func (x *HeldPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeldPort.ProtoReflect.Descriptor instead.
 func (*HeldPort) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{16}
+	return file_server_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *HeldPort) GetPort() int32 {
@@ -1654,7 +1741,7 @@ type Warning struct {
 
 func (x *Warning) Reset() {
 	*x = Warning{}
-	mi := &file_server_proto_msgTypes[17]
+	mi := &file_server_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1666,7 +1753,7 @@ func (x *Warning) String() string {
 func (*Warning) ProtoMessage() {}
 
 func (x *Warning) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[17]
+	mi := &file_server_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1679,7 +1766,7 @@ func (x *Warning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warning.ProtoReflect.Descriptor instead.
 func (*Warning) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{17}
+	return file_server_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Warning) GetCode() string {
@@ -1710,7 +1797,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_server_proto_msgTypes[18]
+	mi := &file_server_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1722,7 +1809,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[18]
+	mi := &file_server_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1735,7 +1822,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{18}
+	return file_server_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Counts) GetSeq() uint64 {
@@ -1785,7 +1872,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1797,7 +1884,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1810,7 +1897,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{19}
+	return file_server_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Outcome) GetExpires() int64 {
@@ -1838,7 +1925,7 @@ type KeptClaim struct {
 
 func (x *KeptClaim) Reset() {
 	*x = KeptClaim{}
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1850,7 +1937,7 @@ func (x *KeptClaim) String() string {
 func (*KeptClaim) ProtoMessage() {}
 
 func (x *KeptClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1863,7 +1950,7 @@ func (x *KeptClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptClaim.ProtoReflect.Descriptor instead.
 func (*KeptClaim) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{20}
+	return file_server_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *KeptClaim) GetExpires() int64 {
@@ -1887,7 +1974,6 @@ type NodeMemory struct {
 	Node []byte `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// Advertised lists the addresses that servers use, the present one first.
 	Advertised []*Advertised `protobuf:"bytes,2,rep,name=advertised,proto3" json:"advertised,omitempty"`
-	BootId     string        `protobuf:"bytes,3,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
 	// Peers are gossip addresses.
 	Peers         []string `protobuf:"bytes,4,rep,name=peers,proto3" json:"peers,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1896,7 +1982,7 @@ type NodeMemory struct {
 
 func (x *NodeMemory) Reset() {
 	*x = NodeMemory{}
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1908,7 +1994,7 @@ func (x *NodeMemory) String() string {
 func (*NodeMemory) ProtoMessage() {}
 
 func (x *NodeMemory) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1921,7 +2007,7 @@ func (x *NodeMemory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMemory.ProtoReflect.Descriptor instead.
 func (*NodeMemory) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{21}
+	return file_server_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *NodeMemory) GetNode() []byte {
@@ -1936,13 +2022,6 @@ func (x *NodeMemory) GetAdvertised() []*Advertised {
 		return x.Advertised
 	}
 	return nil
-}
-
-func (x *NodeMemory) GetBootId() string {
-	if x != nil {
-		return x.BootId
-	}
-	return ""
 }
 
 func (x *NodeMemory) GetPeers() []string {
@@ -1964,7 +2043,7 @@ type Advertised struct {
 
 func (x *Advertised) Reset() {
 	*x = Advertised{}
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1976,7 +2055,7 @@ func (x *Advertised) String() string {
 func (*Advertised) ProtoMessage() {}
 
 func (x *Advertised) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1989,7 +2068,7 @@ func (x *Advertised) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advertised.ProtoReflect.Descriptor instead.
 func (*Advertised) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{22}
+	return file_server_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Advertised) GetType() string {
@@ -2017,7 +2096,7 @@ var File_server_proto protoreflect.FileDescriptor
 
 const file_server_proto_rawDesc = "" +
 	"\n" +
-	"\fserver.proto\x12\x0eberth.agent.v1\"\xca\n" +
+	"\fserver.proto\x12\x0eberth.agent.v1\"\xf7\n" +
 	"\n" +
 	"\x06Server\x12+\n" +
 	"\x04spec\x18\x01 \x01(\v2\x17.berth.agent.v1.RunSpecR\x04spec\x12\x18\n" +
@@ -2053,7 +2132,9 @@ const file_server_proto_rawDesc = "" +
 	"\twind_down\x18\x17 \x01(\v2\x18.berth.agent.v1.WindDownR\bwindDown\x125\n" +
 	"\tqualities\x18\x18 \x03(\v2\x17.berth.agent.v1.QualityR\tqualities\x12\x1a\n" +
 	"\bconflict\x18\x19 \x01(\tR\bconflict\x12\x1b\n" +
-	"\tlast_exit\x18\x1a \x01(\tR\blastExit\x12\x1f\n" +
+	"\tlast_exit\x18\x1a \x01(\tR\blastExit\x12\x12\n" +
+	"\x04node\x18\x1b \x01(\tR\x04node\x12\x17\n" +
+	"\aboot_id\x18\x1c \x01(\tR\x06bootId\x12\x1f\n" +
 	"\vsdk_request\x18( \x01(\tR\n" +
 	"sdkRequest\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
@@ -2143,7 +2224,7 @@ const file_server_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02ok\x18\x02 \x01(\bR\x02ok\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\tR\x06result\x12\x14\n" +
-	"\x05since\x18\x04 \x01(\x03R\x05since\"\xbf\x01\n" +
+	"\x05since\x18\x04 \x01(\x03R\x05since\"\xee\x01\n" +
 	"\n" +
 	"Allocation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x0e\n" +
@@ -2151,7 +2232,12 @@ const file_server_proto_rawDesc = "" +
 	"\x0eclaim_deadline\x18\x03 \x01(\x03R\rclaimDeadline\x12%\n" +
 	"\x0ereserved_until\x18\x04 \x01(\x03R\rreservedUntil\x12\x16\n" +
 	"\x06shared\x18\x05 \x01(\bR\x06shared\x12+\n" +
-	"\x05claim\x18\x06 \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\"\xa9\x01\n" +
+	"\x05claim\x18\x06 \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\x12-\n" +
+	"\x06shares\x18\a \x03(\v2\x15.berth.agent.v1.ShareR\x06shares\"K\n" +
+	"\x05Share\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12 \n" +
+	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x0e\n" +
+	"\x02at\x18\x03 \x01(\x03R\x02at\"\xa9\x01\n" +
 	"\x05Claim\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x10\n" +
@@ -2219,15 +2305,14 @@ const file_server_proto_rawDesc = "" +
 	"\x06server\x18\x02 \x01(\v2\x16.berth.agent.v1.ServerR\x06server\"R\n" +
 	"\tKeptClaim\x12\x18\n" +
 	"\aexpires\x18\x01 \x01(\x03R\aexpires\x12+\n" +
-	"\x05claim\x18\x02 \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\"\x8b\x01\n" +
+	"\x05claim\x18\x02 \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\"x\n" +
 	"\n" +
 	"NodeMemory\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12:\n" +
 	"\n" +
 	"advertised\x18\x02 \x03(\v2\x1a.berth.agent.v1.AdvertisedR\n" +
-	"advertised\x12\x17\n" +
-	"\aboot_id\x18\x03 \x01(\tR\x06bootId\x12\x14\n" +
-	"\x05peers\x18\x04 \x03(\tR\x05peers\"P\n" +
+	"advertised\x12\x14\n" +
+	"\x05peers\x18\x04 \x03(\tR\x05peersJ\x04\b\x03\x10\x04\"P\n" +
 	"\n" +
 	"Advertised\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x18\n" +
@@ -2246,7 +2331,7 @@ func file_server_proto_rawDescGZIP() []byte {
 	return file_server_proto_rawDescData
 }
 
-var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_server_proto_goTypes = []any{
 	(*Server)(nil),     // 0: berth.agent.v1.Server
 	(*RunSpec)(nil),    // 1: berth.agent.v1.RunSpec
@@ -2259,67 +2344,69 @@ var file_server_proto_goTypes = []any{
 	(*Probe)(nil),      // 8: berth.agent.v1.Probe
 	(*Quality)(nil),    // 9: berth.agent.v1.Quality
 	(*Allocation)(nil), // 10: berth.agent.v1.Allocation
-	(*Claim)(nil),      // 11: berth.agent.v1.Claim
-	(*Pod)(nil),        // 12: berth.agent.v1.Pod
-	(*NodeState)(nil),  // 13: berth.agent.v1.NodeState
-	(*Address)(nil),    // 14: berth.agent.v1.Address
-	(*Range)(nil),      // 15: berth.agent.v1.Range
-	(*HeldPort)(nil),   // 16: berth.agent.v1.HeldPort
-	(*Warning)(nil),    // 17: berth.agent.v1.Warning
-	(*Counts)(nil),     // 18: berth.agent.v1.Counts
-	(*Outcome)(nil),    // 19: berth.agent.v1.Outcome
-	(*KeptClaim)(nil),  // 20: berth.agent.v1.KeptClaim
-	(*NodeMemory)(nil), // 21: berth.agent.v1.NodeMemory
-	(*Advertised)(nil), // 22: berth.agent.v1.Advertised
-	nil,                // 23: berth.agent.v1.Server.LabelsEntry
-	nil,                // 24: berth.agent.v1.Server.AnnotationsEntry
-	nil,                // 25: berth.agent.v1.Server.CountersEntry
-	nil,                // 26: berth.agent.v1.Server.ListsEntry
-	nil,                // 27: berth.agent.v1.RunSpec.CountersEntry
-	nil,                // 28: berth.agent.v1.RunSpec.ListsEntry
-	nil,                // 29: berth.agent.v1.RunSpec.RequestsEntry
-	nil,                // 30: berth.agent.v1.Directives.LabelsEntry
-	nil,                // 31: berth.agent.v1.Directives.AnnotationsEntry
-	nil,                // 32: berth.agent.v1.NodeState.RequestedEntry
+	(*Share)(nil),      // 11: berth.agent.v1.Share
+	(*Claim)(nil),      // 12: berth.agent.v1.Claim
+	(*Pod)(nil),        // 13: berth.agent.v1.Pod
+	(*NodeState)(nil),  // 14: berth.agent.v1.NodeState
+	(*Address)(nil),    // 15: berth.agent.v1.Address
+	(*Range)(nil),      // 16: berth.agent.v1.Range
+	(*HeldPort)(nil),   // 17: berth.agent.v1.HeldPort
+	(*Warning)(nil),    // 18: berth.agent.v1.Warning
+	(*Counts)(nil),     // 19: berth.agent.v1.Counts
+	(*Outcome)(nil),    // 20: berth.agent.v1.Outcome
+	(*KeptClaim)(nil),  // 21: berth.agent.v1.KeptClaim
+	(*NodeMemory)(nil), // 22: berth.agent.v1.NodeMemory
+	(*Advertised)(nil), // 23: berth.agent.v1.Advertised
+	nil,                // 24: berth.agent.v1.Server.LabelsEntry
+	nil,                // 25: berth.agent.v1.Server.AnnotationsEntry
+	nil,                // 26: berth.agent.v1.Server.CountersEntry
+	nil,                // 27: berth.agent.v1.Server.ListsEntry
+	nil,                // 28: berth.agent.v1.RunSpec.CountersEntry
+	nil,                // 29: berth.agent.v1.RunSpec.ListsEntry
+	nil,                // 30: berth.agent.v1.RunSpec.RequestsEntry
+	nil,                // 31: berth.agent.v1.Directives.LabelsEntry
+	nil,                // 32: berth.agent.v1.Directives.AnnotationsEntry
+	nil,                // 33: berth.agent.v1.NodeState.RequestedEntry
 }
 var file_server_proto_depIdxs = []int32{
 	1,  // 0: berth.agent.v1.Server.spec:type_name -> berth.agent.v1.RunSpec
 	6,  // 1: berth.agent.v1.Server.directives:type_name -> berth.agent.v1.Directives
-	23, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
-	24, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
-	25, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
-	26, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
+	24, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
+	25, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
+	26, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
+	27, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
 	10, // 6: berth.agent.v1.Server.allocation:type_name -> berth.agent.v1.Allocation
-	12, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
+	13, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
 	7,  // 8: berth.agent.v1.Server.wind_down:type_name -> berth.agent.v1.WindDown
 	9,  // 9: berth.agent.v1.Server.qualities:type_name -> berth.agent.v1.Quality
 	3,  // 10: berth.agent.v1.RunSpec.health:type_name -> berth.agent.v1.Health
 	2,  // 11: berth.agent.v1.RunSpec.ports:type_name -> berth.agent.v1.Port
-	27, // 12: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
-	28, // 13: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
-	29, // 14: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
-	30, // 15: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
-	31, // 16: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
+	28, // 12: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
+	29, // 13: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
+	30, // 14: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
+	31, // 15: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
+	32, // 16: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
 	7,  // 17: berth.agent.v1.Directives.wind_down:type_name -> berth.agent.v1.WindDown
 	8,  // 18: berth.agent.v1.Directives.probes:type_name -> berth.agent.v1.Probe
-	11, // 19: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
-	14, // 20: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
-	15, // 21: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
-	32, // 22: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
-	16, // 23: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
-	17, // 24: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
-	0,  // 25: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
-	11, // 26: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
-	22, // 27: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
-	4,  // 28: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	5,  // 29: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
-	4,  // 30: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	5,  // 31: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	12, // 19: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
+	11, // 20: berth.agent.v1.Allocation.shares:type_name -> berth.agent.v1.Share
+	15, // 21: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
+	16, // 22: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
+	33, // 23: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
+	17, // 24: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
+	18, // 25: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
+	0,  // 26: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
+	12, // 27: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
+	23, // 28: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
+	4,  // 29: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	5,  // 30: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
+	4,  // 31: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	5,  // 32: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_server_proto_init() }
@@ -2333,7 +2420,7 @@ func file_server_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_server_proto_rawDesc), len(file_server_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

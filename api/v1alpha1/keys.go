@@ -34,6 +34,8 @@ const (
 	AnnotationStatus = "berth.dev/status"
 	// AnnotationRunSpec on a pod tells the node's agent what the pod is.
 	AnnotationRunSpec = "berth.dev/run-spec"
+	// AnnotationMachine on a pod names the node and the boot that its run lives in, as JSON.
+	AnnotationMachine = "berth.dev/machine"
 	// AnnotationProvisional is on a pod whose ports no agent has granted yet.
 	AnnotationProvisional = "berth.dev/provisional"
 	// AnnotationWindDown gives a game, through the SDK, the reason why it should finish.

@@ -163,16 +163,6 @@ func TestNothingIsGrantedThatIsNotJournalled(t *testing.T) {
 	}
 }
 
-func TestRebootEndsOldRuns(t *testing.T) {
-	w := newWorld(t, 4)
-	w.start("a")
-	w.boot = "second"
-	w.restart()
-	if s := w.server("a"); s.GetReason() != v1alpha1.ReasonMigrated {
-		t.Errorf("got %v", s)
-	}
-}
-
 func TestEachServerHasOneWinner(t *testing.T) {
 	const servers = 40
 	w := newWorld(t, 2*servers)

@@ -11,7 +11,6 @@ import (
 
 	"berth.dev/berth/agent/internal/hostnet"
 	"berth.dev/berth/agent/internal/ports"
-	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/agentpb"
 )
 
@@ -64,7 +63,7 @@ func (c *Core) lease(item *agentpb.LeaseRequest_Item, now time.Time) *agentpb.Se
 	for i, port := range hostPortsOf(spec) {
 		port.HostPort = int32(blocks[i].Port)
 	}
-	r, s := &run{}, servers.New(spec, item.GetDirectives(), now)
+	r, s := &run{}, c.newServer(spec, item.GetDirectives(), now)
 	c.settle(r, s, now)
 	if err := c.commit(r, s); err != nil {
 		c.table.Cancel(spec.GetRun())

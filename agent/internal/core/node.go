@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -39,14 +40,26 @@ type node struct {
 	// state is the last description, and stale says that it may be out of date.
 	state *agentpb.NodeState
 	stale bool
+	// followers counts the coordinators' streams that have been sent every server.
+	followers atomic.Int32
 }
+
+// Follow counts a coordinator as knowing the node's servers, until leave.
+func (c *Core) Follow() (leave func()) {
+	c.node.followers.Add(1)
+	return func() { c.node.followers.Add(-1) }
+}
+
+// Followers is how many coordinators know the node's servers.
+func (c *Core) Followers() int { return int(c.node.followers.Load()) }
 
 // SetNode takes in the Kubernetes Node.
 func (c *Core) SetNode(object *corev1.Node) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	// This process has outlived the old Node, or has its journal. The boot id says whether the games have too.
 	if old := c.node.object; old != nil && old.UID != object.UID {
-		c.decide("", "NodeReplaced", "", "the Node was deleted and registered again")
+		c.decide("", "NodeReplaced", "", "the Node was deleted and registered again, which by itself ends no game")
 	}
 	c.node.object, c.node.live = object, true
 	now := time.Now()
@@ -129,7 +142,7 @@ func (c *Core) observeNode(now time.Time) {
 	trimmed := *n.object
 	trimmed.ResourceVersion = ""
 	object, _ := json.Marshal(&trimmed) // a Node always encodes
-	memory := &agentpb.NodeMemory{Node: object, Advertised: n.tracker.Memory(), BootId: c.cfg.BootID, Peers: n.peers}
+	memory := &agentpb.NodeMemory{Node: object, Advertised: n.tracker.Memory(), Peers: n.peers}
 	if !proto.Equal(memory, n.saved) && c.write(entry(journal.Node, "node", memory)) == nil {
 		n.saved = memory
 	}

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protojson"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -113,9 +112,8 @@ func (c *Core) runOf(object *corev1.Pod) string {
 }
 
 func specOf(object *corev1.Pod) *agentpb.RunSpec {
-	spec := &agentpb.RunSpec{}
-	err := protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal([]byte(object.Annotations[v1alpha1.AnnotationRunSpec]), spec)
-	if err != nil || checkSpec(spec) != nil {
+	spec := agentpb.RunOf(object.Annotations)
+	if checkSpec(spec) != nil {
 		return nil
 	}
 	// Anybody who can make a pod can write the annotation, so it may claim only the ports that the pod really takes.
@@ -192,15 +190,21 @@ func (c *Core) quarantine(blocks []ports.Block, now time.Time) []journal.Entry {
 }
 
 // adopt makes a record for a game pod that has none: one that waited for a node, came after its lease had expired,
-// or outlived the journal.
+// or outlived the journal or its machine.
 func (c *Core) adopt(object *corev1.Pod, now time.Time) {
 	spec := specOf(object)
 	if spec == nil {
 		return
 	}
-	s := servers.New(spec, nil, now)
+	s := c.newServer(spec, nil, now)
+	// The kernel's boot id cannot be stale, as the Node's can.
+	migrated, why := agentpb.MachineOf(object.Annotations).Migration(c.cfg.Node, c.cfg.BootID)
 	_, provisional := object.Annotations[v1alpha1.AnnotationProvisional]
 	switch {
+	case migrated != "":
+		c.table.Restore(spec.GetRun(), blocksOf(spec))
+		servers.End(s, migrated, v1alpha1.ReasonMigrated, why, now)
+		s.FormerState = "" // only the GameServer knows
 	case !provisional && servers.MayHaveRunBefore(object, spec, c.journalCreated):
 		c.table.Restore(spec.GetRun(), blocksOf(spec))
 		servers.AssumeInUse(s, rand.Text(), now)
@@ -220,6 +224,13 @@ func (c *Core) adopt(object *corev1.Pod, now time.Time) {
 	if c.commit(r, s) != nil {
 		c.table.Cancel(spec.GetRun())
 	}
+}
+
+// newServer starts the record of a run on this machine.
+func (c *Core) newServer(spec *agentpb.RunSpec, directives *agentpb.Directives, now time.Time) *agentpb.Server {
+	s := servers.New(spec, directives, now)
+	s.Node, s.BootId = c.cfg.Node, c.cfg.BootID
+	return s
 }
 
 // Knows reports whether a run may still be on the node.

@@ -82,13 +82,9 @@ func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.A
 		}
 		c.cfg.Changed(token, s, nil)
 	}
-	if saved.GetBootId() != "" && saved.GetBootId() != c.cfg.BootID {
-		for _, r := range c.runs {
-			if r.server.GetWasReady() {
-				_ = c.change(r, now, func(s *agentpb.Server) {
-					servers.End(s, v1alpha1.Unhealthy, v1alpha1.ReasonMigrated, "the node was restarted", now)
-				})
-			}
+	for _, r := range c.runs { // a journal that is kept on disk outlasts a reboot
+		if state, why := r.server.Machine().Migration(c.cfg.Node, c.cfg.BootID); state != "" {
+			_ = c.change(r, now, func(s *agentpb.Server) { servers.End(s, state, v1alpha1.ReasonMigrated, why, now) })
 		}
 	}
 	c.observeNode(now)

@@ -107,7 +107,7 @@ func trim(object any) (any, error) {
 	case *corev1.Pod:
 		o.ManagedFields, o.OwnerReferences = nil, nil
 		o.Labels = only(o.Labels, v1alpha1.LabelRun)
-		o.Annotations = only(o.Annotations, v1alpha1.AnnotationRunSpec, v1alpha1.AnnotationProvisional)
+		o.Annotations = only(o.Annotations, v1alpha1.AnnotationRunSpec, v1alpha1.AnnotationMachine, v1alpha1.AnnotationProvisional)
 		o.Spec.Volumes, o.Spec.Affinity, o.Spec.Tolerations = nil, nil, nil
 		for _, list := range [][]corev1.Container{o.Spec.Containers, o.Spec.InitContainers} {
 			for i, c := range list {

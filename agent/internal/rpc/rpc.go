@@ -53,6 +53,7 @@ func Serve(ctx context.Context, listener net.Listener, config *tls.Config, c *co
 func (s *service) Watch(_ *agentpb.WatchRequest, stream grpc.ServerStreamingServer[agentpb.Report]) error {
 	w := s.core.Watch()
 	defer w.Close()
+	informed := false
 	for {
 		report := w.Next()
 		for proto.Size(report) > reportBytes && len(report.GetServers()) > 1 {
@@ -64,6 +65,10 @@ func (s *service) Watch(_ *agentpb.WatchRequest, stream grpc.ServerStreamingServ
 		}
 		if err := stream.Send(report); err != nil {
 			return err
+		}
+		if report.GetSynced() && !informed {
+			informed = true
+			defer s.core.Follow()()
 		}
 		select {
 		case <-w.Changed:

@@ -49,7 +49,7 @@ func Allocate(s *agentpb.Server, req *agentpb.AllocateRequest, now time.Time) {
 	match.Apply(s, req)
 	stampAllocated(s, now)
 	if s.Phase() == v1alpha1.Allocated {
-		s.Allocation.Shared = true
+		s.Allocation.Share(req, now)
 		return
 	}
 	enter(s, v1alpha1.Allocated, now)

@@ -38,6 +38,7 @@ spec:
               "--node-name=$(NODE_NAME)"
               "--node-ip=$(NODE_IP)"
               "--keys-dir=/etc/berth/keys"
+              "--boot-id-file=/host/boot_id"
               (print "--state-dir=" $agent.stateDir)
               (print "--pod-resources-socket=" $podResources "/kubelet.sock")
               (and $agent.runtimeSocket (print "--runtime-socket=/host/runtime/" (base $agent.runtimeSocket)))
@@ -84,6 +85,7 @@ spec:
           volumeMounts:
             - {name: keys, mountPath: /etc/berth/keys, readOnly: true}
             - {name: state, mountPath: {{ quote $agent.stateDir }}}
+            - {name: boot-id, mountPath: /host/boot_id, readOnly: true}
             - {name: pod-resources, mountPath: {{ quote $podResources }}, readOnly: true}
             {{- if $agent.runtimeSocket }}
             - {name: runtime, mountPath: /host/runtime, readOnly: true}
@@ -96,6 +98,9 @@ spec:
             defaultMode: 256
         - name: state
           hostPath: {path: {{ quote $agent.stateDir }}, type: DirectoryOrCreate}
+        # A node that is itself a container can have a boot id of its own, which a pod's /proc does not show.
+        - name: boot-id
+          hostPath: {path: /proc/sys/kernel/random/boot_id, type: File}
         - name: pod-resources
           hostPath: {path: {{ quote $podResources }}, type: Directory}
         {{- with $agent.runtimeSocket }}

@@ -197,7 +197,7 @@ func (a *Agent) Allocate(_ context.Context, req *agentpb.AllocateRequest) (*agen
 				s.State = string(v1alpha1.Allocated)
 				s.Allocation = &agentpb.Allocation{Id: req.GetAttempt(), At: time.Now().UnixNano(), Claim: req.GetClaim()}
 			} else {
-				s.Allocation.Shared = true
+				s.Allocation.Share(req, time.Now())
 			}
 			a.put(s)
 		}

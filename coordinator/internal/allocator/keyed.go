@@ -23,11 +23,12 @@ var errKeyReused = status.Error(codes.InvalidArgument,
 func (s *search) keyed(ctx context.Context) (*Result, error) {
 	key, requested := hashKey(s.req.Namespace, s.req.Key), fingerprint(s.req)
 	// The server remembers its claim even if the arbiters are lost.
-	if server, node, ok := s.fleet.Claimed(key); ok && time.Since(time.Unix(0, server.GetAllocation().GetAt())) < arbiters.KeyLife {
-		if server.GetAllocation().GetClaim().GetFingerprint() != requested {
+	claimed, node, _ := s.fleet.Claimed(key)
+	if first, at := claimed.GetAllocation().Under(key); time.Since(time.Unix(0, at)) < arbiters.KeyLife {
+		if first != requested {
 			return nil, errKeyReused
 		}
-		return s.result(node.Name, server), nil
+		return s.result(node.Name, claimed), nil
 	}
 	chain := s.arbiters.Chain(key)
 	if len(chain) == 0 {

@@ -36,6 +36,39 @@ func TestAKeyKeepsItsServer(t *testing.T) {
 	w.want(first, Request{Key: "new"}, "Unavailable")
 }
 
+func TestASharedServerRemembersItsLatestKeys(t *testing.T) {
+	w := newWorld(t, 1, 0, 0)
+	first := w.replica("b")
+	w.want(first, Request{}, "a-0")
+	join := func(key int) Request {
+		return Request{
+			Key: fmt.Sprint(key), Selectors: []*agentpb.Selector{{Allocated: true}},
+			Counters: map[string]*agentpb.CounterAction{"rooms": {Add: 1, Capacity: new(int64(100))}},
+		}
+	}
+	for key := range agentpb.MaxShares + 1 {
+		w.want(first, join(key), "a-0")
+	}
+	wantRooms := func(want int64) {
+		t.Helper()
+		if got := w.agents[0].In(v1alpha1.Allocated)[0].GetCounters()["rooms"].GetCount(); got != want {
+			t.Fatalf("the counter is %d, want %d", got, want)
+		}
+	}
+
+	// Arbiter b is lost, and c has never heard of the keys.
+	second := w.replica("c")
+	for key := range agentpb.MaxShares {
+		w.want(second, join(key+1), "a-0")
+	}
+	other := join(1)
+	other.Distributed = true
+	w.want(second, other, "InvalidArgument")
+	wantRooms(agentpb.MaxShares + 1)
+	w.want(second, join(0), "a-0") // the documented limit
+	wantRooms(agentpb.MaxShares + 2)
+}
+
 func TestAnUnknownOutcomeNeverGivesASecondServer(t *testing.T) {
 	w := newWorld(t, 3, 2)
 	first, second := w.replica("b"), w.replica("b")

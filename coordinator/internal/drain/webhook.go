@@ -21,7 +21,6 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/fleet"
 	"berth.dev/berth/coordinator/internal/mirror"
-	"berth.dev/berth/coordinator/internal/podspec"
 	"berth.dev/berth/coordinator/internal/store"
 )
 
@@ -83,7 +82,7 @@ func (w *Webhook) judge(ctx context.Context, req *admissionv1.AdmissionRequest) 
 	// An eviction that names another pod of this name fails by itself.
 	stale := options != nil && options.Preconditions != nil && options.Preconditions.UID != nil && *options.Preconditions.UID != pod.UID
 	// A copy of a game pod, as "kubectl debug" makes, carries the original's run under another name.
-	if run := podspec.RunOf(pod); stale || pod.Labels[v1alpha1.LabelRun] == "" || run.GetName() != "" && (run.GetName() != pod.Name || run.GetNamespace() != pod.Namespace) {
+	if run := agentpb.RunOf(pod.Annotations); stale || pod.Labels[v1alpha1.LabelRun] == "" || run.GetName() != "" && (run.GetName() != pod.Name || run.GetNamespace() != pod.Namespace) {
 		return ""
 	}
 	why := w.retire(ctx, pod, dryRun)

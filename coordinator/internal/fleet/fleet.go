@@ -214,7 +214,7 @@ func (f *Fleet) Server(run string) (s *agentpb.Server, node Node, ok bool) {
 	return f.runs[run].view()
 }
 
-// Claimed returns the server whose present allocation was made under a claim with this key.
+// Claimed returns the server whose present allocation was made, or lately shared, under a claim with this key.
 func (f *Fleet) Claimed(key string) (s *agentpb.Server, node Node, ok bool) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()

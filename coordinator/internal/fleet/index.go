@@ -116,16 +116,20 @@ func (f *Fleet) count(e *entry, delta int) {
 			n.held += delta
 		}
 	}
-	switch claim := s.GetAllocation().GetClaim().GetKey(); {
-	case claim == "":
-	case delta > 0:
+	for claim := range s.GetAllocation().Keys() {
 		// A key may be used again once it has expired, while its first match goes on.
-		if other := f.claims[claim]; other == nil || other.server.GetAllocation().GetAt() <= s.GetAllocation().GetAt() {
+		switch other := f.claims[claim]; {
+		case delta > 0 && (other == nil || other.claimedAt(claim) <= e.claimedAt(claim)):
 			f.claims[claim] = e
+		case delta < 0 && other == e:
+			delete(f.claims, claim)
 		}
-	case f.claims[claim] == e:
-		delete(f.claims, claim)
 	}
+}
+
+func (e *entry) claimedAt(key string) int64 {
+	_, at := e.server.GetAllocation().Under(key)
+	return at
 }
 
 func samePool(a, b *agentpb.Server) bool {

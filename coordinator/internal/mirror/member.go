@@ -26,6 +26,8 @@ type Member struct {
 	Live      bool
 	// NodeGone is set once the API server has said that the pod's node does not exist.
 	NodeGone bool
+	// BootID is the one in the Node's status. That may be stale, so it is set only for a pod that has finished.
+	BootID string
 }
 
 // Wishes are what the set wants of a server.
@@ -84,8 +86,21 @@ func (m Member) Committed() bool {
 }
 
 func (m Member) podOver() bool {
-	phase := m.Pod.Status.Phase
-	return m.NodeGone || m.Pod.DeletionTimestamp != nil || phase == corev1.PodFailed || phase == corev1.PodSucceeded
+	migrated, _ := m.migration()
+	return m.NodeGone || m.Pod.DeletionTimestamp != nil || m.Finished() || migrated != ""
+}
+
+// Finished reports whether the kubelet has said that the pod runs no more.
+func (m Member) Finished() bool {
+	return m.Pod != nil && (m.Pod.Status.Phase == corev1.PodFailed || m.Pod.Status.Phase == corev1.PodSucceeded)
+}
+
+// migration speaks for an agent that cannot: after a reboot the kubelet reports the dead pods before the agent is back.
+func (m Member) migration() (state v1alpha1.State, message string) {
+	if m.Live && m.Server != nil {
+		return "", ""
+	}
+	return agentpb.MachineOf(m.Pod.Annotations).Migration(m.Pod.Spec.NodeName, m.BootID)
 }
 
 // State is the freshest word on where the run stands.
@@ -97,6 +112,10 @@ func (m Member) State() v1alpha1.State {
 		return m.GS.Status.State
 	case m.Server.Phase().Ended():
 		return m.Server.Phase()
+	}
+	switch migrated, _ := m.migration(); {
+	case migrated != "":
+		return migrated
 	case m.NodeGone || m.Pod.Status.Phase == corev1.PodFailed:
 		return v1alpha1.Unhealthy
 	case m.podOver():

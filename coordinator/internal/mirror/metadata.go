@@ -122,6 +122,8 @@ func PodMetadata(s *agentpb.Server, inUse bool, template *v1alpha1.Metadata) (la
 	labels = map[string]string{v1alpha1.LabelInUse: ""}
 	annotations = map[string]string{
 		v1alpha1.AnnotationStatus: string(text), v1alpha1.AnnotationProvisional: "", SafeToEvict: strconv.FormatBool(!inUse), DoNotDisrupt: "",
+		// It changes only when the pod is being written anyway: as it is confirmed, and as it becomes Ready or in use.
+		v1alpha1.AnnotationMachine: s.Machine().Annotation(),
 	}
 	if inUse {
 		labels[v1alpha1.LabelInUse], annotations[DoNotDisrupt] = "true", "true"

@@ -59,6 +59,19 @@ func ops(state v1alpha1.OpsState) step { return func(s *scene) { s.GS.Spec.OpsSt
 func allocate(s *scene)                { s.Server.State, s.Server.WasUsed = string(v1alpha1.Allocated), true }
 func silence(s *scene)                 { s.Server, s.Live = nil, false }
 func podGone(s *scene)                 { s.Pod, s.Server = nil, nil }
+
+// marked gives the pod the annotations that the server controller would.
+func marked(s *scene) {
+	s.Server.Node, s.Server.BootId = "node", "first"
+	_, s.Pod.Annotations = PodMetadata(s.Server, s.InUse(), nil)
+}
+
+func failedIn(boot string) step {
+	return func(s *scene) { s.Pod.Status.Phase, s.BootID = corev1.PodFailed, boot }
+}
+
+func starting(s *scene)  { s.Server.State, s.Server.WasReady = string(v1alpha1.Starting), false }
+func elsewhere(s *scene) { s.Pod.Spec.NodeName = "other" }
 func retire(s *scene) {
 	s.Server.Retired = "ScaleDown"
 	s.GS = Retired(s.Member, s.w, "ScaleDown", "", s.now)
@@ -85,6 +98,14 @@ func TestStatus(t *testing.T) {
 		"a match clears the failures":   {[]step{crash, nextRun, allocate, crash}, "Unhealthy Crashed last=Crashed/Allocated"},
 		"a long run clears them":        {[]step{crash, nextRun, func(s *scene) { s.now = s.now.Add(time.Hour) }, crash}, "Unhealthy Crashed last=Crashed/Ready"},
 		"a migration is not a failure":  {[]step{end(v1alpha1.Unhealthy, v1alpha1.ReasonMigrated)}, "Unhealthy Migrated last=Migrated/Ready"},
+		"a reboot":                      {[]step{allocate, marked, silence, failedIn("second")}, "Unhealthy Migrated last=Migrated/Allocated"},
+		"a reboot before Ready":         {[]step{starting, marked, silence, failedIn("second")}, "Shutdown Migrated last=Migrated/Starting"},
+		"a failure in the same boot":    {[]step{marked, silence, failedIn("first")}, "Unhealthy PodFailed last=PodFailed/Ready failures=1"},
+		"a Node without a boot id":      {[]step{marked, silence, failedIn("")}, "Unhealthy PodFailed last=PodFailed/Ready failures=1"},
+		"a pod without a boot id":       {[]step{silence, failedIn("second")}, "Unhealthy PodFailed last=PodFailed/Ready failures=1"},
+		"an agent outranks the Node":    {[]step{marked, failedIn("stale")}, "Unhealthy PodFailed last=PodFailed/Ready failures=1"},
+		"back on another node":          {[]step{allocate, marked, silence, elsewhere}, "Unhealthy Migrated last=Migrated/Allocated"},
+		"another node before Ready":     {[]step{starting, marked, silence, elsewhere}, "Starting AgentSilent silent"},
 		"a retirement keeps its reason": {[]step{retire, end(v1alpha1.Shutdown, v1alpha1.ReasonPodDeleted)}, "Shutdown ScaleDown last=ScaleDown/Ready"},
 		"a written end is not enough":   {[]step{allocate, func(s *scene) { s.GS.Status.State = v1alpha1.Shutdown }}, "Allocated in-use"},
 		"a new run clears opsState":     {[]step{ops(v1alpha1.OpsAllocated), nextRun}, "Ready allocatable last=PodDeleted/Ready"},

@@ -160,6 +160,10 @@ func explain(m Member, w Wishes, status *v1alpha1.GameServerStatus, now time.Tim
 		return w.Reason, w.Message
 	case m.Server.Phase().Ended():
 		return m.Server.GetReason(), m.Server.GetMessage()
+	}
+	switch migrated, why := m.migration(); {
+	case migrated != "":
+		return v1alpha1.ReasonMigrated, why
 	case m.NodeGone:
 		return v1alpha1.ReasonNodeDeleted, "node " + m.Pod.Spec.NodeName + " was deleted"
 	case m.Pod.DeletionTimestamp != nil:

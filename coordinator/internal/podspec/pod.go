@@ -75,13 +75,6 @@ func Pod(in Input) *corev1.Pod {
 	return pod
 }
 
-// RunOf reads back the run that a pod was built for. An annotation that somebody has spoiled reads as an empty run.
-func RunOf(pod *corev1.Pod) *agentpb.RunSpec {
-	run := &agentpb.RunSpec{}
-	_ = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal([]byte(pod.Annotations[v1alpha1.AnnotationRunSpec]), run)
-	return run
-}
-
 func applyDefaults(pod *corev1.PodSpec) {
 	pod.RestartPolicy = cmp.Or(pod.RestartPolicy, corev1.RestartPolicyNever)
 	if pod.AutomountServiceAccountToken == nil && pod.ServiceAccountName == "" && pod.DeprecatedServiceAccount == "" {

@@ -28,7 +28,7 @@ func addPorts(pod *corev1.PodSpec, spec *v1alpha1.ServerSpec, run *agentpb.RunSp
 		var added []corev1.ContainerPort
 		for _, port := range spec.Ports {
 			at := slices.IndexFunc(run.GetPorts(), func(p *agentpb.Port) bool { return p.GetName() == port.Name })
-			if at < 0 || cmp.Or(port.Container, gameContainer(spec)) != c.Name {
+			if at < 0 || cmp.Or(port.Container, GameContainer(spec)) != c.Name {
 				continue
 			}
 			for i, entry := range entries(run.GetPorts()[at]) {
@@ -110,7 +110,7 @@ func listedAs(spec *v1alpha1.ServerSpec, container string, declared corev1.Conta
 	for i, port := range spec.Ports {
 		p := runPort(port, false)
 		offset, protocol := declared.ContainerPort-port.ContainerPort, protocolOf(declared)
-		if cmp.Or(port.Container, gameContainer(spec)) == container && port.ContainerPort != 0 && offset >= 0 && offset < p.Count &&
+		if cmp.Or(port.Container, GameContainer(spec)) == container && port.ContainerPort != 0 && offset >= 0 && offset < p.Count &&
 			(p.Tcp && protocol == corev1.ProtocolTCP || p.Udp && protocol == corev1.ProtocolUDP) {
 			return &spec.Ports[i]
 		}

@@ -20,7 +20,7 @@ func RunSpec(set types.NamespacedName, spec *v1alpha1.ServerSpec, name, run stri
 		Namespace:   set.Namespace,
 		Name:        name,
 		Set:         set.Name,
-		Container:   gameContainer(spec),
+		Container:   GameContainer(spec),
 		Sdk:         spec.SDK == v1alpha1.SDKAgones,
 		HostNetwork: spec.GameServerTemplate.Spec.HostNetwork,
 		Health: &agentpb.Health{
@@ -50,7 +50,8 @@ func RunSpec(set types.NamespacedName, spec *v1alpha1.ServerSpec, name, run stri
 	return r
 }
 
-func gameContainer(spec *v1alpha1.ServerSpec) string {
+// GameContainer names the game's container, which is the first unless the spec names another.
+func GameContainer(spec *v1alpha1.ServerSpec) string {
 	if containers := spec.GameServerTemplate.Spec.Containers; spec.Container == "" && len(containers) > 0 {
 		return containers[0].Name
 	}

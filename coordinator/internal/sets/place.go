@@ -11,7 +11,6 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/mirror"
 	"berth.dev/berth/coordinator/internal/placement"
-	"berth.dev/berth/coordinator/internal/podspec"
 )
 
 const (
@@ -193,7 +192,7 @@ func (pl *placing) provisional(run *agentpb.RunSpec) (*agentpb.RunSpec, []string
 		}
 		for _, pod := range pl.Cluster.Pods.List() {
 			if pod.Annotations[v1alpha1.AnnotationProvisional] != "" {
-				pl.avoidRun(podspec.RunOf(pod))
+				pl.avoidRun(agentpb.RunOf(pod.Annotations))
 			}
 		}
 	}

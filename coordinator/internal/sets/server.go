@@ -16,6 +16,7 @@ import (
 	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/mirror"
+	"berth.dev/berth/coordinator/internal/podspec"
 	"berth.dev/berth/coordinator/internal/store"
 )
 
@@ -54,6 +55,9 @@ func (t *term) syncServer(ctx context.Context, key types.NamespacedName) error {
 		return nil
 	}
 	if m.NodeGone, err = t.nodeGone(ctx, m.Pod); err != nil {
+		return err
+	}
+	if m.BootID, err = t.bootID(ctx, m); err != nil {
 		return err
 	}
 	if m.Pod != nil && metav1.GetControllerOfNoCopy(m.Pod) == nil && m.Pod.DeletionTimestamp == nil {
@@ -143,9 +147,7 @@ func wishesOf(set *v1alpha1.GameServerSet, spec *v1alpha1.ServerSpec) mirror.Wis
 	} else {
 		w.Template = &spec.GameServerTemplate.Metadata
 	}
-	if w.Container = spec.Container; w.Container == "" && len(spec.GameServerTemplate.Spec.Containers) > 0 {
-		w.Container = spec.GameServerTemplate.Spec.Containers[0].Name
-	}
+	w.Container = podspec.GameContainer(spec)
 	return w
 }
 
@@ -235,6 +237,20 @@ func (t *term) nodeGone(ctx context.Context, pod *corev1.Pod) (bool, error) {
 		return true, nil
 	}
 	return false, err
+}
+
+// bootID is asked for only to explain a finished pod that no agent explains. Our copy of the Node may be behind the pod.
+func (t *term) bootID(ctx context.Context, m mirror.Member) (string, error) {
+	if !m.Finished() || m.Pod.Spec.NodeName == "" || m.Live && m.Server != nil || m.Committed() {
+		return "", nil
+	}
+	node, err := t.Cluster.Kube.CoreV1().Nodes().Get(ctx, m.Pod.Spec.NodeName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return "", nil
+	} else if err != nil {
+		return "", fmt.Errorf("reading node %s: %w", m.Pod.Spec.NodeName, err)
+	}
+	return node.Status.NodeInfo.BootID, nil
 }
 
 // dropStray deletes a pod whose GameServer is gone, sooner than the garbage collector would.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/mirror"
 	"berth.dev/berth/coordinator/internal/placement"
@@ -78,7 +79,7 @@ func (pl *placing) hiddenInVain(m mirror.Member) bool {
 	if len(named) == 0 || !placement.Karpenter(pl.nodes) {
 		return false
 	}
-	run := podspec.RunOf(m.Pod)
+	run := agentpb.RunOf(m.Pod.Annotations)
 	own := podspec.Excluded(podspec.Pod(podspec.Input{Spec: pl.spec, Run: run}))
 	return len(own) == 0 && len(pl.mustName(run, placement.Cannot(pl.nodes, run))) == 0
 }
@@ -96,8 +97,8 @@ func (pl *placing) wouldFit(m mirror.Member) bool {
 		pl.blocked = note{reason: v1alpha1.ReasonUnschedulable, message: m.GS.Name + ": " + message}
 	}
 	_, exclude, err := pl.provisional(pl.newRun(pl.spec, m.GS.Name))
-	barred := slices.Concat(podspec.Excluded(m.Pod), placement.Cannot(pl.nodes, podspec.RunOf(m.Pod)))
-	own := podspec.Excluded(podspec.Pod(podspec.Input{Spec: pl.spec, Run: podspec.RunOf(m.Pod)})) // by the template itself
+	barred := slices.Concat(podspec.Excluded(m.Pod), placement.Cannot(pl.nodes, agentpb.RunOf(m.Pod.Annotations)))
+	own := podspec.Excluded(podspec.Pod(podspec.Input{Spec: pl.spec, Run: agentpb.RunOf(m.Pod.Annotations)})) // by the template itself
 	return err == nil && slices.ContainsFunc(pl.nodes, func(n placement.Node) bool {
 		name := n.Node.Name
 		return slices.Contains(barred, name) && !slices.Contains(exclude, name) && !slices.Contains(own, name)

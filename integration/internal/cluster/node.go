@@ -69,7 +69,7 @@ func (c *Cluster) createNode() (*Node, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		return n, errors.Join(n.writeFiles(), n.writeAddresses(fmt.Sprintf("10.60.0.%d", 10+i), fmt.Sprintf("fd60::%d", 10+i)))
+		return n, n.writeAddresses(fmt.Sprintf("10.60.0.%d", 10+i), fmt.Sprintf("fd60::%d", 10+i))
 	}
 	return nil, fmt.Errorf("a cluster has at most %d nodes", maxNodes)
 }
@@ -132,8 +132,8 @@ func (n *Node) podRanges() (v4, v6 string) {
 // Running reports whether the node is powered on.
 func (n *Node) Running() bool { return running(n.Name) != 0 }
 
-// Start boots a stopped node and waits until it is Ready. As after a real reboot, /var/lib is kept
-// and /run is empty.
+// Start boots a stopped node and waits until it is Ready. As after a real reboot, /var/lib is kept,
+// /run is empty and the boot id is new.
 func (n *Node) Start(ctx context.Context) error {
 	if err := n.boot(ctx); err != nil {
 		return err
@@ -145,7 +145,7 @@ func (n *Node) boot(ctx context.Context) error {
 	if n.Running() {
 		return fmt.Errorf("%s is already running", n.Name)
 	}
-	if err := errors.Join(os.RemoveAll(n.Dir()+"/run"), n.plugIn(ctx)); err != nil {
+	if err := errors.Join(n.writeFiles(), os.RemoveAll(n.Dir()+"/run"), n.plugIn(ctx)); err != nil {
 		return err
 	}
 	log, err := os.Create(n.Dir() + "/boot.log")

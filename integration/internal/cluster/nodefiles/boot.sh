@@ -27,6 +27,8 @@ mask kernel/panic 10
 mask kernel/panic_on_oops 1
 mask vm/overcommit_memory 1
 mask vm/panic_on_oom 0
+# Each start is a boot of its own.
+mask kernel/random/boot_id "$(cat /proc/sys/kernel/random/uuid)"
 
 containerd --config containerd.toml >>containerd.log 2>&1 &
 for image in {{.Cluster}}/images/*.tar; do
