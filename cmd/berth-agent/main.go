@@ -5,7 +5,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -25,14 +24,11 @@ func main() {
 
 func run() error {
 	var cfg agent.Config
-	var level slog.Level
 	cfg.AddFlags(flag.CommandLine)
-	flag.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
-	flag.Parse()
-	if flag.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q: write flags as --name=value", flag.Arg(0))
+	var err error
+	if cfg.Log, err = logging.ParseFlags(flag.CommandLine, os.Args[1:]); err != nil {
+		return err
 	}
-	cfg.Log = logging.New(level)
 	var outside error
 	cfg.Kubernetes, outside = rest.InClusterConfig()
 	a, err := agent.New(cfg)

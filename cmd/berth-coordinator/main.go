@@ -7,7 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -34,14 +33,11 @@ func main() {
 
 func run() error {
 	var cfg coordinator.Config
-	var level slog.Level
 	cfg.AddFlags(flag.CommandLine)
-	flag.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
-	flag.Parse()
-	if flag.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q: write flags as --name=value", flag.Arg(0))
+	var err error
+	if cfg.Log, err = logging.ParseFlags(flag.CommandLine, os.Args[1:]); err != nil {
+		return err
 	}
-	cfg.Log = logging.New(level)
 	cfg.Kubernetes, _ = rest.InClusterConfig() // New reports its absence, after any bad flag
 	c, err := coordinator.New(cfg)
 	if err != nil {
