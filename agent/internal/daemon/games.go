@@ -1,4 +1,4 @@
-package agent
+package daemon
 
 import (
 	"context"
@@ -42,9 +42,9 @@ func (g *games) changed(run string, s *agentpb.Server, pod *corev1.Pod) {
 
 func (g *games) run(ctx context.Context, c *core.Core, cfg Config) {
 	backend := core.Games{Core: c}
-	sockets := sdk.New(filepath.Join(cfg.StateDir, "sdk"), backend, cfg.Log)
+	sockets := sdk.New(filepath.Join(cfg.StateDir, "sdk"), backend, cfg.Core.Log)
 	defer sockets.Close()
-	runner := probes.New(cfg.RuntimeSocket, c.SetQuality, cfg.Log)
+	runner := probes.New(cfg.RuntimeSocket, c.SetQuality, cfg.Core.Log)
 	var group sync.WaitGroup
 	defer group.Wait()
 	group.Go(func() { runner.Run(ctx) })
@@ -70,7 +70,7 @@ func (g *games) run(ctx context.Context, c *core.Core, cfg Config) {
 			}
 			if game.server.GetSpec().GetSdk() {
 				if err := sockets.Open(run); err != nil {
-					cfg.Log.Error("cannot open the SDK socket", "server", game.server.Key(), "error", err)
+					cfg.Core.Log.Error("cannot open the SDK socket", "server", game.server.Key(), "error", err)
 				}
 				sockets.Notify(run)
 			}

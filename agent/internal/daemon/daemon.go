@@ -1,0 +1,152 @@
+// Package daemon runs one node's agent, on whatever kernel and kubelet it is given.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+
+	"berth.dev/berth/agent/internal/core"
+	"berth.dev/berth/agent/internal/debug"
+	"berth.dev/berth/agent/internal/journal"
+	"berth.dev/berth/agent/internal/kube"
+	"berth.dev/berth/agent/internal/rpc"
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/health"
+	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/mesh"
+)
+
+// Config is an agent's checked settings.
+type Config struct {
+	// Core has the kernel and the kubelet. Run sets its Changed and Registerer.
+	Core core.Config
+
+	IP                                          netip.Addr
+	GossipPort, RPCPort, MetricsPort, DebugPort int
+	KeysDir, StateDir, RuntimeSocket            string
+	Kubernetes                                  *rest.Config
+}
+
+type daemon struct {
+	cfg  Config
+	keys identity.Credentials
+	core *core.Core
+	mesh *mesh.Mesh
+}
+
+// Run restores the journal and serves until ctx ends. Games keep running after it returns.
+func Run(ctx context.Context, cfg Config) error {
+	d, log, registry := &daemon{cfg: cfg}, cfg.Core.Log, health.NewRegistry()
+	// The ports come first: they also keep a second agent away from the journal.
+	var listeners [3]net.Listener
+	for i, at := range []netip.AddrPort{d.at(cfg.RPCPort), d.at(cfg.MetricsPort), netip.AddrPortFrom(d.loopback(), uint16(cfg.DebugPort))} {
+		listener, err := net.Listen("tcp", at.String())
+		if err != nil {
+			return fmt.Errorf("%w: free that port, or set another in the chart's agent values", err)
+		}
+		defer func() { _ = listener.Close() }()
+		listeners[i] = listener
+	}
+	if err := os.MkdirAll(cfg.StateDir, 0o755); err != nil {
+		return fmt.Errorf("--state-dir: %w", err)
+	}
+	book, contents, err := journal.Open(filepath.Join(cfg.StateDir, "journal.db"), time.Now())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = book.Close() }()
+	games := newGames()
+	cfg.Core.Changed, cfg.Core.Registerer = games.changed, registry
+	d.core = core.New(cfg.Core)
+	peers, err := d.core.Restore(book, contents)
+	if err != nil {
+		return err
+	}
+	d.core.AskKubelet(ctx)
+	d.mesh, err = mesh.New(mesh.Config{
+		Name: cfg.Core.Node, Role: mesh.RoleAgent, Bind: d.at(cfg.GossipPort), RPCPort: uint16(cfg.RPCPort),
+		Keys: d.keys.Gossip, Peers: peers, Logger: log,
+	})
+	if err != nil {
+		return err
+	}
+	registry.MustRegister(d.mesh.Collectors()...)
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { d.keys.WatchDir(ctx, cfg.KeysDir, log); return nil })
+	group.Go(func() error { d.core.Run(ctx); return nil })
+	group.Go(func() error { games.run(ctx, d.core, cfg); return nil })
+	group.Go(func() error { return kube.Watch(ctx, cfg.Kubernetes, cfg.Core.Node, d.core) })
+	group.Go(func() error { return d.mesh.Run(ctx) })
+	group.Go(func() error { return d.gossip(ctx) })
+	group.Go(func() error { return rpc.Serve(ctx, listeners[0], d.keys.AgentServer(), d.core, d.inspect) })
+	group.Go(func() error {
+		return health.Serve(ctx, listeners[1], health.Handler(registry, d.core.Alive, d.ready))
+	})
+	group.Go(func() error { return health.Serve(ctx, listeners[2], debug.Handler(d.inspect)) })
+	return group.Wait()
+}
+
+func (d *daemon) at(port int) netip.AddrPort { return netip.AddrPortFrom(d.cfg.IP, uint16(port)) }
+
+// loopback lets several agents share a machine, each on a loopback address of its own.
+func (d *daemon) loopback() netip.Addr {
+	if d.cfg.IP.IsLoopback() {
+		return d.cfg.IP
+	}
+	return netip.AddrFrom4([4]byte{127, 0, 0, 1})
+}
+
+// gossip publishes the counts as they change. It fails when the node's address does, so that the kubelet starts
+// the agent again on the new one.
+func (d *daemon) gossip(ctx context.Context) error {
+	w := d.core.Watch()
+	defer w.Close()
+	for {
+		if report := w.Next(); report.GetSynced() {
+			c := report.GetCounts()
+			d.mesh.Publish(mesh.Counts{Seq: c.GetSeq(), Servers: c.GetServers(), Ready: c.GetReady(), Allocated: c.GetAllocated(), FreePorts: c.GetFreePorts()})
+		}
+		if peers := d.mesh.Peers(); len(peers) > 0 {
+			d.core.SetPeers(peers)
+		}
+		if d.core.Readdressed(d.cfg.IP) {
+			return fmt.Errorf("the node no longer has address %s; restarting to listen on its new one", d.cfg.IP)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-w.Changed:
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
+}
+
+func (d *daemon) ready() error {
+	select {
+	case <-d.mesh.Started():
+		return d.core.Ready()
+	default:
+		return errors.New("gossip has not started: the keys in --keys-dir are not loaded")
+	}
+}
+
+func (d *daemon) inspect() *agentpb.Inspection {
+	look := d.core.Inspect()
+	for _, m := range d.mesh.Members() {
+		look.Members = append(look.Members, &agentpb.Member{
+			Name: m.Name, Role: m.Role.String(), Address: m.Addr.String(), Alive: m.Alive, Heard: m.Heard.UnixNano(),
+			Counts: &agentpb.Counts{Seq: m.Counts.Seq, Servers: m.Counts.Servers, Ready: m.Counts.Ready, Allocated: m.Counts.Allocated, FreePorts: m.Counts.FreePorts},
+		})
+	}
+	return look
+}
