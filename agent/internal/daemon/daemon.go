@@ -41,6 +41,8 @@ type daemon struct {
 	keys identity.Credentials
 	core *core.Core
 	mesh *mesh.Mesh
+
+	debut debut
 }
 
 // Run restores the journal and serves until ctx ends. Games keep running after it returns.
@@ -134,7 +136,10 @@ func (d *daemon) gossip(ctx context.Context) error {
 func (d *daemon) ready() error {
 	select {
 	case <-d.mesh.Started():
-		return d.core.Ready()
+		if err := d.core.Ready(); err != nil {
+			return err
+		}
+		return d.debut.check(d.core.Followers(), d.mesh.Members(), time.Now())
 	default:
 		return errors.New("gossip has not started: the keys in --keys-dir are not loaded")
 	}
