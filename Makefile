@@ -7,6 +7,7 @@ VERSION ?= dev
 ARCHES := amd64 arm64
 FAULTS ?= 200
 SEED ?= 0
+RUN ?= .
 export BERTH_VERSION := $(VERSION)
 export CGO_ENABLED := 0
 
@@ -18,7 +19,7 @@ TOOL := go run ./integration/cmd/lab tool
 # Under sudo, Go and the caller's modules must still be found. Root keeps its own build cache.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$$PATH" "GOMODCACHE=$$(go env GOMODCACHE)" "BERTH_CACHE=$${BERTH_CACHE:-}")
 
-.PHONY: help build images push dist generate lint test test-long demo demo-down bench chaos chaos-broken
+.PHONY: help build images push dist generate lint test test-long demo demo-down bench simulate chaos chaos-broken
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -74,6 +75,9 @@ demo-down: ## Remove the local cluster
 
 bench: ## Measure Berth on a local cluster (as root)
 	go test -tags bench -v -count 1 -timeout 60m -bench . ./integration/bench
+
+simulate: ## Measure Berth on simulated nodes [RUN=Cluster|Scale|Gossip|Overload|Soak] [ARGS=-help]
+	go test -tags bench -v -count 1 -timeout 90m -run '^$$' -bench '$(RUN)' -benchtime 1x ./integration/simulation -args $(ARGS)
 
 chaos: ## Run random faults against a local cluster (as root) [FAULTS=200] [SEED=7]
 	go test -tags chaos -v -count 1 -timeout 0 -run '^TestChaos$$' ./integration/chaos -faults '$(FAULTS)' -seed '$(SEED)'

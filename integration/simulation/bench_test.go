@@ -1,0 +1,118 @@
+//go:build bench
+
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+var (
+	clusterNodes   = flag.Int("cluster-nodes", 100, "Cluster: nodes")
+	clusterServers = flag.Int("cluster-servers", 5000, "Cluster: servers")
+	clusterSets    = flag.Int("cluster-sets", 5, "Cluster: sets")
+
+	scaleNodes       = flag.String("scale-nodes", "100,1000", "Scale: numbers of nodes; each is compared with the first")
+	scaleServers     = flag.Int("scale-servers", 100, "Scale: servers on each node")
+	scaleSets        = flag.Int("scale-sets", 20, "Scale: sets, each spread over all nodes")
+	scaleAllocations = flag.Int("scale-allocations", 2000, "Scale: allocations of each kind")
+	scaleIdle        = flag.Duration("scale-idle", time.Minute, "Scale: how long to watch the idle coordinator, which resyncs once a minute")
+
+	gossipNodes  = flag.String("gossip-nodes", "100,300", "Gossip: numbers of nodes")
+	gossipDeaths = flag.Int("gossip-deaths", 3, "Gossip: nodes to kill, one after another")
+	gossipWindow = flag.Duration("gossip-window", 20*time.Second, "Gossip: the length of each measurement")
+
+	overloadLimit  = flag.Int("overload-limit", 1024, "Overload: the coordinator's --max-in-flight")
+	overloadCrowds = flag.String("overload-crowds", "1,2,4,8", "Overload: numbers of callers, as multiples of the limit")
+	overloadTime   = flag.Duration("overload-time", 10*time.Second, "Overload: how long each crowd stays")
+
+	soakTime    = flag.Duration("soak-time", 10*time.Minute, "Soak: its length")
+	soakNodes   = flag.Int("soak-nodes", 4, "Soak: nodes")
+	soakServers = flag.Int("soak-servers", 100, "Soak: servers")
+	soakRate    = flag.Int("soak-rate", 10, "Soak: matches a second")
+)
+
+// Each benchmark is one long run, whatever b.N is: pass -benchtime 1x.
+
+func BenchmarkCluster(b *testing.B) {
+	c := newCluster(b, size{*clusterNodes, *clusterServers, *clusterSets})
+	c.fill()
+	c.failOver(syscall.SIGKILL)
+}
+
+func BenchmarkScale(b *testing.B) {
+	var base cost
+	sizes := numbers(b, *scaleNodes)
+	for i, nodes := range sizes {
+		b.Run(fmt.Sprint(nodes, "-nodes"), func(b *testing.B) {
+			c := measureScale(b, size{nodes, nodes * *scaleServers, *scaleSets}, *scaleAllocations, *scaleIdle)
+			if c.peak >= 1024 {
+				b.Errorf("target missed: the coordinator took %.0f MiB, which is not under 1 GiB", c.peak)
+			}
+			if i == 0 {
+				base = c
+			}
+			if i == 0 || base == (cost{}) {
+				return
+			}
+			times, slower := float64(nodes)/float64(sizes[0]), float64(c.p50)/float64(base.p50)
+			report(b, "%.0f times the size: %.2f times the p50, %.1f times the peak memory, %.1f times the live heap, %.1f times the idle processor time",
+				times, slower, c.peak/base.peak, c.heap/base.heap, c.idle/base.idle)
+			if slower > 2 {
+				b.Error("target missed: the p50 is more than twice as long")
+			}
+			// The processor time of the smaller size is a few ticks of the clock, and its data fits the caches.
+			if c.peak > times*base.peak || c.heap > times*base.heap || c.idle > 1.25*times*base.idle {
+				b.Error("target missed: the cost grows faster than the size")
+			}
+		})
+	}
+}
+
+func BenchmarkGossip(b *testing.B) {
+	for _, nodes := range numbers(b, *gossipNodes) {
+		b.Run(fmt.Sprint(nodes, "-nodes"), func(b *testing.B) { measureGossip(b, nodes, *gossipDeaths, *gossipWindow) })
+	}
+}
+
+func BenchmarkOverload(b *testing.B) {
+	surges := measureOverload(b, size{nodes: 20, servers: 200, sets: 1}, *overloadLimit, numbers(b, *overloadCrowds), *overloadTime)
+	last := surges[len(surges)-1]
+	if p50 := last.refused.percentile(50); p50 > agentLatency/5 {
+		b.Errorf("target missed: a refusal takes %s, so it waits for something", p50)
+	}
+	for _, s := range surges {
+		if len(s.refused) > 0 && last.memory > 2*s.memory {
+			b.Errorf("target missed: past the limit, memory still rose from %.0f to %.0f MiB", s.memory, last.memory)
+		}
+	}
+}
+
+func BenchmarkSoak(b *testing.B) {
+	c := newCluster(b, size{*soakNodes, *soakServers, 2})
+	c.fill()
+	coordinator, agents := c.soak(*soakTime, 2*time.Second, *soakRate, soakSamples)
+	for name, samples := range map[string][]sample{"the coordinator": coordinator, "the agents": agents} {
+		early, late, err := flat(samples)
+		report(b, "%s: %s in the third quarter, and %s in the last, with %.0f more keys to remember", name, early, late, late.keys-early.keys)
+		if err != nil {
+			b.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func numbers(b *testing.B, list string) (all []int) {
+	for text := range strings.SplitSeq(list, ",") {
+		n, err := strconv.Atoi(strings.TrimSpace(text))
+		if err != nil || n < 1 {
+			b.Fatalf("%q is not a list of positive numbers, such as 100,1000", list)
+		}
+		all = append(all, n)
+	}
+	return all
+}
