@@ -69,9 +69,8 @@ func (f *Frontend) Serve(ctx context.Context, l net.Listener) error {
 	var conns atomic.Int64
 	// net/http carries gRPC too, since only a request's content type tells it from REST over HTTP/2.
 	server := &http.Server{
-		Handler:   http.HandlerFunc(f.route),
-		TLSConfig: f.tls.Clone(),
-		// Load balancers' health checks fail the handshake all day.
+		Handler:     http.HandlerFunc(f.route),
+		Protocols:   &http.Protocols{},
 		ErrorLog:    slog.NewLogLogger(f.log.Handler(), slog.LevelDebug),
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: time.Hour,
 		MaxHeaderBytes: 32 << 10,
@@ -85,8 +84,10 @@ func (f *Frontend) Serve(ctx context.Context, l net.Listener) error {
 			}
 		},
 	}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true) // as net/http sees it: the listener ends TLS
 	served := make(chan error, 1)
-	go func() { served <- server.ServeTLS(l, "", "") }()
+	go func() { served <- server.Serve(newListener(l, f.tls, f.log)) }()
 	select {
 	case err := <-served:
 		server.Close()

@@ -48,6 +48,8 @@ func NewAllocator(config *tls.Config, dial func(context.Context) (net.Conn, erro
 	conn, err := grpc.NewClient("passthrough:///"+config.ServerName,
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dial(ctx) }),
+		// A fixed window spares the ping with which gRPC otherwise measures the link after each reply.
+		grpc.WithStaticStreamWindowSize(1<<20), grpc.WithStaticConnWindowSize(1<<20),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, MaxDelay: 500 * time.Millisecond},
 			MinConnectTimeout: 20 * time.Second,
