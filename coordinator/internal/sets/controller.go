@@ -34,10 +34,9 @@ const (
 	// The delays let a burst of changes cost one pass. The queues hold names, so a backlog is bounded by the servers.
 	setDelay    = 50 * time.Millisecond
 	serverDelay = 100 * time.Millisecond
-	// detailDelay is for a change of counters, lists or metadata alone.
-	detailDelay = time.Second
-	// burstGap is the longest pause between the allocations of one burst.
-	burstGap = 20 * time.Millisecond
+	// A change of counters, lists or metadata alone waits longer. The set may scale by it, so it hears sooner.
+	detailDelay    = time.Second
+	setDetailDelay = 250 * time.Millisecond
 
 	resync     = time.Minute
 	passLimit  = 30 * time.Second
@@ -69,8 +68,7 @@ type Controller struct {
 	cfg      Config
 	term     atomic.Pointer[term]
 	failures *prometheus.CounterVec
-	// lastAllocation is when a Ready server was last seen to be taken, in Unix nanoseconds.
-	lastAllocation atomic.Int64
+	burst    burst
 }
 
 // term is the state of one spell as leader. Nothing in it needs to survive.
@@ -129,22 +127,23 @@ func (c *Controller) touch(set, server types.NamespacedName, delay time.Duration
 }
 
 func (c *Controller) serverChanged(_ string, old, cur *agentpb.Server) {
-	spec, delay := cur.GetSpec(), serverDelay
+	spec, delay, setAfter := cur.GetSpec(), serverDelay, setDelay
 	if cur == nil {
 		spec = old.GetSpec()
 	}
 	switch {
 	case cur.Phase() != v1alpha1.Allocated:
 	case old.Phase() == v1alpha1.Ready:
-		// Recording an allocation costs the cluster many times what serving it does, so a burst is served first.
-		if now := time.Now().UnixNano(); now-c.lastAllocation.Swap(now) < int64(burstGap) {
-			delay = detailDelay
-		}
+		c.burst.note()
 	case old.GetState() == cur.GetState() && old.GetWithheld() == cur.GetWithheld():
-		delay = detailDelay
+		delay, setAfter = detailDelay, setDetailDelay
 	}
-	c.touch(types.NamespacedName{Namespace: spec.GetNamespace(), Name: spec.GetSet()},
-		types.NamespacedName{Namespace: spec.GetNamespace(), Name: spec.GetName()}, delay)
+	c.during(func(t *term) {
+		t.servers.AddAfter(types.NamespacedName{Namespace: spec.GetNamespace(), Name: spec.GetName()}, delay)
+		if spec.GetSet() != "" {
+			t.sets.AddAfter(types.NamespacedName{Namespace: spec.GetNamespace(), Name: spec.GetSet()}, setAfter)
+		}
+	})
 }
 
 func (c *Controller) nodeChanged(old, cur fleet.Node) {
@@ -208,6 +207,7 @@ func (c *Controller) Run(ctx context.Context) {
 func (c *Controller) work(ctx context.Context, name string, q queue, sync func(context.Context, types.NamespacedName) error) {
 	for {
 		key, stopped := q.Get()
+		c.burst.yield(ctx)
 		if stopped || ctx.Err() != nil {
 			return
 		}
