@@ -15,16 +15,21 @@ const dirPoll = time.Second
 
 // LoadDir reads an agent's keys from a mounted Secret, or from plain files with the same names.
 func LoadDir(dir string) (Material, error) {
-	_, m, err := loadDir(dir)
+	_, m, err := loadDir(dir, versionIn(dir))
 	return m, err
 }
 
-func loadDir(dir string) (Files, Material, error) {
-	// The kubelet updates a volume by turning the link ..data to a new directory. Reading from the
-	// link's target never mixes two versions.
-	from := dir
-	if target, err := filepath.EvalSymlinks(filepath.Join(dir, "..data")); err == nil {
-		from = target
+// versionIn names the folder that holds a mounted Secret's files now, or is empty for plain files. The kubelet
+// updates a volume by turning the link ..data to a new folder, so reading from that never mixes two versions.
+func versionIn(dir string) string {
+	target, _ := os.Readlink(filepath.Join(dir, "..data"))
+	return target
+}
+
+func loadDir(dir, version string) (Files, Material, error) {
+	from := filepath.Join(dir, version)
+	if filepath.IsAbs(version) {
+		from = version
 	}
 	files := Files{}
 	for _, name := range []string{FileCert, FileKey, FileCA, FileGossipKeys, FileInstall} {
@@ -45,22 +50,25 @@ func loadDir(dir string) (Files, Material, error) {
 // missing or bad, it logs the cause and keeps the last good keys.
 func (c *Credentials) WatchDir(ctx context.Context, dir string, log *slog.Logger) {
 	var current Files
-	var problem string
+	var loaded, problem string
 	tick := time.NewTicker(dirPoll)
 	defer tick.Stop()
 	for {
-		switch files, m, err := loadDir(dir); {
-		case err != nil:
-			if err.Error() != problem {
-				problem = err.Error()
-				log.Warn("cannot load new keys", "error", err)
+		// Reading and parsing each second would be a quarter of an idle agent's work.
+		if version := versionIn(dir); version == "" || version != loaded {
+			switch files, m, err := loadDir(dir, version); {
+			case err != nil:
+				if err.Error() != problem {
+					problem = err.Error()
+					log.Warn("cannot load new keys", "error", err)
+				}
+			case !maps.EqualFunc(files, current, bytes.Equal):
+				current, loaded, problem = files, version, ""
+				c.Set(m)
+				log.Info("loaded keys", "install", m.Label, "gossipKeys", len(m.GossipKeys), "expires", m.Mesh.Certificate.Leaf.NotAfter)
+			default:
+				loaded, problem = version, ""
 			}
-		case !maps.EqualFunc(files, current, bytes.Equal):
-			current, problem = files, ""
-			c.Set(m)
-			log.Info("loaded keys", "install", m.Label, "gossipKeys", len(m.GossipKeys), "expires", m.Mesh.Certificate.Leaf.NotAfter)
-		default:
-			problem = ""
 		}
 		select {
 		case <-ctx.Done():
