@@ -157,17 +157,11 @@ func (m *Mesh) Members() []Member { return m.table.list() }
 // Peers returns a sorted sample of addresses to keep for Config.Peers, preferring live members.
 // The sample stays the same while the membership does.
 func (m *Mesh) Peers() []netip.AddrPort {
-	var live, lost []netip.AddrPort
-	self := m.Addr()
-	for _, member := range m.Members() {
-		switch {
-		case member.Addr == self:
-		case member.Alive:
-			live = append(live, member.Addr)
-		default:
-			lost = append(lost, member.Addr)
-		}
+	members, self := m.table.roster(), m.Addr()
+	others := func(addrs []netip.AddrPort) []netip.AddrPort {
+		return slices.DeleteFunc(slices.Clone(addrs), func(addr netip.AddrPort) bool { return addr == self })
 	}
+	live, lost := others(members.live), others(members.lost)
 	if len(live) == 0 {
 		lost = append(lost, m.cfg.Peers...)
 	}

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"bytes"
+	"net/netip"
 	"testing"
 	"time"
 )
@@ -62,4 +63,38 @@ func TestTableShowsTheLiveProcess(t *testing.T) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
+}
+
+func TestRosterFollowsMembershipAndNotCounts(t *testing.T) {
+	tb := newTable()
+	m := Member{Name: "a", Alive: true, Addr: netip.MustParseAddrPort("127.0.0.1:1")}
+	expect := func(after string, live, lost int) *roster {
+		t.Helper()
+		r := tb.roster()
+		if len(r.live) != live || len(r.lost) != lost || r.isLive(m.Addr) != (live > 0) {
+			t.Fatalf("after %s: got %+v", after, r)
+		}
+		return r
+	}
+	expect("nothing", 0, 0)
+	tb.alive(m)
+	joined := expect("a join", 1, 0)
+	tb.takeChanges()
+	m.Counts.Seq++
+	tb.alive(m)
+	if tb.roster() != joined || len(tb.takeChanges()) != 1 {
+		t.Error("new counts made a new roster, or were not passed on")
+	}
+	m.Addr = netip.MustParseAddrPort("127.0.0.1:2")
+	tb.alive(m)
+	expect("a move", 1, 0)
+	tb.gone(m)
+	expect("a loss", 0, 1)
+	tb.alive(m)
+	expect("a return", 1, 0)
+	tb.gone(m)
+	expect("another loss", 0, 1)
+	tb.takeChanges()
+	tb.forgetLostBefore(time.Now())
+	expect("forgetting", 0, 0)
 }

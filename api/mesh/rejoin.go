@@ -103,31 +103,23 @@ func (s *session) rejoin(ctx context.Context) {
 // missing maps each address worth dialling to the longest wait between tries.
 func (s *session) missing(caller netip.AddrPort) map[netip.AddrPort]time.Duration {
 	m := s.mesh
-	members := m.table.list()
-	live := map[netip.AddrPort]bool{s.advertised: true}
-	for _, member := range members {
-		if member.Alive {
-			live[member.Addr] = true
-		}
-	}
+	members := m.table.roster()
 	out := map[netip.AddrPort]time.Duration{}
 	add := func(longest time.Duration, addrs ...netip.AddrPort) {
 		for _, addr := range addrs {
-			if addr = canonical(addr); addr.IsValid() && addr.Port() != 0 && !addr.Addr().IsUnspecified() && !live[addr] {
+			if addr = canonical(addr); addr.IsValid() && addr.Port() != 0 && !addr.Addr().IsUnspecified() && addr != s.advertised && !members.isLive(addr) {
 				out[addr] = longest
 			}
 		}
 	}
 	retry := urgentRetry
-	if len(live) == 1 {
+	if !slices.ContainsFunc(members.live, func(addr netip.AddrPort) bool { return addr != s.advertised }) {
 		add(urgentRetry, m.cfg.Peers...)
-	} else {
-		retry = lostRetry * time.Duration(1+len(live)/16)
+	} else if len(members.lost) > 0 {
+		retry = lostRetry * time.Duration(1+len(members.live)/16)
 		m.table.forgetLostBefore(time.Now().Add(-forgetAfter))
 	}
-	for _, member := range members {
-		add(retry, member.Addr)
-	}
+	add(retry, members.lost...)
 	if m.cfg.Seeds != nil {
 		add(urgentRetry, m.cfg.Seeds()...)
 	}

@@ -64,13 +64,20 @@ type table struct {
 	entries map[memberID]*entry
 	dirty   map[memberID]struct{} // changed since takeChanges
 	changed chan struct{}
+	cached  *roster // nil once a member has come, gone or moved
 }
 
 func newTable() *table {
 	return &table{entries: map[memberID]*entry{}, dirty: map[memberID]struct{}{}, changed: make(chan struct{}, 1)}
 }
 
+// mark notes a change of who is a member, or where.
 func (t *table) mark(id memberID) {
+	t.cached = nil
+	t.markNews(id)
+}
+
+func (t *table) markNews(id memberID) {
 	t.dirty[id] = struct{}{}
 	signal(t.changed)
 }
@@ -81,6 +88,10 @@ func (t *table) alive(m Member) {
 	defer t.mu.Unlock()
 	id := memberID{m.Role, m.Name}
 	switch e := t.entries[id]; {
+	case e != nil && e.Started.Equal(m.Started) && e.Alive && e.Addr == m.Addr:
+		e.Member = m
+		t.markNews(id)
+		return
 	case e != nil && e.Started.Equal(m.Started):
 		e.Member = m
 	case e != nil && e.Alive && m.Started.Before(e.Started):
@@ -143,6 +154,7 @@ func (t *table) forgetLostBefore(limit time.Time) {
 	for id, e := range t.entries {
 		if _, unreported := t.dirty[id]; !e.Alive && !unreported && e.lost.Before(limit) {
 			delete(t.entries, id)
+			t.cached = nil
 		}
 	}
 }
@@ -175,6 +187,34 @@ func (t *table) list() []Member {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Role, b.Role))
 	})
 	return out
+}
+
+// roster is the members' addresses, sorted. It is never changed. Every member reads it several times a second, so
+// making it each time would cost the mesh as a whole the square of its size.
+type roster struct{ live, lost []netip.AddrPort }
+
+func (r *roster) isLive(addr netip.AddrPort) bool {
+	_, found := slices.BinarySearchFunc(r.live, addr, netip.AddrPort.Compare)
+	return found
+}
+
+func (t *table) roster() *roster {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.cached == nil {
+		r := &roster{}
+		for _, e := range t.entries {
+			if e.Alive {
+				r.live = append(r.live, e.Addr)
+			} else {
+				r.lost = append(r.lost, e.Addr)
+			}
+		}
+		slices.SortFunc(r.live, netip.AddrPort.Compare)
+		slices.SortFunc(r.lost, netip.AddrPort.Compare)
+		t.cached = r
+	}
+	return t.cached
 }
 
 func signal(c chan struct{}) {
