@@ -82,6 +82,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	group.Go(func() error { return health.Serve(serving, listeners[3], board.Handler()) })
 	group.Go(func() error { board.Run(serving); return nil })
 	group.Go(func() error { c.cluster.Run(knowing); return nil })
+	group.Go(func() error { boundHeap(knowing); return nil })
 	group.Go(func() error { c.watchOver(knowing); return nil })
 	for _, run := range []func(context.Context) error{c.keeper.Run, c.mesh.Run, c.fleet.Run, c.arbiters.Run} {
 		group.Go(func() error { return run(knowing) })

@@ -136,6 +136,7 @@ func (l *link) watch(ctx context.Context, client agentpb.AgentClient) error {
 			break
 		}
 		stuck.Reset(redialAfterSilences * f.silence)
+		compact(r)
 		if whole != nil {
 			if whole.add(r); !r.GetSynced() {
 				continue

@@ -156,10 +156,8 @@ func (c *Controller) touchNode(name string) {
 	if c.term.Load() == nil {
 		return
 	}
-	for _, pod := range c.cfg.Cluster.Pods.List() {
-		if pod.Spec.NodeName == name {
-			c.touch(store.SetKey(pod), store.Key(pod), detailDelay)
-		}
+	for _, pod := range c.cfg.Cluster.Pods.OnNode(name) {
+		c.touch(store.SetKey(pod), store.Key(pod), detailDelay)
 	}
 }
 
@@ -178,8 +176,9 @@ func (c *Controller) Run(ctx context.Context) {
 	defer c.term.Store(nil)
 
 	var group sync.WaitGroup
+	pace := newPace()
 	for range 4 {
-		group.Go(func() { c.work(ctx, "set", t.sets, t.syncSet) })
+		group.Go(func() { c.work(ctx, "set", t.sets, t.paced(pace)) })
 	}
 	for range 8 {
 		group.Go(func() { c.work(ctx, "server", t.servers, t.syncServer) })

@@ -24,7 +24,7 @@ type Cluster struct {
 
 	Sets    *Store[*v1alpha1.GameServerSet]
 	Servers *Store[*v1alpha1.GameServer]
-	// Pods holds game pods only.
+	// Pods holds game pods only, and of those that are placed only what compactPod keeps.
 	Pods       *Store[*corev1.Pod]
 	Nodes      *Store[*corev1.Node]
 	DaemonSets *Store[*appsv1.DaemonSet]
@@ -67,7 +67,7 @@ type source[L runtime.Object] interface {
 
 func follow[T Object, L runtime.Object](ctx context.Context, group *sync.WaitGroup, into *Store[T], kind runtime.Object, from source[L], selector string) cache.InformerSynced {
 	held, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ObjectType: kind, Handler: into, Transform: trim,
+		ObjectType: kind, Handler: into, Transform: compact,
 		ListerWatcher: &cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 				o.LabelSelector = selector
@@ -94,14 +94,4 @@ func follow[T Object, L runtime.Object](ctx context.Context, group *sync.WaitGro
 		}
 	})
 	return informer.HasSynced
-}
-
-func trim(object any) (any, error) {
-	if o, ok := object.(metav1.Object); ok {
-		o.SetManagedFields(nil)
-	}
-	if node, ok := object.(*corev1.Node); ok {
-		node.Status.Images = nil
-	}
-	return object, nil
 }

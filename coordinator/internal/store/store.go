@@ -5,10 +5,13 @@
 package store
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -40,6 +43,7 @@ type Store[T Object] struct {
 	mu      sync.RWMutex
 	objects map[types.NamespacedName]T
 	bySet   map[types.NamespacedName]map[string]T
+	byNode  map[string]map[T]struct{}
 	// unconfirmed has the time of each creation that the informer has yet to show.
 	unconfirmed map[types.UID]time.Time
 	// gone keeps a late event or reply from bringing a deleted object back.
@@ -50,7 +54,7 @@ type Store[T Object] struct {
 // NewStore returns an empty Store.
 func NewStore[T Object]() *Store[T] {
 	return &Store[T]{
-		objects: map[types.NamespacedName]T{}, bySet: map[types.NamespacedName]map[string]T{},
+		objects: map[types.NamespacedName]T{}, bySet: map[types.NamespacedName]map[string]T{}, byNode: map[string]map[T]struct{}{},
 		unconfirmed: map[types.UID]time.Time{}, gone: map[types.UID]time.Time{},
 	}
 }
@@ -79,9 +83,23 @@ func (s *Store[T]) OfSet(set types.NamespacedName) []T {
 	return values(s.bySet[set])
 }
 
-// Wrote takes in the reply to a write.
+// CountOf is the length of OfSet.
+func (s *Store[T]) CountOf(set types.NamespacedName) int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.bySet[set])
+}
+
+// OnNode returns the pods that are bound to a node, in no order.
+func (s *Store[T]) OnNode(node string) []T {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Keys(s.byNode[node]))
+}
+
+// Wrote takes in the reply to a write, and compacts it.
 func (s *Store[T]) Wrote(o T) {
-	o.SetManagedFields(nil)
+	_, _ = compact(o) // it has an error only to suit an informer
 	s.put(o, false)
 }
 
@@ -136,6 +154,12 @@ func (s *Store[T]) put(o T, seen bool) {
 		}
 		s.bySet[set][o.GetName()] = o
 	}
+	if node := nodeOf(o); node != "" {
+		if s.byNode[node] == nil {
+			s.byNode[node] = map[T]struct{}{}
+		}
+		s.byNode[node][o] = struct{}{}
+	}
 	s.mu.Unlock()
 	s.notify(o)
 }
@@ -146,6 +170,17 @@ func (s *Store[T]) remove(o T) {
 	if delete(s.bySet[set], o.GetName()); len(s.bySet[set]) == 0 {
 		delete(s.bySet, set)
 	}
+	node := nodeOf(o)
+	if delete(s.byNode[node], o); len(s.byNode[node]) == 0 {
+		delete(s.byNode, node)
+	}
+}
+
+func nodeOf(o any) string {
+	if pod, ok := o.(*corev1.Pod); ok {
+		return pod.Spec.NodeName
+	}
+	return ""
 }
 
 // Expire brings the Store back to what the informer holds, wherever they have differed for too long: a creation

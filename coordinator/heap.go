@@ -1,0 +1,40 @@
+package coordinator
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+// Go lets a heap double between collections. Nearly all of a large coordinator's is a view of the cluster that
+// stays, so it gets this much room for garbage instead, and never less than a fifth of its size.
+const (
+	heapRoom       = 128 << 20
+	leastGCPercent = 20
+)
+
+func gcPercent(live uint64) int {
+	return int(min(max(100*heapRoom/max(live, 1), leastGCPercent), 100))
+}
+
+// boundHeap applies gcPercent until ctx ends, unless the operator has set GOGC.
+func boundHeap(ctx context.Context) {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	live, percent := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, 100
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		metrics.Read(live)
+		if next := gcPercent(live[0].Value.Uint64()); next != percent {
+			percent = next
+			debug.SetGCPercent(percent)
+		}
+	}
+}

@@ -1,0 +1,11 @@
+package coordinator
+
+import "testing"
+
+func TestGCPercent(t *testing.T) {
+	for live, want := range map[uint64]int{0: 100, 20 << 20: 100, 128 << 20: 100, 256 << 20: 50, 512 << 20: 25, 4 << 30: 20} {
+		if got := gcPercent(live); got != want {
+			t.Errorf("with %d MiB live: got %d, want %d", live>>20, got, want)
+		}
+	}
+}
