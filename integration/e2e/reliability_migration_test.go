@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -141,4 +143,45 @@ func TestAddressGoesMissingThenChanges(t *testing.T) {
 		}
 		return err
 	})
+}
+
+// relWantMigrated waits for a server's replacement, and for the Event that gives the cause.
+func relWantMigrated(e *rig.Env, old *v1alpha1.GameServer, cause string) {
+	e.T.Helper()
+	gs := relWantEnding(e, old, v1alpha1.ReasonMigrated)
+	if end := gs.Status.LastEnding; !strings.Contains(end.Message, cause) || end.FormerState != old.Status.State || gs.Status.Failures > 0 {
+		e.T.Errorf("%s was %s, and has %d failures and the ending %+v; want it to say %q", gs.Name, old.Status.State, gs.Status.Failures, end, cause)
+	}
+	e.Play("udp", rig.ServerAddress(gs), "hello")
+	e.Eventually("an Event of "+old.Name, func(ctx context.Context) error {
+		events, err := e.Kube.CoreV1().Events(e.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning,reason=Migrated,involvedObject.name=" + old.Name})
+		if err == nil && (len(events.Items) == 0 || !strings.Contains(events.Items[0].Message, cause)) {
+			return fmt.Errorf("there are %v", events.Items)
+		}
+		return err
+	})
+}
+
+// A restore from a backup, or a tool that moves pods, makes a copy of a pod before Berth has replaced the first.
+func TestPodComesBackOnAnotherNode(t *testing.T) {
+	e := rig.Exclusive(t)
+	e.CreateSet("arena", 1)
+	e.WaitReady("arena", 1)
+	match := relMatch(e, "arena")
+	pod := e.Pod(match.Name)
+	moved := &corev1.Pod{Spec: pod.Spec, ObjectMeta: metav1.ObjectMeta{
+		Name: pod.Name, Labels: pod.Labels, Annotations: pod.Annotations, OwnerReferences: pod.OwnerReferences,
+	}}
+	moved.Spec.Affinity, moved.Spec.NodeName = nil, map[string]string{"node-1": "node-2", "node-2": "node-1"}[pod.Spec.NodeName]
+
+	leader := relLeader(e)
+	e.Must(e.Signal(e.Ctx, leader, syscall.SIGSTOP))
+	thaw := sync.OnceFunc(func() { e.Must(e.Signal(e.Ctx, leader, syscall.SIGCONT)) })
+	defer thaw()
+	pods := e.Kube.CoreV1().Pods(e.Namespace)
+	e.Must(pods.Delete(e.Ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
+	_, err := pods.Create(e.Ctx, moved, metav1.CreateOptions{})
+	e.Must(err)
+	thaw()
+	relWantMigrated(e, match, "was on node "+pod.Spec.NodeName+", and came back on node "+moved.Spec.NodeName)
 }

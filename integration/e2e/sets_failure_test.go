@@ -12,8 +12,10 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/integration/internal/images"
 	"berth.dev/berth/integration/internal/rig"
 )
 
@@ -47,30 +49,86 @@ func TestSetsMissingServiceAccount(t *testing.T) {
 	setsWaitCondition(e, "arena", v1alpha1.ConditionReplicaFailure, false, "None")
 }
 
-// A refused pod leaves no trace in the namespace, but the API server counts a policy's refusals.
-func TestSetsRefusedPodsBackOff(t *testing.T) {
-	e := rig.Shared(t)
+// setsRefusePods makes the API server refuse new pods. A refused pod leaves no trace in the namespace, but the API
+// server counts a policy's refusals, and wantBackOff checks that count.
+func setsRefusePods(e *rig.Env) (wantBackOff func()) {
 	setsForbid(e, admissionv1.Create, "", "pods", func(ctx context.Context) error {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "try"}, Spec: rig.DemoSet("", "", 1).Spec.GameServerTemplate.Spec}
 		_, err := e.Kube.CoreV1().Pods(e.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	})
 	began := time.Now()
+	return func() {
+		e.T.Helper()
+		text, err := e.Kube.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(e.Ctx)
+		e.Must(err)
+		metrics, err := rig.ParseMetrics(text)
+		e.Must(err)
+		tries := metrics.Sum("apiserver_validating_admission_policy_check_total", fmt.Sprintf("policy=%q", e.Namespace)) - 1 // the dry run
+		// The waits are 1 s, 2 s, 4 s and so on. A slow machine only makes the tries fewer.
+		if most := 1 + math.Log2(1+time.Since(began).Seconds()); tries < 1 || tries > most {
+			e.T.Errorf("Berth tried %v pods in %v, want 1 to %.0f", tries, time.Since(began), math.Floor(most))
+		}
+	}
+}
+
+func TestSetsRefusedPodsBackOff(t *testing.T) {
+	e := rig.Shared(t)
+	wantBackOff := setsRefusePods(e)
 	e.CreateSet("arena", 500)
 	setsWaitCondition(e, "arena", v1alpha1.ConditionReplicaFailure, true, "FailedCreate", "closed by policy")
 	e.Consistently("a single server", 2*setsQuiet, setsHaveIDs(e, "arena", 0))
-	text, err := e.Kube.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(e.Ctx)
-	e.Must(err)
-	metrics, err := rig.ParseMetrics(text)
-	e.Must(err)
-	tries := metrics.Sum("apiserver_validating_admission_policy_check_total", fmt.Sprintf("policy=%q", e.Namespace)) - 1 // the dry run
-	// The waits are 1 s, 2 s, 4 s and so on. A slow machine only makes the tries fewer.
-	if most := 1 + math.Log2(1+time.Since(began).Seconds()); tries < 1 || tries > most {
-		t.Errorf("Berth tried %v pods in %v, want 1 to %.0f", tries, time.Since(began), math.Floor(most))
-	}
+	wantBackOff()
 	setsWaitLeases(e, 0)
 	e.Scale("arena", 0)
 	setsWaitIDs(e, "arena")
+}
+
+// A paused rollout gives new servers the old revision.
+func TestSetsOldRevisionBacksOff(t *testing.T) {
+	e := rig.Shared(t)
+	e.CreateSet("arena", 1, setsVersion("1"), setsRolling(v1alpha1.RollingUpdate{Paused: true}))
+	e.WaitReady("arena", 1)
+	e.UpdateSet("arena", setsVersion("2"))
+	old := setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, "Paused").Status.CurrentRevision
+	wantBackOff := setsRefusePods(e)
+	e.Scale("arena", 2)
+	setsWaitCondition(e, "arena", v1alpha1.ConditionReplicaFailure, true, "FailedCreate", "closed by policy")
+	e.Consistently("two servers", 2*setsQuiet, setsHaveIDs(e, "arena", 0, 1))
+	wantBackOff()
+	if tried := e.Server("arena-1").Status.Revision; tried != old {
+		t.Errorf("the refused pod was of revision %q, want the old %q", tried, old)
+	}
+}
+
+// The first patch of the pod fails, and the server comes into use before the second.
+func TestSetsRetriedInPlaceUpdateSparesAMatch(t *testing.T) {
+	e := rig.Shared(t)
+	tag := setsSecondTag(e)
+	e.CreateSet("arena", 1, setsImage(images.DemoGame.Ref()), setsRolling(v1alpha1.RollingUpdate{PodUpdatePolicy: v1alpha1.InPlaceOnly}))
+	gs := e.WaitReady("arena", 1)[0]
+	instance := func() string { return e.Play("udp", rig.ServerAddress(&gs), "hello").Instance }
+	first := instance()
+	lift := setsForbid(e, admissionv1.Update, "", "pods", func(ctx context.Context) error {
+		patch := []byte(`{"metadata":{"labels":{"try":"1"}}}`)
+		_, err := e.Kube.CoreV1().Pods(e.Namespace).Patch(ctx, gs.Name, types.MergePatchType, patch, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	})
+	e.UpdateSet("arena", setsImage(tag))
+	e.WaitServer(gs.Name, "committed to the update", func(gs *v1alpha1.GameServer) bool { return gs.Status.NextRevision != "" })
+	e.UpdateServer(gs.Name, func(gs *v1alpha1.GameServer) { gs.Spec.OpsState = v1alpha1.OpsAllocated })
+	e.WaitServer(gs.Name, "let off the update", func(gs *v1alpha1.GameServer) bool { return gs.Status.NextRevision == "" })
+	lift()
+	relWaitMarked(e, gs.Name, true)
+	if e.Pod(gs.Name).Spec.Containers[0].Image == tag || instance() != first {
+		t.Fatal("the server in use was updated")
+	}
+
+	setsOps(e, gs.Name, v1alpha1.OpsNone)
+	setsWaitUpdated(e, "arena")
+	if e.Pod(gs.Name).Spec.Containers[0].Image != tag {
+		t.Error("the update did not follow the match")
+	}
 }
 
 func TestSetsCrashLoop(t *testing.T) {
