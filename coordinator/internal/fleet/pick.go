@@ -169,16 +169,25 @@ func (s *search) rank(a, b *node) int {
 	if s.seed != 0 {
 		return cmp.Compare(mix(a.salt^s.seed), mix(b.salt^s.seed))
 	}
-	if fuller := (b.used + b.held) - (a.used + a.held); fuller != 0 {
-		if s.Distributed {
-			return -fuller
-		}
-		return fuller
-	}
-	if readier := (b.idle - b.held) - (a.idle - a.held); readier != 0 {
-		return readier
+	if order := (Load{a.used + a.held, a.idle - a.held}).Compare(Load{b.used + b.held, b.idle - b.held}, s.Distributed); order != 0 {
+		return order
 	}
 	return cmp.Compare(a.Name, b.Name)
+}
+
+// Load counts a node's servers that are in use, and those that can be handed out.
+type Load struct{ InUse, Idle int }
+
+// Compare is negative if Pick prefers a node with load a to one with load b. At 0 the first name wins.
+func (a Load) Compare(b Load, distributed bool) int {
+	switch {
+	case a.InUse == b.InUse:
+		return b.Idle - a.Idle
+	case distributed:
+		return a.InUse - b.InUse
+	default:
+		return b.InUse - a.InUse
+	}
 }
 
 func mix(x uint64) uint64 {
