@@ -13,9 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
-
 	"berth.dev/berth/api/agones/allocation"
 	"berth.dev/berth/coordinator/internal/allocator"
 )
@@ -43,7 +40,6 @@ type Frontend struct {
 	allocator Allocator
 	tls       *tls.Config
 	log       *slog.Logger
-	grpc      *grpc.Server
 
 	draining atomic.Bool
 	open     atomic.Int64 // requests being served
@@ -55,14 +51,11 @@ func New(a Allocator, tlsConfig *tls.Config, log *slog.Logger) *Frontend {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	f := &Frontend{allocator: a, tls: tlsConfig, log: log, grpc: grpc.NewServer(grpc.MaxRecvMsgSize(maxRequestBytes))}
-	allocation.RegisterAllocationServiceServer(f.grpc, service{frontend: f})
-	return f
+	return &Frontend{allocator: a, tls: tlsConfig, log: log}
 }
 
 // Serve answers on l, a plain TCP listener, until ctx ends. It then finishes the requests in flight. Call it once.
 func (f *Frontend) Serve(ctx context.Context, l net.Listener) error {
-	defer f.grpc.Stop()
 	if f.tls == nil {
 		return errors.Join(errors.New("the allocator needs a TLS configuration: it never serves in clear"), l.Close())
 	}
@@ -121,13 +114,11 @@ func (f *Frontend) route(w http.ResponseWriter, r *http.Request) {
 	defer f.open.Add(-1)
 	switch full := f.open.Add(1) > maxReading || f.buffered.Load() > maxBufferedBytes; {
 	case full && isGRPC:
-		writeTrailersOnly(w, errOverloaded)
+		writeStatus(w, errOverloaded)
 	case full:
 		writeError(w, http.StatusServiceUnavailable, errOverloaded)
 	case isGRPC:
-		// gRPC reads ahead without a bound. It refuses a long message by its prefix, well before this cuts in.
-		r.Body = http.MaxBytesReader(w, body, 2*maxRequestBytes)
-		f.grpc.ServeHTTP(w, r)
+		f.grpc(w, r, body)
 	default:
 		f.rest(w, r, body)
 	}
@@ -144,13 +135,4 @@ func (f *Frontend) allocate(ctx context.Context, in *allocation.AllocationReques
 		return nil, err
 	}
 	return convertResult(result), nil
-}
-
-type service struct {
-	allocation.UnimplementedAllocationServiceServer
-	frontend *Frontend
-}
-
-func (s service) Allocate(ctx context.Context, in *allocation.AllocationRequest) (*allocation.AllocationResponse, error) {
-	return s.frontend.allocate(ctx, in, metadata.ValueFromIncomingContext(ctx, "idempotency-key"))
 }

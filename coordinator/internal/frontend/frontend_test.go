@@ -37,6 +37,7 @@ type rig struct {
 	addr         string
 	stop         func()
 	http1, http2 *http.Client
+	conn         *grpc.ClientConn
 	grpc         allocation.AllocationServiceClient
 }
 
@@ -68,7 +69,7 @@ func newRig(t testing.TB, ready int) *rig {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { conn.Close() })
-	r.grpc = allocation.NewAllocationServiceClient(conn)
+	r.conn, r.grpc = conn, allocation.NewAllocationServiceClient(conn)
 	return r
 }
 
@@ -172,7 +173,7 @@ func TestRefusalsTakeNoServer(t *testing.T) {
 		want(404)(r.do(c, http.MethodPost, "/", nil))
 		want(405)(r.do(c, http.MethodGet, restPath, nil))
 	}
-	if _, err := r.grpc.Allocate(t.Context(), &allocation.AllocationRequest{Namespace: huge}); !strings.Contains(status.Convert(err).Message(), "larger than max") {
+	if _, err := r.grpc.Allocate(t.Context(), &allocation.AllocationRequest{Namespace: huge}); !strings.Contains(status.Convert(err).Message(), "1 MiB") {
 		t.Errorf("a huge gRPC request: %.200v", err)
 	}
 

@@ -38,8 +38,8 @@ func (f *Frontend) rest(w http.ResponseWriter, r *http.Request, body io.ReadClos
 	}
 	if err == nil {
 		data, err = f.allocateJSON(r, data)
-	} else if !errors.Is(err, errOverloaded) {
-		err = status.Errorf(codes.InvalidArgument, "cannot read the request: %v", err)
+	} else {
+		err = unreadable(err)
 	}
 	if err != nil {
 		writeError(w, httpStatus(status.Code(err)), err)
