@@ -105,10 +105,11 @@ func (w *Webhook) retire(ctx context.Context, pod *corev1.Pod, dryRun bool) stri
 		return "Berth cannot read the GameServer: " + err.Error()
 	}
 	m := mirror.Member{GS: gs, Pod: pod}
-	if s, node, _ := w.fleet.Server(m.Run()); node.Name == pod.Spec.NodeName {
-		if m.Server = s; s != nil && s.Key() != pod.Namespace+"/"+pod.Name {
-			return ""
-		}
+	if pod.Spec.NodeName != "" {
+		m.Server, _, _ = w.fleet.Server(pod.Spec.NodeName, m.Run())
+	}
+	if m.Server != nil && m.Server.Key() != pod.Namespace+"/"+pod.Name {
+		return ""
 	}
 	switch {
 	case m.Unborn() || m.State().Ended() || w.fleet.Deleted(pod.Spec.NodeName):

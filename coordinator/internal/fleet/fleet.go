@@ -207,11 +207,20 @@ func (f *Fleet) Node(name string) (Node, bool) {
 	return Node{}, false
 }
 
-// Server returns the latest record of a run, and its node.
-func (f *Fleet) Server(run string) (s *agentpb.Server, node Node, ok bool) {
+// Server returns the latest record of a run on the named node, so that a copy of its pod on another cannot speak
+// for it. An empty name is for a pod that is not bound yet, and finds the run wherever it was last heard of.
+func (f *Fleet) Server(name, run string) (s *agentpb.Server, node Node, ok bool) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	return f.runs[run].view()
+	if name == "" {
+		return f.runs[run].view()
+	}
+	n := f.nodes[name]
+	if n == nil {
+		return nil, Node{}, false
+	}
+	s, _, ok = n.servers[run].view()
+	return s, n.Node, ok
 }
 
 // Claimed returns the server whose present allocation was made, or lately shared, under a claim with this key.

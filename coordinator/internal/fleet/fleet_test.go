@@ -217,3 +217,18 @@ func TestFollowsAnAgent(t *testing.T) {
 	f.SetNode("n", true)
 	wait("a Node that is made again is followed", true, "n-0")
 }
+
+func TestACopyOfARunOnAnotherNodeDoesNotHideIt(t *testing.T) {
+	f := New(Config{})
+	resync(f, "home", time.Now(), &agentpb.Report{Version: 1, Servers: []*agentpb.Server{at("a", "Allocated", 1)}})
+	resync(f, "other", time.Now(), &agentpb.Report{Version: 1, Servers: []*agentpb.Server{at("a", "Starting", 1)}})
+	for _, step := range []string{"while the copy is there", "after it has gone"} {
+		if s, node, _ := f.Server("home", "a"); s.GetState() != "Allocated" || node.Name != "home" {
+			t.Errorf("%s: got %q on %q", step, s.GetState(), node.Name)
+		}
+		report(f, "other", &agentpb.Report{Version: 2, Removed: []string{"a"}})
+	}
+	if s, node, ok := f.Server("other", "a"); ok || s != nil || !node.Live {
+		t.Errorf("a live node without the run: got %v on %+v", s, node)
+	}
+}

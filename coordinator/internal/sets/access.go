@@ -24,12 +24,8 @@ func (t *term) member(gs *v1alpha1.GameServer) mirror.Member {
 		return m
 	}
 	m.Pod = pod
-	s, node, known := t.Fleet.Server(m.Run())
-	if known && (pod.Spec.NodeName == "" || pod.Spec.NodeName == node.Name) {
-		m.Server = s
-	} else {
-		node, _ = t.Fleet.Node(pod.Spec.NodeName)
-	}
+	s, node, _ := t.Fleet.Server(pod.Spec.NodeName, m.Run())
+	m.Server = s
 	m.Node, m.NodeState, m.Live = node.Name, node.State, node.Live
 	return m
 }
