@@ -32,6 +32,7 @@ func main() {
 }
 
 func run() error {
+	defer logging.Flush()
 	var cfg coordinator.Config
 	cfg.AddFlags(flag.CommandLine)
 	var err error
