@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -26,7 +27,7 @@ func (c *Core) record(old, s *agentpb.Server) {
 			if reason == v1alpha1.ReasonPodDeleted && s.GetRetired() != "" {
 				reason = s.GetRetired()
 			}
-			c.metrics.endings.WithLabelValues(reason, s.GetFormerState()).Inc()
+			c.metrics.endings.WithLabelValues(reason, cmp.Or(s.GetFormerState(), "Unknown")).Inc()
 		}
 	}
 	if s.GetRestarts() != old.GetRestarts() {

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
@@ -39,9 +40,29 @@ func TestAPodThatOutlivesItsMachine(t *testing.T) {
 			if s.Phase() != test.state || !strings.Contains(s.GetMessage(), test.message) || s.Phase().Ended() != (s.GetReason() == v1alpha1.ReasonMigrated) {
 				t.Errorf("got %v", s)
 			}
+			if n := endingsFrom(t, w.cfg.Registerer.(prometheus.Gatherer), "Unknown"); (n == 1) != s.Phase().Ended() {
+				t.Errorf("a server that is %s counts as %v endings from an unknown state", s.Phase(), n)
+			}
 			w.wantTake("1", "a", false, "")
 		})
 	}
+}
+
+func endingsFrom(t *testing.T, g prometheus.Gatherer, state string) (n float64) {
+	families, err := g.Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, family := range families {
+		for _, m := range family.GetMetric() {
+			for _, label := range m.GetLabel() {
+				if label.GetName() == "former_state" && label.GetValue() == state {
+					n += m.GetCounter().GetValue()
+				}
+			}
+		}
+	}
+	return n
 }
 
 func TestAJournalThatOutlivesItsMachine(t *testing.T) {

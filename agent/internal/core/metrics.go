@@ -44,6 +44,7 @@ func newMetrics(c *Core) *metrics {
 	for _, reason := range []string{"Exited", "Crashed", "HealthFailed", "PodFailed", "PodDeleted", "Migrated"} {
 		m.endings.WithLabelValues(reason, "Allocated")
 	}
+	m.endings.WithLabelValues("Migrated", "Unknown")
 	c.cfg.Registerer.MustRegister(m)
 	return m
 }

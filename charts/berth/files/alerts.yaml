@@ -77,19 +77,21 @@ groups:
           summary: The agent on {{ $labels.node }} warns of {{ $labels.code }}.
           description: Run "berth status".
       - alert: BerthPortsLow
-        expr: sum by (range) (berth_agent_ports{state="free"}) / sum by (range) (berth_agent_ports) < 0.1
+        expr: |
+          sum by (range) (berth_agent_ports{state="free"} unless on (node) berth_agent_closed == 1)
+            / sum by (range) (berth_agent_ports unless on (node) berth_agent_closed == 1) < 0.1
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Only {{ $value | humanizePercentage }} of the ports in range {{ $labels.range }} are free.
+          summary: Only {{ $value | humanizePercentage }} of the ports in range {{ $labels.range }} are free on open nodes.
           description: Add nodes, or widen ports.ranges.
       - alert: BerthMatchesLost
         expr: |
           sum by (reason) (increase(berth_agent_endings_total{
-            former_state="Allocated", reason=~"Crashed|HealthFailed|PodFailed|Migrated"}[15m])) > 0
+            former_state=~"Allocated|Unknown", reason=~"Crashed|HealthFailed|PodFailed|Migrated"}[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: Matches have ended with {{ $labels.reason }}.
+          summary: Servers that had a match, or may have had one, ended with {{ $labels.reason }}.
           description: For ten minutes, "berth status" names the servers.
       - alert: BerthPortConflict
         expr: sum by (node) (increase(berth_agent_audit_findings_total{kind="PortConflict"}[15m])) > 0

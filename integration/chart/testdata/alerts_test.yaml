@@ -80,6 +80,7 @@ tests:
       - {series: 'berth_agent_audit_findings_total{node="n2", kind="PortConflict"}', values: 0x120 1x9}
       - {series: 'berth_agent_closed{node="busy"}', values: 1x130}
       - {series: 'berth_agent_closed{node="empty"}', values: 1x130}
+      - {series: 'berth_agent_ports{node="empty", range="default", state="free"}', values: 100x130} # of no use to anyone
       - {series: 'berth_agent_servers{node="busy", state="Allocated"}', values: 1x130}
     promql_expr_test:
       - expr: *firing
@@ -92,3 +93,11 @@ tests:
           - {labels: '{alertname="BerthMatchesLost"}', value: 1}
           - {labels: '{alertname="BerthPortConflict"}', value: 1}
           - {labels: '{alertname="BerthDrainBlocked"}', value: 1}
+
+  - name: a node reboots, and its agent cannot tell which servers had a match
+    interval: 1m
+    input_series:
+      - {series: berth_leader, values: 1x10}
+      - {series: 'berth_agent_endings_total{reason="Migrated", former_state="Unknown"}', values: 0x4 _x3 12x2}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="BerthMatchesLost"}', value: 1}]}
