@@ -23,7 +23,7 @@ const (
 	DoubleAllocation Breach = "double allocation"
 	// LostAllocation is an acknowledged allocation that Berth forgot, or one that it kept from its caller.
 	LostAllocation Breach = "lost allocation"
-	// MatchEnded is a player who lost the game's process before EXIT.
+	// MatchEnded is a player who lost the game's process before ending the match.
 	MatchEnded Breach = "match ended"
 	// LeakedPort is a port that outlived its server.
 	LeakedPort Breach = "leaked port"
@@ -50,19 +50,14 @@ type rule struct {
 
 var rules = []rule{
 	{
-		DoubleAllocation, "a server has one holder until EXIT",
+		DoubleAllocation, "a server has one holder until the match ends",
 		func(op Op) string { return when(op.granted() || op.Verb == Finish, op.Seat.String()) },
-		func(holder string, op Op) (bool, string) {
-			if op.Verb == Finish {
-				return true, when(holder != op.Ticket, holder)
-			}
-			return once(holder, op.Ticket)
-		},
+		hold,
 	},
 	{
-		DoubleAllocation, "a game process serves one ticket",
-		func(op Op) string { return when(op.Verb == Play, op.Instance) },
-		func(ticket string, op Op) (bool, string) { return once(ticket, op.Ticket) },
+		DoubleAllocation, "a game process serves one ticket until it is released",
+		func(op Op) string { return op.Instance },
+		hold,
 	},
 	{
 		DoubleAllocation, "a key has one server",
@@ -75,7 +70,7 @@ var rules = []rule{
 		func(has string, op Op) (bool, string) { return op.granted() || has == "", when(op.granted(), "yes") },
 	},
 	{
-		LostAllocation, "a server is Allocated from its reply until EXIT",
+		LostAllocation, "a server is Allocated from its reply until the match ends",
 		func(op Op) string { return when(op.granted() || op.Verb == Look || op.Verb == Finish, op.Ticket) },
 		func(held string, op Op) (bool, string) {
 			if op.Verb == Look {
@@ -85,13 +80,21 @@ var rules = []rule{
 		},
 	},
 	{
-		MatchEnded, "one process of the named server answers until EXIT",
+		MatchEnded, "one process of the named server answers until the match ends",
 		func(op Op) string { return when(op.Verb == Play, op.Ticket) },
 		func(instance string, op Op) (bool, string) {
 			same, instance := once(instance, op.Instance)
 			return same && op.Instance != "" && op.Name == op.Seat.Name, instance
 		},
 	},
+}
+
+// hold is a lock that only its holder's Finish frees.
+func hold(holder string, op Op) (bool, string) {
+	if op.Verb == Finish {
+		return true, when(holder != op.Ticket, holder)
+	}
+	return once(holder, op.Ticket)
 }
 
 // once is a register that can be written only once.
@@ -159,7 +162,7 @@ func evidence(ops []porcupine.Operation) string {
 	return text.String()
 }
 
-// excused accepts a server whose EXIT was lost, and the two ways in which a request without a key can strand one: its
+// excused accepts a server whose EXIT or release was lost, and the two ways in which a request without a key can strand one: its
 // reply never came, or the coordinator stopped before it could take back a try that it had given up.
 func excused(h History, left Leftover) bool {
 	return slices.ContainsFunc(h.Ops, func(op Op) bool {

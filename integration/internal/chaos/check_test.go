@@ -20,6 +20,12 @@ func op(verb Verb, at time.Duration, ticket string, seat Seat) Op {
 func grant(at time.Duration, ticket string, seat Seat) Op { return op(Allocate, at, ticket, seat) }
 func exit(at time.Duration, ticket string, seat Seat) Op  { return op(Finish, at, ticket, seat) }
 
+func release(at time.Duration, ticket string, seat Seat, instance string) Op {
+	o := exit(at, ticket, seat)
+	o.Instance = instance
+	return o
+}
+
 func fail(at time.Duration, ticket string, code codes.Code) Op {
 	o := op(Allocate, at, ticket, Seat{})
 	o.Code = code
@@ -62,6 +68,8 @@ func TestCheck(t *testing.T) {
 		"two callers at the same moment":    {ops(grant(0, "a", one), grant(0, "b", one)), DoubleAllocation},
 		"another's EXIT frees nothing":      {ops(grant(0, "a", one), exit(1, "c", one), grant(2, "b", one)), DoubleAllocation},
 		"one process for two tickets":       {ops(slices.Concat(match(0, "a", one, "x"), match(4, "b", one, "x"))...), DoubleAllocation},
+		"a released process serves again":   {ops(play(0, "a", one, one.Name, "x"), release(1, "a", one, "x"), play(2, "b", one, one.Name, "x")), ""},
+		"a process is released too late":    {ops(play(0, "a", one, one.Name, "x"), play(1, "b", one, one.Name, "x"), release(2, "a", one, "x")), DoubleAllocation},
 		"a key is repeated":                 {ops(fail(0, "k", codes.ResourceExhausted), grant(1, "k", one), fail(2, "k", codes.Unavailable), grant(3, "k", one)), ""},
 		"a key gets two servers":            {ops(grant(0, "k", one), grant(1, "k", two)), DoubleAllocation},
 		"a key's twin finds none":           {ops(grant(0, "k", one), fail(0, "k", codes.ResourceExhausted)), ""},

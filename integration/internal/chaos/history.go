@@ -18,7 +18,7 @@ const (
 	Play Verb = "play"
 	// Look asks the node's agent for the server's state.
 	Look Verb = "look"
-	// Finish is the player's EXIT.
+	// Finish is the player's EXIT, or its release of the server.
 	Finish Verb = "finish"
 )
 
@@ -39,6 +39,7 @@ type Op struct {
 	Seat Seat
 	Code codes.Code
 	// Name and Instance identify the process that answered a Play. They are empty if none did.
+	// A Finish has the Instance if it leaves the process to the next match.
 	Name, Instance string
 	// State is what a Look found.
 	State string

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,9 +13,12 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/gameclient"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -22,7 +26,11 @@ import (
 const (
 	requestTimeout = 3 * time.Second
 	packetEvery    = 200 * time.Millisecond
-	packetsPerLook = 4
+	packetsPerLook = 5
+	// exitOneIn is how rarely a match ends its game. The others give their server back, which needs no new pod.
+	exitOneIn = 8
+	// stayers is how many players play long matches, which last through the spells when no server is to be had.
+	stayers = 4
 )
 
 // A player is a matchmaker and its customer, who play one match after another. Those with an even id use keys.
@@ -116,9 +124,13 @@ func seatOf(reply *allocation.AllocationResponse) Seat {
 // play exchanges packets with the game for a few seconds, checks on the allocation meanwhile, and ends the match.
 func (p *player) play(ticket string, reply *allocation.AllocationResponse) {
 	base := Op{Ticket: ticket, Keyed: p.keyed(), Seat: seatOf(reply)}
-	end, repeat := time.Now().Add(between(p.random, 2*time.Second, 8*time.Second)), p.transport(p.random.IntN(2))
-	var own string
-	for n := 0; n == 0 || time.Now().Before(end); n++ {
+	length := between(p.random, 2*time.Second, 6*time.Second)
+	if p.id < stayers {
+		length *= 5
+	}
+	end, repeat := time.Now().Add(length), p.transport(p.random.IntN(2))
+	var own, id string
+	for n := 0; n == 0 || time.Now().Before(end) && !p.calmed(); n++ {
 		op := base
 		op.Verb, op.Call = Play, p.now()
 		ctx, cancel := context.WithTimeout(p.Ctx, p.silence)
@@ -133,41 +145,44 @@ func (p *player) play(ticket string, reply *allocation.AllocationResponse) {
 			return
 		}
 		if n%packetsPerLook == 0 {
-			p.look(base, reply.GetNodeName())
+			id = cmp.Or(p.look(base, reply.GetNodeName()), id)
 		}
 		time.Sleep(packetEvery)
 	}
 	if p.keyed() {
 		p.request(ticket, repeat)
 	}
-	p.look(base, reply.GetNodeName())
-	p.finish(base, own)
+	id = cmp.Or(p.look(base, reply.GetNodeName()), id)
+	p.finish(base, own, when(p.random.IntN(exitOneIn) > 0, id))
 }
 
-// look records nothing while the agent is down.
-func (p *player) look(op Op, node string) {
+// look returns the id of the server's allocation. It records nothing while the agent is down.
+func (p *player) look(op Op, node string) (id string) {
 	op.Verb, op.Call, op.State = Look, p.now(), "absent"
 	ctx, cancel := context.WithTimeout(p.Ctx, requestTimeout)
 	defer cancel()
 	var page struct{ Servers []json.RawMessage }
 	if p.AgentDebug(ctx, node, "/debug/servers", &page) != nil {
-		return
+		return ""
 	}
 	for _, text := range page.Servers {
 		s := &agentpb.Server{}
 		if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(text, s); err != nil {
 			p.trouble("the agent of %s lists a server that cannot be read: %v", node, err)
-			return
+			return ""
 		}
 		if ports := s.GetSpec().PublicPorts(); s.Key() == p.Namespace+"/"+op.Seat.Name && strings.HasSuffix(op.Seat.Address, fmt.Sprint(":", ports[0].Port)) {
 			op.State = strings.TrimSpace(s.GetState() + " " + when(s.Phase().Ended(), s.GetReason()))
+			id = s.GetAllocation().GetId()
 		}
 	}
 	p.record(op)
+	return id
 }
 
-// finish sends EXIT once, on a connection that the player's own game has just answered, so it can end no other.
-func (p *player) finish(base Op, own string) {
+// finish releases the allocation id, if there is one. Otherwise it sends EXIT once, on a connection that the player's
+// own game has just answered, so it can end no other.
+func (p *player) finish(base Op, own, id string) {
 	op := base
 	op.Verb, op.Call = Play, p.now()
 	err := rig.Poll(p.Ctx, p.silence, func(ctx context.Context) error {
@@ -184,7 +199,7 @@ func (p *player) finish(base Op, own string) {
 		}
 		op.Name, op.Instance = answer.Name, answer.Instance
 		p.record(op)
-		if answer.Instance == own {
+		if answer.Instance == own && id == "" {
 			base.Verb, base.Call = Finish, p.now()
 			_, _ = gameclient.Exchange(conn, "EXIT 0", requestTimeout) // the game's last words may be lost with its pod
 			p.record(base)
@@ -193,5 +208,21 @@ func (p *player) finish(base Op, own string) {
 	})
 	if err != nil {
 		p.record(op)
+	} else if op.Instance == own && id != "" {
+		p.release(base, own, id)
 	}
+}
+
+// release returns the server to Ready, as "berth release" does. Naming the allocation makes a late write harmless.
+func (p *player) release(op Op, own, id string) {
+	op.Verb, op.Call, op.Instance = Finish, p.now(), own
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, v1alpha1.AnnotationRelease, id)
+	err := rig.Poll(p.Ctx, rig.Patience, func(ctx context.Context) error {
+		_, err := p.Berth.Servers(p.Namespace).Patch(ctx, op.Seat.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err
+	})
+	if err != nil {
+		p.trouble("ticket %s could not release %s: %v", op.Ticket, op.Seat, err)
+	}
+	p.record(op)
 }

@@ -18,11 +18,13 @@ type Report struct {
 }
 
 type tally struct {
-	requests, keyed, unkeyed, repeats, packets, looks, matches int
+	requests, keyed, unkeyed, repeats, packets, looks, matches, released int
+	// exposed sums, over the faults, the matches that were under way as each began.
+	exposed int
 }
 
 func (h History) tally() (t tally) {
-	served := map[string]bool{}
+	served := map[string]time.Duration{} // when each ticket first got its server
 	for _, op := range h.Ops {
 		switch op.Verb {
 		case Play:
@@ -33,19 +35,28 @@ func (h History) tally() (t tally) {
 			t.looks++
 		case Finish:
 			t.matches++
+			if op.Instance != "" {
+				t.released++
+			}
+			for _, s := range h.Strikes {
+				if served[op.Ticket] < s.Began && s.Began < op.Call {
+					t.exposed++
+				}
+			}
 		case Allocate:
 			t.requests++
 			switch {
 			case !op.granted():
 				continue
-			case served[op.Ticket]:
+			case served[op.Ticket] != 0:
 				t.repeats++
+				continue
 			case op.Keyed:
 				t.keyed++
 			default:
 				t.unkeyed++
 			}
-			served[op.Ticket] = true
+			served[op.Ticket] = op.Return
 		}
 	}
 	return t
@@ -107,7 +118,8 @@ func (r Report) String() string {
 	line("seed", "%d", r.Seed)
 	line("faults", "%d in %s: %s", len(r.Strikes), r.Took.Round(time.Second), strings.Join(kinds, ", "))
 	line("allocations", "%d keyed and %d unkeyed, from %d requests; %d repeats of a key answered", t.keyed, t.unkeyed, t.requests, t.repeats)
-	line("matches", "%d played to EXIT, with %d packets answered and %d looks at an agent", t.matches, t.packets, t.looks)
+	line("matches", "%d played to the end, %d of them then released, with %d packets answered and %d looks at an agent", t.matches, t.released, t.packets, t.looks)
+	line("under way", "%.1f matches as a fault began, on average", float64(t.exposed)/float64(max(len(r.Strikes), 1)))
 	line("churn", "%d scalings, %d rollouts, %d evictions tried", r.Scalings, r.Rollouts, r.Evictions)
 	line("left over", "%d servers Allocated with no player", len(r.Leftovers))
 	line("violations", "%s", strings.Join(breaches, ", "))

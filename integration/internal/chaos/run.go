@@ -17,7 +17,7 @@ import (
 
 const (
 	setName = "chaos"
-	players = 6
+	players = 12
 	// ticketKey is the annotation by which an allocated server names the request that took it.
 	ticketKey = "chaos.test/ticket"
 )
@@ -111,12 +111,12 @@ func (r *run) trouble(format string, args ...any) {
 // allocation of that moment races a removal.
 func (r *run) churn(ctx context.Context, random *rand.Rand) {
 	for step := 1; ctx.Err() == nil; step++ {
-		spare, pause, rollout := int32(5+random.IntN(5)), between(random, 2*time.Second, 4*time.Second), step%6 == 2
+		// Pods are the slowest thing here to start, so a step makes few: the faults must find matches under way.
+		replicas, pause, rollout := int32(players+1+2*(step%2)+random.IntN(2)), between(random, 2*time.Second, 4*time.Second), step%12 == 2
 		call, cancel := context.WithTimeout(ctx, 10*time.Second)
 		// A failed step is what the faults are for. The report counts those that worked.
 		if set, err := r.Berth.Sets(r.Namespace).Get(call, setName, metav1.GetOptions{}); err == nil {
-			replicas := set.Status.AllocatedReplicas + spare
-			if step%8 == 5 {
+			if step%20 == 7 {
 				replicas, pause = 0, pause/4
 			}
 			if replicas != *set.Spec.Replicas && r.patchSet(call, fmt.Sprintf(`{"replicas":%d}`, replicas)) == nil {
