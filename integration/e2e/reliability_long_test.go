@@ -35,7 +35,7 @@ func TestTwoVersionsSideBySide(t *testing.T) {
 	relUndisturbed(e, func() {
 		// First new coordinators command old agents, and then old coordinators new agents.
 		for _, next := range []rig.Component{rig.Coordinator, rig.Agent} {
-			values := relShippedPause(rig.Values{string(next) + ".image.repository": "localhost/berth-" + string(next) + "-next"})
+			values := rig.Values{string(next) + ".image.repository": "localhost/berth-" + string(next) + "-next"}
 			if next == rig.Coordinator {
 				e.UseValues(values)
 			} else {
@@ -75,8 +75,14 @@ func TestKeysRotateWithoutAnOutage(t *testing.T) {
 				return err
 			})
 			// Open connections outlive a rotation. This forces new ones in each stage.
+			killed := time.Now()
 			relKillAgent(e, node.Name)
 			e.Must(e.WaitHealthy(e.Ctx))
+			m, err := e.AgentMetrics(e.Ctx, node.Name)
+			e.Must(err)
+			started := time.UnixMilli(int64(1000 * m.Sum("process_start_time_seconds")))
+			t.Logf("stage %s: the kubelet started the agent again after %s, and all was healthy after %s",
+				stage, started.Sub(killed).Round(100*time.Millisecond), time.Since(killed).Round(100*time.Millisecond))
 		}
 	})
 	if bytes.Equal(relSecret(e, "berth-agent-keys")[identity.FileCert], old[identity.FileCert]) {

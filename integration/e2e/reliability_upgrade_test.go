@@ -16,27 +16,24 @@ import (
 	"berth.dev/berth/integration/internal/rig"
 )
 
-// relShippedPause is the chart's own agent.minReadySeconds, which the rig takes away to save time. It is
-// what lets coordinators find a new agent before the next one stops.
-func relShippedPause(values rig.Values) rig.Values {
-	values["agent.minReadySeconds"] = 5
-	return values
-}
-
 // relUndisturbed runs change while each node has a match with a player, and matchmakers call the Service.
 // No request may fail, except that a keyed one may be told to retry.
 func relUndisturbed(e *rig.Env, change func()) {
 	const size = 8
+	e.RequireNoServers() // Distributed weighs whole nodes, and must give each of them a match
 	e.CreateSet("arena", size, rig.Distributed)
 	servers := e.WaitReady("arena", size)
 	a := e.ServiceAllocator("node-1")
 	spread := e.Request("arena")
 	spread.Scheduling = allocation.AllocationRequest_Distributed
-	taken := map[string]bool{}
+	taken, nodes := map[string]bool{}, map[string]bool{}
 	for range 2 {
 		match := e.AllocateWith(a.GRPC, spread)
-		taken[match.GameServerName] = true
+		taken[match.GameServerName], nodes[match.NodeName] = true, true
 		relJoin(e, rig.ReplyAddress(match))
+	}
+	if len(nodes) != 2 {
+		e.Fatalf("both matches are on %v", nodes)
 	}
 	stopGRPC, stopREST, stopKeyed := relTraffic(e, a.GRPC, "arena", false), relTraffic(e, a.REST, "arena", false), relTraffic(e, a.GRPC, "arena", true)
 
@@ -78,8 +75,9 @@ func TestHelmUpgradeDisturbsNobody(t *testing.T) {
 	e := rig.Exclusive(t)
 	relUndisturbed(e, func() {
 		// The label has no effect, so it stays: taking it off would roll everything again.
+		// The rig sets agent.minReadySeconds to 0, so readiness alone keeps the rollout from outrunning the coordinators.
 		mark := map[string]string{"upgrade": rand.Text()}
-		e.Must(e.Upgrade(e.Ctx, relShippedPause(rig.Values{"agent.podLabels": mark, "coordinator.podLabels": mark})))
+		e.Must(e.Upgrade(e.Ctx, rig.Values{"agent.podLabels": mark, "coordinator.podLabels": mark}))
 		for _, c := range []rig.Component{rig.Agent, rig.Coordinator} {
 			pods, err := e.Pods(e.Ctx, c)
 			e.Must(err)
