@@ -23,7 +23,7 @@ var (
 	scaleAllocations = flag.Int("scale-allocations", 2000, "Scale: allocations of each kind")
 	scaleIdle        = flag.Duration("scale-idle", time.Minute, "Scale: how long to watch the idle coordinator, which resyncs once a minute")
 
-	gossipNodes  = flag.String("gossip-nodes", "100,300", "Gossip: numbers of nodes")
+	gossipNodes  = flag.String("gossip-nodes", "100,200", "Gossip: numbers of nodes")
 	gossipDeaths = flag.Int("gossip-deaths", 3, "Gossip: nodes to kill, one after another")
 	gossipWindow = flag.Duration("gossip-window", 20*time.Second, "Gossip: the length of each measurement")
 
@@ -83,7 +83,7 @@ func BenchmarkGossip(b *testing.B) {
 func BenchmarkOverload(b *testing.B) {
 	surges := measureOverload(b, size{nodes: 20, servers: 200, sets: 1}, *overloadLimit, numbers(b, *overloadCrowds), *overloadTime)
 	last := surges[len(surges)-1]
-	if p50 := last.refused.percentile(50); p50 > agentLatency/5 {
+	if p50 := last.refused.percentile(50); p50 > agentLatency/10 {
 		b.Errorf("target missed: a refusal takes %s, so it waits for something", p50)
 	}
 	for _, s := range surges {

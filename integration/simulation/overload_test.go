@@ -21,9 +21,9 @@ import (
 const (
 	// agentLatency keeps requests in flight, which a coordinator that shares its cores with its callers otherwise
 	// answers as fast as they can ask. It is under the time after which an allocator gives up on an agent.
-	agentLatency = 250 * time.Millisecond
+	agentLatency = 500 * time.Millisecond
 	// backOff is the mean wait of a caller that was refused.
-	backOff = time.Second
+	backOff = 2 * time.Second
 	// callersEach share one connection.
 	callersEach = 256
 )
@@ -62,8 +62,11 @@ func measureOverload(t testing.TB, s size, limit int, multiples []int, each time
 
 	_, err = p.agents.get(controlPort, "/latency?set=0s")
 	check(t, err)
-	if count := p.checkAgents(given); count != int64(served) {
-		t.Errorf("the servers count %d players, and %d callers were served", count, served)
+	// An attempt that an agent answered too late may have counted a player, whose caller was then sent elsewhere.
+	count, late := int(p.checkAgents(given)), p.leader.metrics().sum("berth_allocation_misses_total", "unanswered")
+	report(t, "%d callers were served, the servers count %d players, and %d attempts were answered too late", served, count, late)
+	if count < served || count > served+late {
+		t.Error("the count of players is wrong")
 	}
 	_, err = client.Allocate(t.Context(), p.joinRequest(0))
 	check(t, err)
