@@ -37,6 +37,10 @@ var (
 	soakRate    = flag.Int("soak-rate", 10, "Soak: matches a second")
 )
 
+func init() {
+	flag.DurationVar(&patience, "patience", 15*time.Minute, "the longest wait for any one condition")
+}
+
 // Each benchmark is one long run, whatever b.N is: pass -benchtime 1x.
 
 func BenchmarkCluster(b *testing.B) {

@@ -22,7 +22,7 @@ import (
 )
 
 // patience bounds every wait for a condition.
-const patience = 10 * time.Minute
+var patience = 4 * time.Minute
 
 // process is a child that ends with its test. Only the test's own goroutine may call its methods.
 type process struct {
