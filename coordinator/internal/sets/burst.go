@@ -11,6 +11,8 @@ const (
 	burstGap = 40 * time.Millisecond
 	// burstLead is the longest that a burst holds the controllers back. Demand that lasts shares the cores with them.
 	burstLead = 500 * time.Millisecond
+	// leadEvery spaces the leads, so that demand which comes and goes leaves the controllers most of the time.
+	leadEvery = 5 * burstLead
 )
 
 // burst lets a run of allocations be served before it is recorded, because recording one costs the cluster many
@@ -25,7 +27,7 @@ func (b *burst) note() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
-	if now.Sub(b.last) > burstGap {
+	if now.Sub(b.last) > burstGap && now.Sub(b.began) > leadEvery {
 		b.began = now
 	}
 	b.last = now
@@ -33,10 +35,9 @@ func (b *burst) note() {
 
 // yield returns when the burst that is under way, if any, has ended or has had its lead.
 func (b *burst) yield(ctx context.Context) {
-	limit := time.Now().Add(burstLead) // one burst may follow another at once
 	for {
 		b.mu.Lock()
-		wait := min(time.Until(b.last.Add(burstGap)), time.Until(b.began.Add(burstLead)), time.Until(limit))
+		wait := min(time.Until(b.last.Add(burstGap)), time.Until(b.began.Add(burstLead)))
 		b.mu.Unlock()
 		if wait <= 0 {
 			return

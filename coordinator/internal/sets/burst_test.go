@@ -31,3 +31,26 @@ func TestControllersYieldToTheStartOfABurst(t *testing.T) {
 		})
 	}
 }
+
+func TestDemandThatComesAndGoesDoesNotStarveTheControllers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const span, pass = 10 * time.Second, time.Millisecond
+		var b burst
+		go func() {
+			for at := time.Duration(0); at < span; at += 10 * time.Millisecond {
+				if at%burstLead < burstLead-2*burstGap {
+					b.note()
+				}
+				time.Sleep(10 * time.Millisecond)
+			}
+		}()
+		var worked time.Duration
+		for end := time.Now().Add(span + time.Second); time.Now().Before(end); worked += pass {
+			b.yield(t.Context())
+			time.Sleep(pass)
+		}
+		if worked < span*3/4 {
+			t.Errorf("the controllers worked for only %s of %s", worked, span)
+		}
+	})
+}
