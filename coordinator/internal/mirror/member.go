@@ -97,10 +97,13 @@ func (m Member) Finished() bool {
 
 // migration speaks for an agent that cannot: after a reboot the kubelet reports the dead pods before the agent is back.
 func (m Member) migration() (state v1alpha1.State, message string) {
-	if m.Live && m.Server != nil {
+	switch {
+	case m.Server == nil:
+		return agentpb.MachineOf(m.Pod.Annotations).Migration(m.Pod.Spec.NodeName, m.BootID)
+	case m.Live:
 		return "", ""
 	}
-	return agentpb.MachineOf(m.Pod.Annotations).Migration(m.Pod.Spec.NodeName, m.BootID)
+	return m.Server.Machine().Migration(m.Pod.Spec.NodeName, m.BootID) // its last word outranks an annotation
 }
 
 // State is the freshest word on where the run stands.

@@ -70,6 +70,11 @@ func failedIn(boot string) step {
 	return func(s *scene) { s.Pod.Status.Phase, s.BootID = corev1.PodFailed, boot }
 }
 
+func mislabelled(s *scene) {
+	s.Pod.Annotations[v1alpha1.AnnotationMachine] = agentpb.Machine{Node: "other", WasReady: true}.Annotation()
+}
+
+func quiet(s *scene)     { s.Live = false }
 func starting(s *scene)  { s.Server.State, s.Server.WasReady = string(v1alpha1.Starting), false }
 func elsewhere(s *scene) { s.Pod.Spec.NodeName = "other" }
 func retire(s *scene) {
@@ -106,6 +111,8 @@ func TestStatus(t *testing.T) {
 		"an agent outranks the Node":    {[]step{marked, failedIn("stale")}, "Unhealthy PodFailed last=PodFailed/Ready failures=1"},
 		"back on another node":          {[]step{allocate, marked, silence, elsewhere}, "Unhealthy Migrated last=Migrated/Allocated"},
 		"another node before Ready":     {[]step{starting, marked, silence, elsewhere}, "Starting AgentSilent silent"},
+		"a reboot after its last word":  {[]step{allocate, marked, quiet, failedIn("second")}, "Unhealthy Migrated last=Migrated/Allocated"},
+		"a wrong annotation":            {[]step{allocate, marked, quiet, mislabelled}, "Allocated AgentSilent in-use silent"},
 		"a retirement keeps its reason": {[]step{retire, end(v1alpha1.Shutdown, v1alpha1.ReasonPodDeleted)}, "Shutdown ScaleDown last=ScaleDown/Ready"},
 		"a written end is not enough":   {[]step{allocate, func(s *scene) { s.GS.Status.State = v1alpha1.Shutdown }}, "Allocated in-use"},
 		"a new run clears opsState":     {[]step{ops(v1alpha1.OpsAllocated), nextRun}, "Ready allocatable last=PodDeleted/Ready"},
