@@ -20,8 +20,9 @@ import (
 const (
 	maxRequestBytes = 1 << 20
 	// maxReading bounds the requests that are open at once, above the allocator's own default limit.
-	maxReading = 2 * allocator.DefaultMaxInFlight
-	keyHeader  = "Idempotency-Key"
+	maxReading  = 2 * allocator.DefaultMaxInFlight
+	readTimeout = 10 * time.Second
+	keyHeader   = "Idempotency-Key"
 
 	// drainFor is how long open connections are still served after a stop, so that a busy client
 	// learns of it from a reply. HTTP/1.1 has no other way to close without failing a request.
@@ -65,7 +66,7 @@ func (f *Frontend) Serve(ctx context.Context, l net.Listener) error {
 		Handler:     http.HandlerFunc(f.route),
 		Protocols:   &http.Protocols{},
 		ErrorLog:    slog.NewLogLogger(f.log.Handler(), slog.LevelDebug),
-		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: time.Hour,
+		ReadTimeout: readTimeout, WriteTimeout: 30 * time.Second, IdleTimeout: time.Hour,
 		MaxHeaderBytes: 32 << 10,
 		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxReading},
 		ConnState: func(_ net.Conn, state http.ConnState) {

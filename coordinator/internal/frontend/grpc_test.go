@@ -6,8 +6,10 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"google.golang.org/grpc"
@@ -64,6 +66,12 @@ func TestMalformedGRPCTakesNoServer(t *testing.T) {
 	}
 	if _, err := r.grpc.Allocate(t.Context(), &allocation.AllocationRequest{}); err != nil {
 		t.Errorf("the server should be left: %v", err)
+	}
+}
+
+func TestAStalledRequestMayBeRetried(t *testing.T) {
+	if _, err := readMessage(iotest.ErrReader(os.ErrDeadlineExceeded)); status.Code(err) != codes.Unavailable {
+		t.Errorf("got %v", err)
 	}
 }
 

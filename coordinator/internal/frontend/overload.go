@@ -3,6 +3,7 @@ package frontend
 import (
 	"errors"
 	"io"
+	"os"
 	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
@@ -36,8 +37,11 @@ func (b *meteredBody) release() { b.total.Add(-b.charged) }
 
 // unreadable is the refusal of a body that could not be read.
 func unreadable(err error) error {
-	if errors.Is(err, errOverloaded) {
+	switch {
+	case errors.Is(err, errOverloaded):
 		return errOverloaded
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return status.Errorf(codes.Unavailable, "the request did not arrive within %s: retry", readTimeout)
 	}
 	return status.Errorf(codes.InvalidArgument, "cannot read the request: %v", err)
 }
