@@ -162,7 +162,7 @@ func evidence(ops []porcupine.Operation) string {
 	return text.String()
 }
 
-// excused accepts a server whose EXIT or release was lost, and the two ways in which a request without a key can strand one: its
+// excused accepts a server whose EXIT was lost, and the two ways in which a request without a key can strand one: its
 // reply never came, or the coordinator stopped before it could take back a try that it had given up.
 func excused(h History, left Leftover) bool {
 	return slices.ContainsFunc(h.Ops, func(op Op) bool {
@@ -170,7 +170,8 @@ func excused(h History, left Leftover) bool {
 		case op.Verb != Allocate || op.Ticket != left.Ticket:
 			return false
 		case op.Seat == left.Seat:
-			return true
+			// A release is stored in Kubernetes, so it cannot be lost.
+			return !slices.ContainsFunc(h.Ops, func(end Op) bool { return end.Verb == Finish && end.Ticket == op.Ticket && end.Instance != "" })
 		case op.Keyed:
 			return false
 		case op.Code != codes.OK && op.Code != codes.ResourceExhausted:

@@ -83,6 +83,7 @@ func TestCheck(t *testing.T) {
 		"another server answers":            {ops(play(0, "a", one, two.Name, "x")), MatchEnded},
 		"a port is left":                    {History{Leaks: []string{"port 7000"}}, LeakedPort},
 		"an EXIT was lost":                  {left(ops(match(0, "k", two, "x")...), "k"), ""},
+		"a release was ignored":             {left(ops(grant(0, "k", two), release(1, "k", two, "x")), "k"), LostAllocation},
 		"an unkeyed reply was lost":         {left(ops(fail(0, "a", codes.DeadlineExceeded)), "a"), ""},
 		"a try outlived its coordinator":    {left(ops(grant(0, "a", one)), "a", killed(KillLeader, 2)), ""},
 		"a try was never taken back":        {left(ops(grant(0, "a", one)), "a", killed(KillAgent, 2), killed(KillLeader, 100)), LostAllocation},
