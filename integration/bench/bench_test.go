@@ -16,6 +16,7 @@ var (
 	servers = flag.Int("servers", 100, "the size of the fleet")
 	clients = flag.Int("clients", 32, "how many clients allocate at once")
 	rounds  = flag.Int("rounds", 1, "how often to take the whole fleet, with one client and with many; 0 skips all allocation")
+	pause   = flag.Duration("pause", 50*time.Millisecond, "the wait between the requests of a steady client; 0 skips it")
 	sustain = flag.Duration("sustain", 10*time.Second, "how long to re-allocate by counter; 0 skips it")
 	idle    = flag.Duration("idle", 30*time.Second, "how long to watch Berth's idle agent on the local cluster; 0 skips it")
 	settle  = flag.Duration("settle", 5*time.Second, "the pause before each measurement")
@@ -53,9 +54,14 @@ func BenchmarkHost(b *testing.B) {
 		if round > 0 {
 			f.release()
 		}
-		f.takeAll("One client", "single", 1)
+		f.takeAll("One client", "single", 1, 0)
 		f.release()
-		f.takeAll(fmt.Sprintf("%d clients", *clients), "burst", *clients)
+		f.takeAll(fmt.Sprintf("%d clients", *clients), "burst", *clients, 0)
+	}
+	// Berth serves a burst before it records it. A steady client meets it at that work.
+	if *rounds > 0 && *pause > 0 {
+		f.release()
+		f.takeAll("Steady client", "steady", 1, *pause)
 	}
 	if *rounds > 0 && *sustain > 0 {
 		f.share()
@@ -66,6 +72,23 @@ func BenchmarkHost(b *testing.B) {
 		floor := f.startBare(pods)
 		t.report("Bare pods", "bare-s", floor.Seconds(), "s from 0 to %d ready", len(pods))
 		t.report("Start", "start/bare", started.Seconds()/floor.Seconds(), "times bare pods")
+	}
+	if t.rig != nil {
+		t.checkTargets()
+	}
+}
+
+// ceilings are those of Berth's targets that need no other host to compare with.
+var ceilings = map[string]float64{
+	"start/bare": 1.15, "writes/server": 5, "watches/server": 0, "agent-MiB": 30, "agent-%cpu": 1,
+	"single-errors": 0, "burst-errors": 0, "steady-errors": 0, "counter-errors": 0,
+}
+
+func (t *target) checkTargets() {
+	for unit, values := range t.figures {
+		if most, ok := ceilings[unit]; ok && slices.Max(values) > most {
+			t.Errorf("target missed: %.2f %s is over %v", slices.Max(values), unit, most)
+		}
 	}
 }
 
@@ -80,8 +103,8 @@ func busiest(pods []corev1.Pod) (node string, most int) {
 }
 
 // takeAll sends one request for each server. None may be handed out twice.
-func (f *fleet) takeAll(title, unit string, clients int) {
-	l := f.drive(clients, request(f.name), func(sent int, _ time.Duration) bool { return sent < *servers })
+func (f *fleet) takeAll(title, unit string, clients int, pause time.Duration) {
+	l := f.drive(clients, pause, request(f.name), func(sent int, _ time.Duration) bool { return sent < *servers })
 	f.reportLoad(title, unit, l)
 	if len(l.servers) != len(l.latencies) {
 		f.Errorf("%d allocations named only %d servers", len(l.latencies), len(l.servers))
@@ -94,7 +117,7 @@ func (f *fleet) takeAll(title, unit string, clients int) {
 // share re-allocates by counter, and then waits until Kubernetes has a record of every room that was given out.
 func (f *fleet) share() {
 	before, _ := f.apiUse()
-	l := f.drive(*clients, roomRequest(f.name), func(_ int, elapsed time.Duration) bool { return elapsed < *sustain })
+	l := f.drive(*clients, 0, roomRequest(f.name), func(_ int, elapsed time.Duration) bool { return elapsed < *sustain })
 	ended := time.Now()
 	f.awaitRooms(len(l.latencies), len(l.latencies)+l.failures)
 	lag := time.Since(ended)

@@ -54,9 +54,9 @@ func roomRequest(fleet string) *allocation.AllocationRequest {
 	return req
 }
 
-// drive has each client send req, one at a time, for as long as more allows. More is given the number
-// of requests so far and the time since the first. Connections are opened before the clock starts.
-func (t *target) drive(clients int, req *allocation.AllocationRequest, more func(sent int, elapsed time.Duration) bool) load {
+// drive has each client send req, one at a time and pause apart, for as long as more allows. More is given the
+// number of requests so far and the time since the first. Connections are opened before the clock starts.
+func (t *target) drive(clients int, pause time.Duration, req *allocation.AllocationRequest, more func(sent int, elapsed time.Duration) bool) load {
 	call := func(allocate rig.AllocateFunc, req *allocation.AllocationRequest) (*allocation.AllocationResponse, error) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
@@ -93,6 +93,7 @@ func (t *target) drive(clients int, req *allocation.AllocationRequest, more func
 				asked := time.Now()
 				reply, err := call(allocate, req)
 				took := time.Since(asked)
+				time.Sleep(pause)
 				mu.Lock()
 				if err != nil {
 					result.failures++

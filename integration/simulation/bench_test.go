@@ -65,9 +65,10 @@ func BenchmarkScale(b *testing.B) {
 				return
 			}
 			times, slower := float64(nodes)/float64(sizes[0]), float64(c.p50)/float64(base.p50)
-			report(b, "%.0f times the size: %.2f times the p50, %.1f times the peak memory, %.1f times the live heap, %.1f times the idle processor time",
-				times, slower, c.peak/base.peak, c.heap/base.heap, c.idle/base.idle)
-			if slower > 2 {
+			steady := float64(c.steadyP50) / float64(base.steadyP50)
+			report(b, "%.0f times the size: %.2f times the p50 in a burst and %.2f when steady, %.1f times the peak memory, %.1f times the live heap, %.1f times the idle processor time",
+				times, slower, steady, c.peak/base.peak, c.heap/base.heap, c.idle/base.idle)
+			if max(slower, steady) > 2 {
 				b.Error("target missed: the p50 is more than twice as long")
 			}
 			// The processor time of the smaller size is a few ticks of the clock, and its data fits the caches.

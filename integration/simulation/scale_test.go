@@ -58,7 +58,7 @@ func (p *parked) settle(allocated int) {
 
 // cost is what one size costs the coordinator. Memory is in MiB, and idle is a share of one core.
 type cost struct {
-	p50              time.Duration
+	p50, steadyP50   time.Duration
 	peak, heap, idle float64
 }
 
@@ -95,6 +95,7 @@ func measureScale(t testing.TB, s size, count int, idle time.Duration) (c cost) 
 	steady := load{count: max(count/4, 1), callers: 1, pause: 25 * time.Millisecond}
 	start, before := time.Now(), p.leader.cpuSeconds()
 	took := p.allocate(client, given, steady)
+	c.steadyP50 = took.percentile(50)
 	report(t, "allocation, one every %s: %s; %.0f%% of a core", steady.pause, took, 100*(p.leader.cpuSeconds()-before)/time.Since(start).Seconds())
 	p.settle(len(given.nodes))
 

@@ -32,6 +32,9 @@ func BenchmarkDay(b *testing.B) {
 				b.ReportMetric(100*got.empty/got.ideal, "%empty-nodes")
 				b.ReportMetric(100*(got.paid/got.matchesAlone-1), "%over-matches")
 				b.ReportMetric(100*float64(got.delayed)/float64(got.requests), "%delayed")
+				if scheduling == v1alpha1.Packed && got.overIdeal() > 10 {
+					b.Errorf("target missed: %.1f%% over the ideal of %.0f node-hours, which is not within 10%%", got.overIdeal(), got.ideal)
+				}
 			})
 		}
 	}
