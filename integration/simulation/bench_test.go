@@ -21,7 +21,7 @@ var (
 	scaleServers     = flag.Int("scale-servers", 100, "Scale: servers on each node")
 	scaleSets        = flag.Int("scale-sets", 20, "Scale: sets, each spread over all nodes")
 	scaleAllocations = flag.Int("scale-allocations", 2000, "Scale: allocations of each kind")
-	scaleIdle        = flag.Duration("scale-idle", time.Minute, "Scale: how long to watch the idle coordinator, which resyncs once a minute")
+	scaleIdle        = flag.Duration("scale-idle", time.Minute, "Scale: how long to watch the idle coordinator")
 
 	gossipNodes  = flag.String("gossip-nodes", "100,200", "Gossip: numbers of nodes")
 	gossipDeaths = flag.Int("gossip-deaths", 3, "Gossip: nodes to kill, one after another")

@@ -62,7 +62,7 @@ type cost struct {
 	peak, heap, idle float64
 }
 
-// measureScale takes under four times count servers. The idle time should span one of the controllers' resyncs.
+// measureScale takes under four times count servers.
 func measureScale(t testing.TB, s size, count int, idle time.Duration) (c cost) {
 	p := newParked(t, s)
 	_, startupPeak := p.leader.resident()

@@ -76,12 +76,12 @@ func (m Member) Provisional() bool {
 
 // Unborn reports whether the pod, in exactly this version, cannot have been Ready.
 func (m Member) Unborn() bool {
-	return m.Pod != nil && (m.Pod.Spec.NodeName == "" || m.Provisional() && m.Server == nil)
+	return m.Pod != nil && (m.Pod.Spec.NodeName == "" || m.Server == nil && m.Provisional())
 }
 
 // Committed reports whether the GameServer records the end of a run that the agent has given up.
 func (m Member) Committed() bool {
-	return m.Pod != nil && m.GS.Status.Run == m.Run() && m.GS.Status.State.Ended() &&
+	return m.Pod != nil && m.GS.Status.State.Ended() && m.GS.Status.Run == m.Run() &&
 		(m.Server.GetRetired() != "" || m.Server.Phase().Ended() || m.podOver())
 }
 
@@ -133,7 +133,7 @@ func (m Member) State() v1alpha1.State {
 
 // Silent reports whether only an agent could say if the server is in use, and none does.
 func (m Member) Silent() bool {
-	return m.Pod != nil && !m.Unborn() && !m.State().Ended() && (!m.Live || m.Server == nil)
+	return m.Pod != nil && (!m.Live || m.Server == nil) && !m.Unborn() && !m.State().Ended()
 }
 
 // InUse reports whether the agent or the user holds the server to be in use.

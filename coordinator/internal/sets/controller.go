@@ -38,7 +38,6 @@ const (
 	detailDelay    = time.Second
 	setDetailDelay = 250 * time.Millisecond
 
-	resync     = time.Minute
 	passLimit  = 30 * time.Second
 	rpcTimeout = 3 * time.Second
 	// parallel is how many writes one pass of a set makes at once.
@@ -62,6 +61,10 @@ type Config struct {
 }
 
 type queue = workqueue.TypedRateLimitingInterface[types.NamespacedName]
+
+func newQueue() queue {
+	return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](50*time.Millisecond, 5*time.Second))
+}
 
 // Controller listens from the start, and acts only during Run.
 type Controller struct {
@@ -168,9 +171,6 @@ func (c *Controller) Run(ctx context.Context) {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
 	defer broadcaster.Shutdown()
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.cfg.Cluster.Kube.CoreV1().Events("")})
-	newQueue := func() queue {
-		return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](50*time.Millisecond, 5*time.Second))
-	}
 	t := &term{Config: c.cfg, sets: newQueue(), servers: newQueue(), events: broadcaster.NewRecorder(scheme, corev1.EventSource{Component: "berth"})}
 	c.term.Store(t)
 	defer c.term.Store(nil)
@@ -183,21 +183,7 @@ func (c *Controller) Run(ctx context.Context) {
 	for range 8 {
 		group.Go(func() { c.work(ctx, "server", t.servers, t.syncServer) })
 	}
-	for ctx.Err() == nil {
-		for _, set := range t.Cluster.Sets.List() {
-			t.sets.Add(store.Key(set))
-		}
-		for _, gs := range t.Cluster.Servers.List() {
-			t.servers.AddAfter(store.Key(gs), serverDelay)
-		}
-		for _, pod := range t.Cluster.Pods.List() {
-			t.servers.AddAfter(store.Key(pod), serverDelay)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(resync):
-		}
-	}
+	t.resync(ctx)
 	t.sets.ShutDown()
 	t.servers.ShutDown()
 	group.Wait()
