@@ -3,11 +3,14 @@ package core
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"regexp"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/agent/internal/hostnet"
 	"berth.dev/berth/agent/internal/ports"
@@ -26,9 +29,9 @@ func (c *Core) Lease(items []*agentpb.LeaseRequest_Item) *agentpb.LeaseResponse 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	reply := &agentpb.LeaseResponse{}
+	reply, requested := &agentpb.LeaseResponse{}, c.requested()
 	for _, item := range items {
-		result := c.lease(item, now)
+		result := c.lease(item, requested, now)
 		outcome := "Granted"
 		if r := result.GetRefusal(); r != nil {
 			outcome = r.GetReason()
@@ -42,7 +45,8 @@ func (c *Core) Lease(items []*agentpb.LeaseRequest_Item) *agentpb.LeaseResponse 
 	return reply
 }
 
-func (c *Core) lease(item *agentpb.LeaseRequest_Item, now time.Time) *agentpb.ServerResponse {
+// lease adds what it grants to requested.
+func (c *Core) lease(item *agentpb.LeaseRequest_Item, requested map[string]int64, now time.Time) *agentpb.ServerResponse {
 	if err := checkSpec(item.GetSpec()); err != nil {
 		return refusal("Invalid", "%v", err)
 	}
@@ -55,6 +59,9 @@ func (c *Core) lease(item *agentpb.LeaseRequest_Item, now time.Time) *agentpb.Se
 	}
 	if c.node.closed != "" {
 		return refusal("NodesClosed", "the node is closed: %s", c.node.closed)
+	}
+	if name := c.shortOf(spec.GetRequests(), requested); name != "" {
+		return refusal("InsufficientResources", "it is short of %s", name)
 	}
 	blocks, err := c.leasePorts(spec.GetRun(), requestsOf(spec), now)
 	if refused := (*ports.Refusal)(nil); errors.As(err, &refused) {
@@ -69,7 +76,24 @@ func (c *Core) lease(item *agentpb.LeaseRequest_Item, now time.Time) *agentpb.Se
 		c.table.Cancel(spec.GetRun())
 		return refusal("JournalUnwritable", "%v", err)
 	}
+	for name, amount := range spec.GetRequests() {
+		requested[name] += amount
+	}
 	return &agentpb.ServerResponse{Server: s}
+}
+
+// shortOf names a resource of which the node has too little left, if any. Sets that grow at the same moment each see
+// the same room, and only here do they meet before kube-scheduler would refuse their pods.
+func (c *Core) shortOf(wanted, requested map[string]int64) string {
+	if c.node.object == nil {
+		return ""
+	}
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if all, known := c.node.object.Status.Allocatable[corev1.ResourceName(name)]; known && wanted[name] > 0 && wanted[name] > all.MilliValue()-requested[name] {
+			return name
+		}
+	}
+	return ""
 }
 
 // leasePorts notes the fixed ports that it cannot grant, so that the node's reports say when they are free.

@@ -102,7 +102,7 @@ func trim(object any) (any, error) {
 				Annotations: only(o.Annotations, v1alpha1.AnnotationDrain, v1alpha1.AnnotationDrainDeadline, v1alpha1.AnnotationPortRanges, v1alpha1.AnnotationAddress),
 			},
 			Spec:   corev1.NodeSpec{Unschedulable: o.Spec.Unschedulable, Taints: o.Spec.Taints},
-			Status: corev1.NodeStatus{Addresses: o.Status.Addresses},
+			Status: corev1.NodeStatus{Addresses: o.Status.Addresses, Allocatable: o.Status.Allocatable},
 		}, nil
 	case *corev1.Pod:
 		o.ManagedFields, o.OwnerReferences = nil, nil

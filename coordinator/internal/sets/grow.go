@@ -22,7 +22,12 @@ import (
 	"berth.dev/berth/coordinator/internal/store"
 )
 
-const maxBatch = 64
+const (
+	maxBatch = 64
+	// maxUnbound bounds a set's pods that have a lease and wait for kube-scheduler, which by default binds 50 a second.
+	// A lease that waits for a minute expires, and its pod has to be made again.
+	maxUnbound = 256
+)
 
 // start is a run on its way to a pod.
 type start struct {
@@ -46,9 +51,9 @@ func (p *pass) grow(ctx context.Context) error {
 	if err != nil || len(starts) == 0 {
 		return errors.Join(stored, err)
 	}
-	created, revision := 0, ""
+	created, revision, room := 0, "", min(perPass, maxUnbound-p.unbound())
 	var placing *placing
-	for len(starts) > 0 && created < perPass && err == nil {
+	for len(starts) > 0 && created < room && err == nil {
 		n := 1
 		for n < min(len(starts), p.memo.batch) && starts[n].revision == starts[0].revision {
 			n++
@@ -94,6 +99,15 @@ func (p *pass) grow(ctx context.Context) error {
 	}
 	p.explainWaiting()
 	return errors.Join(stored, err)
+}
+
+func (p *pass) unbound() (count int) {
+	for _, m := range p.members {
+		if m.Pod != nil && m.Pod.Spec.NodeName == "" && !m.Provisional() {
+			count++
+		}
+	}
+	return count
 }
 
 func firstOf(err error) error {
