@@ -142,7 +142,7 @@ func (m *Mesh) Addr() netip.AddrPort {
 }
 
 // Publish replaces this member's counts and never blocks. Only the latest are sent: at most every
-// 200 ms, or every 20 ms times the number of members if that is longer.
+// 200 ms, or every 100 ms times the number of members if that is longer.
 func (m *Mesh) Publish(c Counts) {
 	m.counts.Store(&c)
 	signal(m.publish)

@@ -20,7 +20,7 @@ const (
 	keyPoll         = 250 * time.Millisecond
 	leaveTimeout    = time.Second
 	minPublishGap   = 200 * time.Millisecond
-	publishGapShare = 20 * time.Millisecond // for each member, so the whole mesh sends at most 50 reports a second
+	publishGapShare = 100 * time.Millisecond // for each member, so the whole mesh sends at most 10 reports a second
 )
 
 // session is one memberlist. Its label is fixed, so a new label takes a new session.
