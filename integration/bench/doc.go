@@ -9,5 +9,6 @@
 // The manifest is a GameServerSet or an Agones Fleet whose servers have a counter "rooms" with a
 // capacity of a million or more. The benchmark names it, sets its replicas, and removes it afterwards.
 // With -hub in place of -kubeconfig, the target is whatever is installed on the local cluster.
+// The benchmark returns servers to Ready by patching their GameServers, so use a fleet that no player is on.
 // "-args -help" lists the other flags. Paths are relative to this folder.
 package bench

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -29,6 +30,7 @@ import (
 type cluster struct {
 	*world
 	plane *controlplane.ControlPlane
+	kube  kubernetes.Interface
 	berth *client.Client
 	// observer is one more member of the gossip.
 	observer *mesh.Mesh
@@ -45,6 +47,7 @@ func newCluster(t testing.TB, s size) *cluster {
 	c.api = "-kubeconfig=" + c.plane.Kubeconfig
 	kube, err := kubernetes.NewForConfig(c.plane.Config)
 	check(t, err)
+	c.kube = kube
 	c.berth, err = client.New(c.plane.Config)
 	check(t, err)
 	for _, name := range []string{"gameservers", "gameserversets"} {
@@ -170,6 +173,15 @@ func (c *cluster) fill() {
 	report(c.t, "processor time for that: coordinator %.0f s, all agents and kubelets %.0f s, API server %.0f s; the coordinator's peak memory %.0f MiB",
 		after[0]-before[0], after[1]-before[1], after[2]-before[2], peak)
 	c.checkAgents(newLedger())
+	// The sets grow together, and each would like the same node.
+	refused, err := c.kube.CoreV1().Events(namespace).List(c.t.Context(), metav1.ListOptions{FieldSelector: "reason=FailedScheduling"})
+	check(c.t, err)
+	for _, event := range refused.Items {
+		if strings.Contains(event.Message, "Too many pods") {
+			c.t.Errorf("pod %s was sent to a full node: %s", event.InvolvedObject.Name, event.Message)
+			break
+		}
+	}
 }
 
 // failOver starts a second replica, signals the leader, and allocates meanwhile. The new leader has
