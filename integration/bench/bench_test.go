@@ -130,7 +130,7 @@ func (f *fleet) share() {
 
 // clear empties the nodes. A new local cluster is quicker than removing the pods, and starts as the first did.
 func (f *fleet) clear() {
-	if !f.ownsCluster() {
+	if !f.ownsCluster {
 		f.remove()
 		return
 	}

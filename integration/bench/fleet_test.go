@@ -63,7 +63,7 @@ func (t *target) newFleet(size int) *fleet {
 	resource, _ := meta.UnsafeGuessKindToResource(f.object.GroupVersionKind())
 	f.api = t.dynamic.Resource(resource).Namespace(*namespace)
 	t.Cleanup(func() {
-		if !*keep && !t.ownsCluster() {
+		if !*keep && !t.ownsCluster {
 			f.remove()
 		}
 	})

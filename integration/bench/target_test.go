@@ -44,6 +44,8 @@ type target struct {
 	dial    func(context.Context) (net.Conn, error)
 	// rig is nil unless the target is Berth on the local cluster.
 	rig *rig.Rig
+	// ownsCluster is set if the cluster goes when the benchmark ends.
+	ownsCluster bool
 	// figures holds each round's value, sorted, by unit.
 	figures map[string][]float64
 }
@@ -67,6 +69,7 @@ func newTarget(b *testing.B) *target {
 	unlock, err := rig.Lock(context.WithoutCancel(t.Context()))
 	t.must(err)
 	t.Cleanup(unlock)
+	t.ownsCluster = !rig.Attached()
 	t.Cleanup(t.stopBerth)
 	t.startBerth()
 	return t
@@ -80,9 +83,6 @@ func (t *target) connect(config *rest.Config) {
 	t.dynamic, err = dynamic.NewForConfig(config)
 	t.must(err)
 }
-
-// ownsCluster reports whether the cluster goes when the benchmark ends.
-func (t *target) ownsCluster() bool { return t.rig != nil && !rig.Attached() }
 
 func (t *target) startBerth() {
 	ctx := context.WithoutCancel(t.Context())

@@ -31,6 +31,11 @@ mask vm/panic_on_oom 0
 mask kernel/random/boot_id "$(cat /proc/sys/kernel/random/uuid)"
 
 containerd --config containerd.toml >>containerd.log 2>&1 &
+# ctr waits for a socket to appear, but gives up on one that is not listening yet.
+until ctr version >/dev/null 2>&1; do
+	kill -0 $!
+	sleep 0.1
+done
 for image in {{.Cluster}}/images/*.tar; do
 	ctr --connect-timeout 2m -n k8s.io images import "$image"
 done
