@@ -176,12 +176,13 @@ func TestPodComesBackOnAnotherNode(t *testing.T) {
 
 	leader := relLeader(e)
 	e.Must(e.Signal(e.Ctx, leader, syscall.SIGSTOP))
-	thaw := sync.OnceFunc(func() { e.Must(e.Signal(e.Ctx, leader, syscall.SIGCONT)) })
-	defer thaw()
+	// Woken instead, it could hear of the deletion while it still held the old pod, and would rightly record that.
+	restart := sync.OnceFunc(func() { e.Must(e.Signal(e.Ctx, leader, syscall.SIGKILL)) })
+	defer restart()
 	pods := e.Kube.CoreV1().Pods(e.Namespace)
 	e.Must(pods.Delete(e.Ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
 	_, err := pods.Create(e.Ctx, moved, metav1.CreateOptions{})
 	e.Must(err)
-	thaw()
+	restart()
 	relWantMigrated(e, match, "was on node "+pod.Spec.NodeName+", and came back on node "+moved.Spec.NodeName)
 }
