@@ -121,7 +121,7 @@ func (m Member) State() v1alpha1.State {
 		return migrated
 	case m.NodeGone || m.Pod.Status.Phase == corev1.PodFailed:
 		return v1alpha1.Unhealthy
-	case m.podOver():
+	case m.Pod.DeletionTimestamp != nil || m.Finished():
 		return v1alpha1.Shutdown
 	case m.Server != nil:
 		return m.Server.Phase()

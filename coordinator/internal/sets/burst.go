@@ -39,13 +39,8 @@ func (b *burst) yield(ctx context.Context) {
 		b.mu.Lock()
 		wait := min(time.Until(b.last.Add(burstGap)), time.Until(b.began.Add(burstLead)))
 		b.mu.Unlock()
-		if wait <= 0 {
+		if wait <= 0 || !rest(ctx, wait) {
 			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait):
 		}
 	}
 }

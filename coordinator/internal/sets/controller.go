@@ -102,8 +102,8 @@ func New(cfg Config) *Controller {
 	cfg.Cluster.Sets.OnChange(func(set *v1alpha1.GameServerSet) {
 		c.during(func(t *term) { t.sets.AddAfter(store.Key(set), setDelay) })
 	})
-	cfg.Cluster.Servers.OnChange(func(gs *v1alpha1.GameServer) { c.touch(store.SetKey(gs), store.Key(gs), serverDelay) })
-	cfg.Cluster.Pods.OnChange(func(pod *corev1.Pod) { c.touch(store.SetKey(pod), store.Key(pod), serverDelay) })
+	cfg.Cluster.Servers.OnChange(func(gs *v1alpha1.GameServer) { c.touch(store.SetKey(gs), setDelay, store.Key(gs), serverDelay) })
+	cfg.Cluster.Pods.OnChange(func(pod *corev1.Pod) { c.touch(store.SetKey(pod), setDelay, store.Key(pod), serverDelay) })
 	cfg.Fleet.OnServer(c.serverChanged)
 	cfg.Fleet.OnNode(c.nodeChanged)
 	cfg.Cluster.Nodes.OnChange(func(node *corev1.Node) {
@@ -120,11 +120,11 @@ func (c *Controller) during(do func(*term)) {
 	}
 }
 
-func (c *Controller) touch(set, server types.NamespacedName, delay time.Duration) {
+func (c *Controller) touch(set types.NamespacedName, setAfter time.Duration, server types.NamespacedName, delay time.Duration) {
 	c.during(func(t *term) {
 		t.servers.AddAfter(server, delay)
 		if set.Name != "" {
-			t.sets.AddAfter(set, setDelay)
+			t.sets.AddAfter(set, setAfter)
 		}
 	})
 }
@@ -141,12 +141,8 @@ func (c *Controller) serverChanged(_ string, old, cur *agentpb.Server) {
 	case old.GetState() == cur.GetState() && old.GetWithheld() == cur.GetWithheld():
 		delay, setAfter = detailDelay, setDetailDelay
 	}
-	c.during(func(t *term) {
-		t.servers.AddAfter(types.NamespacedName{Namespace: spec.GetNamespace(), Name: spec.GetName()}, delay)
-		if spec.GetSet() != "" {
-			t.sets.AddAfter(types.NamespacedName{Namespace: spec.GetNamespace(), Name: spec.GetSet()}, setAfter)
-		}
-	})
+	c.touch(types.NamespacedName{Namespace: spec.GetNamespace(), Name: spec.GetSet()}, setAfter,
+		types.NamespacedName{Namespace: spec.GetNamespace(), Name: spec.GetName()}, delay)
 }
 
 func (c *Controller) nodeChanged(old, cur fleet.Node) {
@@ -160,7 +156,7 @@ func (c *Controller) touchNode(name string) {
 		return
 	}
 	for _, pod := range c.cfg.Cluster.Pods.OnNode(name) {
-		c.touch(store.SetKey(pod), store.Key(pod), detailDelay)
+		c.touch(store.SetKey(pod), setDelay, store.Key(pod), detailDelay)
 	}
 }
 

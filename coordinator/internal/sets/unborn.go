@@ -97,8 +97,9 @@ func (pl *placing) wouldFit(m mirror.Member) bool {
 		pl.blocked = note{reason: v1alpha1.ReasonUnschedulable, message: m.GS.Name + ": " + message}
 	}
 	_, exclude, err := pl.provisional(pl.newRun(pl.spec, m.GS.Name))
-	barred := slices.Concat(podspec.Excluded(m.Pod), placement.Cannot(pl.nodes, agentpb.RunOf(m.Pod.Annotations)))
-	own := podspec.Excluded(podspec.Pod(podspec.Input{Spec: pl.spec, Run: agentpb.RunOf(m.Pod.Annotations)})) // by the template itself
+	run := agentpb.RunOf(m.Pod.Annotations)
+	barred := slices.Concat(podspec.Excluded(m.Pod), placement.Cannot(pl.nodes, run))
+	own := podspec.Excluded(podspec.Pod(podspec.Input{Spec: pl.spec, Run: run})) // by the template itself
 	return err == nil && slices.ContainsFunc(pl.nodes, func(n placement.Node) bool {
 		name := n.Node.Name
 		return slices.Contains(barred, name) && !slices.Contains(exclude, name) && !slices.Contains(own, name)
