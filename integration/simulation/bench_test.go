@@ -88,7 +88,7 @@ func BenchmarkGossip(b *testing.B) {
 func BenchmarkOverload(b *testing.B) {
 	surges := measureOverload(b, size{nodes: 20, servers: 200, sets: 1}, *overloadLimit, numbers(b, *overloadCrowds), *overloadTime)
 	last := surges[len(surges)-1]
-	if p50 := last.refused.percentile(50); p50 > agentLatency/2 {
+	if p50 := last.refused.percentile(50); p50 > agentLatency/10 {
 		b.Errorf("target missed: a refusal takes %s, so it may wait for an agent", p50)
 	}
 	for _, s := range surges {
