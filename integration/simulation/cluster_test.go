@@ -71,7 +71,7 @@ func newCluster(t testing.TB, s size) *cluster {
 	})
 	c.leader.await(metricsPort, "/readyz")
 	eventually(t, c.poll, func() error {
-		if m := c.leader.metrics(); m.sum("berth_live_nodes", "") != s.nodes || m.sum("berth_leader", "") != 1 {
+		if m := c.leader.metrics(); m.sum("berth_live_nodes") != s.nodes || m.sum("berth_leader") != 1 {
 			return errors.New("the first replica does not lead, or has not heard every agent")
 		}
 		return nil
@@ -112,7 +112,7 @@ func (c *cluster) setsAgree(allocated int) error {
 
 func (c *cluster) serversAgree(allocated int) error {
 	// Listing is dear, and pointless while writes are still queued.
-	if backlog := c.leader.metrics().sum("berth_controller_backlog", ""); backlog > 0 {
+	if backlog := c.leader.metrics().sum("berth_controller_backlog"); backlog > 0 {
 		return fmt.Errorf("%d GameServers wait to be written", backlog)
 	}
 	servers, err := c.berth.Servers(namespace).List(c.t.Context(), metav1.ListOptions{})
@@ -199,7 +199,7 @@ func (c *cluster) failOver(signal syscall.Signal) {
 	took := c.allocate(c.dial(standby), given, load{count: cmp.Or(c.servers/50, 1), callers: 1})
 	report(c.t, "allocation during the failover: %s", took)
 	eventually(c.t, c.poll/4, func() error {
-		if standby.metrics().sum("berth_leader", "") != 1 {
+		if standby.metrics().sum("berth_leader") != 1 {
 			return errors.New("the second replica does not lead")
 		}
 		return nil

@@ -63,7 +63,7 @@ func measureOverload(t testing.TB, s size, limit int, multiples []int, each time
 	_, err = p.agents.get(controlPort, "/latency?set=0s")
 	check(t, err)
 	// An attempt that an agent answered too late may have counted a player, whose caller was then sent elsewhere.
-	count, late := int(p.checkAgents(given)), p.leader.metrics().sum("berth_allocation_misses_total", "unanswered")
+	count, late := int(p.checkAgents(given)), p.leader.metrics().sum("berth_allocation_misses_total", `cause="unanswered"`)
 	report(t, "%d callers were served, the servers count %d players, and %d attempts were answered too late", served, count, late)
 	if count < served || count > served+late {
 		t.Error("the count of players is wrong")

@@ -19,6 +19,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"berth.dev/berth/integration/internal/controlplane"
+	"berth.dev/berth/integration/internal/rig"
 )
 
 // patience bounds every wait for a condition.
@@ -146,24 +147,19 @@ func cpuSeconds(t testing.TB, pid int) float64 {
 }
 
 // metrics is a page in Prometheus's text format.
-type metrics string
+type metrics rig.Metrics
 
 func (p *process) metrics() metrics {
 	page, err := p.get(metricsPort, "/metrics")
 	check(p.t, err)
-	return metrics(page)
+	m, err := rig.ParseMetrics([]byte(page))
+	check(p.t, err)
+	return metrics(m)
 }
 
-// sum adds up the series of a name whose labels contain the text.
-func (m metrics) sum(name, label string) (sum int) {
-	for line := range strings.Lines(string(m)) {
-		series, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if have, labels, _ := strings.Cut(series, "{"); have == name && strings.Contains(labels, label) {
-			n, _ := strconv.ParseFloat(value, 64)
-			sum += int(n)
-		}
-	}
-	return sum
+// sum is for counts, which are whole.
+func (m metrics) sum(name string, labels ...string) int {
+	return int(rig.Metrics(m).Sum(name, labels...))
 }
 
 func check(t testing.TB, err error) {

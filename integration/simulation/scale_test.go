@@ -48,7 +48,7 @@ func (p *parked) settle(allocated int) {
 	p.t.Helper()
 	eventually(p.t, min(time.Duration(p.nodes)*10*time.Millisecond, time.Second), func() error {
 		m := p.leader.metrics()
-		if backlog := m.sum("berth_controller_backlog", ""); backlog > 0 {
+		if backlog := m.sum("berth_controller_backlog"); backlog > 0 {
 			return fmt.Errorf("%d GameServers wait to be written", backlog)
 		}
 		kind := func(name string) int { return m.sum("berth_set_replicas", `kind="`+name+`"`) }
@@ -103,7 +103,7 @@ func measureScale(t testing.TB, s size, count int, idle time.Duration) (c cost) 
 	c.heap = p.leader.liveHeap()
 	report(t, "coordinator: %.0f MiB resident at the peak, %.0f MiB of live heap", c.peak, c.heap)
 	p.checkAgents(given)
-	if failed := p.leader.metrics().sum("berth_controller_errors_total", ""); failed > 0 {
+	if failed := p.leader.metrics().sum("berth_controller_errors_total"); failed > 0 {
 		t.Errorf("%d passes of the controllers failed", failed)
 	}
 	return c

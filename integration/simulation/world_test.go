@@ -115,13 +115,13 @@ func (w *world) agrees(witness string, got tally, allocated int) error {
 
 // viewAgrees checks a replica's view of the servers, and of each node's counts.
 func (w *world) viewAgrees(m metrics, allocated int) error {
-	if live := m.sum("berth_live_nodes", ""); live != w.nodes {
+	if live := m.sum("berth_live_nodes"); live != w.nodes {
 		return fmt.Errorf("%d of %d nodes are live", live, w.nodes)
 	}
 	const servers = "berth_gameservers"
-	ready, inUse := m.sum("berth_node_ready_servers", ""), m.sum("berth_node_allocated_servers", "")
+	ready, inUse := m.sum("berth_node_ready_servers"), m.sum("berth_node_allocated_servers")
 	return errors.Join(
-		w.agrees("the coordinator's servers", tally{m.sum(servers, ""), m.sum(servers, `state="Ready"`), m.sum(servers, `state="Allocated"`)}, allocated),
+		w.agrees("the coordinator's servers", tally{m.sum(servers), m.sum(servers, `state="Ready"`), m.sum(servers, `state="Allocated"`)}, allocated),
 		w.agrees("the coordinator's counts", tally{ready + inUse, ready, inUse}, allocated))
 }
 
