@@ -78,7 +78,11 @@ func (r *Relay) health(w http.ResponseWriter, req *http.Request, grpc bool) {
 	answer.write(w)
 }
 
+// ping drops a ping that the agent has credited in advance.
 func (r *Relay) ping() {
+	if until := r.covered.Load(); until != nil && time.Now().Before(*until) {
+		return
+	}
 	select {
 	case r.pinged <- struct{}{}:
 	default:
@@ -94,7 +98,12 @@ func (r *Relay) forwardPings(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		_ = r.exchange(ctx, ping, func(*http.Response) error { return nil })
+		sent := time.Now() // before the agent's count starts, so that the cover ends here first
+		_ = r.exchange(ctx, ping, func(reply *http.Response) error {
+			covers, _ := time.ParseDuration(reply.Header.Get("Berth-Covers")) // 0 without the header
+			r.covered.Store(new(sent.Add(covers)))
+			return nil
+		})
 		sleep(ctx, pingGap)
 	}
 }

@@ -47,7 +47,9 @@ type Relay struct {
 	turn chan struct{}
 	// pinged holds a ping that has not been passed on yet.
 	pinged chan struct{}
-	away   atomic.Bool
+	// covered is until when the agent needs no further ping.
+	covered atomic.Pointer[time.Time]
+	away    atomic.Bool
 }
 
 // New returns a relay to the agent's socket, which need not exist yet.

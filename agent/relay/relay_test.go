@@ -101,6 +101,18 @@ func TestPingsInTheGapAreDropped(t *testing.T) {
 	must(t, err)
 }
 
+func TestCoveredPingsAreDropped(t *testing.T) {
+	const covers = 400 * time.Millisecond
+	p := newPod(t)
+	p.backend.Covers.Store(int64(covers))
+	start := time.Now()
+	// One more can be waiting when a ping is answered, so each cover lets two through at most.
+	eventually(t, "pings arrive after each cover", func() bool { p.rest("POST", "/health", "{}"); return p.backend.Pings.Load() >= 6 })
+	if took := time.Since(start); took < 2*covers {
+		t.Errorf("six pings reached the agent in %s, and each covers %s", took, covers)
+	}
+}
+
 // crashAfter lets a call take effect, and then takes the agent away before it can reply.
 func (p *pod) crashAfter(call func() string, meanwhile func()) string {
 	agent, applied := p.agent, make(chan struct{})

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -20,7 +21,7 @@ func (c *Core) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*age
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	if outcome := c.memory.outcomes[req.GetAttempt()]; outcome != nil {
+	if outcome := new(agentpb.Outcome); c.memory.outcomes.get(req.GetAttempt(), outcome) {
 		if outcome.GetServer() == nil {
 			return refusal("NoMatch", "this attempt was refused before"), nil
 		}
@@ -52,15 +53,21 @@ func (c *Core) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*age
 	servers.Allocate(next, req, now)
 	c.settle(r, next, now)
 	outcome := &agentpb.Outcome{Expires: now.Add(keyLife).UnixNano(), Server: next}
-	var with []func() journal.Entry
+	var (
+		with    []func() journal.Entry
+		written journal.Entry
+	)
 	if keyed {
-		with = append(with, func() journal.Entry { return entry(journal.Outcomes, req.GetAttempt(), outcome) })
+		with = append(with, func() journal.Entry { // once next has its version
+			written = entry(journal.Outcomes, req.GetAttempt(), outcome)
+			return written
+		})
 	}
 	if err := c.commit(r, next, with...); err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
 	if keyed {
-		c.memory.keepOutcome(req.GetAttempt(), outcome)
+		c.memory.outcomes.put(written, outcome.GetExpires())
 	}
 	return &agentpb.ServerResponse{Server: next}, nil
 }
@@ -137,11 +144,16 @@ func (c *Core) Abandon(attempt string) error {
 }
 
 func (c *Core) refuseAttempt(attempt string, now time.Time) error {
-	outcome := &agentpb.Outcome{Expires: now.Add(keyLife).UnixNano()}
-	if err := c.write(entry(journal.Outcomes, attempt, outcome)); err != nil {
+	return c.keep(c.memory.outcomes, attempt, &agentpb.Outcome{Expires: now.Add(keyLife).UnixNano()})
+}
+
+// keep journals a record, and then shelves it.
+func (c *Core) keep(s *shelf, key string, m expiring) error {
+	e := entry(s.kind, key, m)
+	if err := c.write(e); err != nil {
 		return status.Error(codes.Unavailable, err.Error())
 	}
-	c.memory.keepOutcome(attempt, outcome)
+	s.put(e, m.GetExpires())
 	return nil
 }
 
@@ -149,20 +161,16 @@ func (c *Core) refuseAttempt(attempt string, now time.Time) error {
 func (c *Core) Arbitrate(claim *agentpb.Claim) (*agentpb.Claim, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	kept := c.memory.claims[claim.GetKey()].GetClaim()
-	if claim.GetTry() <= kept.GetTry() {
-		if kept == nil {
-			return &agentpb.Claim{}, nil
-		}
-		return kept, nil
+	standing := &agentpb.KeptClaim{}
+	if c.memory.claims.get(claim.GetKey(), standing); claim.GetTry() <= standing.GetClaim().GetTry() {
+		return cmp.Or(standing.GetClaim(), &agentpb.Claim{}), nil
 	}
 	if err := c.memory.room(); err != nil {
 		return nil, err
 	}
 	next := &agentpb.KeptClaim{Expires: time.Now().Add(claimLife).UnixNano(), Claim: claim}
-	if err := c.write(entry(journal.Claims, claim.GetKey(), next)); err != nil {
-		return nil, status.Error(codes.Unavailable, err.Error())
+	if err := c.keep(c.memory.claims, claim.GetKey(), next); err != nil {
+		return nil, err
 	}
-	c.memory.claims[claim.GetKey()] = next
 	return claim, nil
 }

@@ -68,6 +68,25 @@ type run struct {
 	server *agentpb.Server
 	// pingsDue is when missed health pings start to count. It is zero until the game runs.
 	pingsDue time.Time
+	// covered is the end of the time in which the relay drops pings. The game counts as pinging until then.
+	covered time.Time
+}
+
+// inherited is a run that an earlier process may have served, so its relay may still be dropping pings.
+func inherited(s *agentpb.Server, now time.Time) *run {
+	return &run{covered: now.Add(pingPeriod(s))}
+}
+
+// silentSince is when the game may have last pinged, or zero if no ping is expected.
+func (r *run) silentSince() time.Time {
+	if r.pingsDue.IsZero() || r.pingsDue.After(r.covered) {
+		return r.pingsDue
+	}
+	return r.covered
+}
+
+func pingPeriod(s *agentpb.Server) time.Duration {
+	return time.Duration(s.GetSpec().GetHealth().GetPeriodSeconds()) * time.Second
 }
 
 // Core is the one place where a node's ports and servers change.
@@ -107,7 +126,7 @@ func New(cfg Config) *Core {
 		cfg: cfg, sweeper: hostnet.NewSweeper(cfg.Host, 250*time.Millisecond, cfg.Log),
 		wake: make(chan struct{}, 1), relist: make(chan struct{}, 1),
 		table: ports.New(cfg.Quarantine), runs: map[string]*run{}, watchers: map[*Watcher]struct{}{},
-		memory: memory{outcomes: map[string]*agentpb.Outcome{}, claims: map[string]*agentpb.KeptClaim{}},
+		memory: newMemory(),
 		pods:   pods{all: map[types.UID]*pod{}, games: map[string]*corev1.Pod{}, refused: map[int]bool{}},
 		node:   node{warnings: map[string]string{}},
 	}
@@ -138,7 +157,7 @@ func (c *Core) settle(r *run, s *agentpb.Server, now time.Time) {
 	facts := servers.Facts{
 		Now: now, Pod: c.pods.games[token], Listed: listed, Conflict: c.pods.conflicts[token],
 		NodeAddress: c.node.tracker.Address(), Standing: c.node.tracker.Standing(address),
-		Closed: c.node.closed, Deadline: c.node.deadline, PingsDue: r.pingsDue,
+		Closed: c.node.closed, Deadline: c.node.deadline, PingsDue: r.silentSince(),
 		Deaf: s.GetSpec().GetSdk() && (now.Before(c.deafUntil) || now.Sub(time.Unix(0, c.lastTick.Load())) > stall),
 	}
 	restarts := s.GetRestarts()

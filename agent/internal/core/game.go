@@ -61,14 +61,19 @@ func (g Games) Shutdown(token string) error {
 	})
 }
 
-// Ping is a sign of health.
-func (g Games) Ping(token string) {
+// Ping is a sign of health that covers one period, and returns that. More pings within it would change nothing,
+// so a silent game is noticed up to a period late, as in Agones, and never early.
+func (g Games) Ping(token string) time.Duration {
 	c := g.Core
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r, now := c.runs[token], time.Now(); r != nil && !r.pingsDue.IsZero() && r.pingsDue.Before(now) {
-		r.pingsDue = now
+	r := c.runs[token]
+	if r == nil {
+		return 0
 	}
+	period := pingPeriod(r.server)
+	r.covered = time.Now().Add(period)
+	return period
 }
 
 // Edit applies edit to a copy of the server, and commits it unless edit fails.

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"berth.dev/berth/agent/internal/journal"
-	"berth.dev/berth/api/agentpb"
 )
 
 const (
@@ -20,64 +19,88 @@ const (
 
 	maxClaims       = 100_000
 	maxOutcomeBytes = 32 << 20
-	// outcomeOverhead stands for an outcome's key and map slot.
-	outcomeOverhead = 128
+	// keptOverhead stands for a record's key and map slot.
+	keptOverhead = 128
 )
+
+// expiring is an agentpb.Outcome or an agentpb.KeptClaim.
+type expiring interface {
+	proto.Message
+	GetExpires() int64
+}
+
+// kept is a record as the journal has it. Decoded, it would take four times the room, and few are ever read.
+type kept struct {
+	expires int64
+	value   []byte
+}
+
+// shelf holds one table of the journal until its records expire.
+type shelf struct {
+	kind    journal.Kind
+	records map[string]kept
+	bytes   int
+}
+
+// get decodes a record into m, and reports whether there is one.
+func (s *shelf) get(key string, m expiring) bool {
+	record, ok := s.records[key]
+	_ = proto.Unmarshal(record.value, m) // this process has encoded it, or has decoded it before
+	return ok
+}
+
+// put takes an entry that has been journalled.
+func (s *shelf) put(e journal.Entry, expires int64) {
+	s.drop(e.Key)
+	s.records[e.Key] = kept{expires, e.Value}
+	s.bytes += len(e.Value) + keptOverhead
+}
+
+func (s *shelf) drop(key string) {
+	if old, ok := s.records[key]; ok {
+		delete(s.records, key)
+		s.bytes -= len(old.value) + keptOverhead
+	}
+}
+
+// restore checks each record by decoding it into m.
+func (s *shelf) restore(contents journal.Contents, m expiring) error {
+	for key, value := range contents.Tables[s.kind] {
+		if err := proto.Unmarshal(value, m); err != nil {
+			return fmt.Errorf("decoding the journal's %s: %w", s.kind, err)
+		}
+		s.put(journal.Entry{Key: key, Value: value}, m.GetExpires())
+	}
+	return nil
+}
 
 // memory holds what makes a keyed allocation safe to retry.
 type memory struct {
-	outcomes     map[string]*agentpb.Outcome   // by attempt
-	claims       map[string]*agentpb.KeptClaim // by key
-	outcomeBytes int
+	outcomes *shelf // by attempt
+	claims   *shelf // by key
 }
 
-func (m *memory) room() error {
-	if len(m.claims) >= maxClaims || m.outcomeBytes >= maxOutcomeBytes {
+func newMemory() memory {
+	return memory{&shelf{kind: journal.Outcomes, records: map[string]kept{}}, &shelf{kind: journal.Claims, records: map[string]kept{}}}
+}
+
+func (m memory) room() error {
+	if len(m.claims.records) >= maxClaims || m.outcomes.bytes >= maxOutcomeBytes {
 		return status.Errorf(codes.Unavailable, "this node remembers all the idempotency keys that it can (%d claims or %d MiB of replies in ten minutes)", maxClaims, maxOutcomeBytes>>20)
 	}
 	return nil
 }
 
-func (m *memory) keepOutcome(attempt string, outcome *agentpb.Outcome) {
-	if old := m.outcomes[attempt]; old != nil {
-		m.outcomeBytes -= proto.Size(old) + outcomeOverhead
-	}
-	m.outcomes[attempt] = outcome
-	m.outcomeBytes += proto.Size(outcome) + outcomeOverhead
-}
-
 // expire forgets what has had its time, and returns the deletions for the journal.
-func (m *memory) expire(now time.Time) []journal.Entry {
+func (m memory) expire(now time.Time) []journal.Entry {
 	var entries []journal.Entry
-	for attempt, outcome := range m.outcomes {
-		if outcome.GetExpires() < now.UnixNano() {
-			delete(m.outcomes, attempt)
-			m.outcomeBytes -= proto.Size(outcome) + outcomeOverhead
-			entries = append(entries, journal.Entry{Kind: journal.Outcomes, Key: attempt})
-		}
-	}
-	for key, claim := range m.claims {
-		if claim.GetExpires() < now.UnixNano() {
-			delete(m.claims, key)
-			entries = append(entries, journal.Entry{Kind: journal.Claims, Key: key})
+	for _, s := range []*shelf{m.outcomes, m.claims} {
+		for key, record := range s.records {
+			if record.expires < now.UnixNano() {
+				s.drop(key)
+				entries = append(entries, journal.Entry{Kind: s.kind, Key: key})
+			}
 		}
 	}
 	return entries
-}
-
-func (m *memory) restore(contents journal.Contents) error {
-	for attempt, value := range contents.Tables[journal.Outcomes] {
-		outcome := &agentpb.Outcome{}
-		if err := proto.Unmarshal(value, outcome); err != nil {
-			return fmt.Errorf("decoding the journal's outcomes: %w", err)
-		}
-		m.keepOutcome(attempt, outcome)
-	}
-	for key, value := range contents.Tables[journal.Claims] {
-		m.claims[key] = &agentpb.KeptClaim{}
-		if err := proto.Unmarshal(value, m.claims[key]); err != nil {
-			return fmt.Errorf("decoding the journal's claims: %w", err)
-		}
-	}
-	return nil
 }

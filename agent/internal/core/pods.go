@@ -219,7 +219,7 @@ func (c *Core) adopt(object *corev1.Pod, now time.Time) {
 			servers.End(s, v1alpha1.Unhealthy, v1alpha1.ReasonPortRefused, fmt.Sprintf("node %s cannot grant the pod's ports: %v", c.cfg.Node, err), now)
 		}
 	}
-	r := &run{}
+	r := inherited(s, now)
 	c.settle(r, s, now)
 	if c.commit(r, s) != nil {
 		c.table.Cancel(spec.GetRun())

@@ -2,6 +2,7 @@ package core
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -66,7 +67,7 @@ func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.A
 		releases = append(releases, ports.Released{Port: r.Port, Protocol: ports.Protocol(r.Protocol), At: r.At})
 	}
 	c.table.RestoreReleases(releases, now)
-	if err := c.memory.restore(contents); err != nil {
+	if err := errors.Join(c.memory.outcomes.restore(contents, &agentpb.Outcome{}), c.memory.claims.restore(contents, &agentpb.KeptClaim{})); err != nil {
 		return nil, err
 	}
 
@@ -75,7 +76,9 @@ func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.A
 		if err := proto.Unmarshal(value, s); err != nil {
 			return nil, fmt.Errorf("decoding the journal's run %s: %w", token, err)
 		}
-		c.runs[token] = &run{server: s, pingsDue: now.Add(relayGrace + time.Duration(s.GetSpec().GetHealth().GetInitialDelaySeconds())*time.Second)}
+		r := inherited(s, now)
+		r.server, r.pingsDue = s, now.Add(relayGrace+time.Duration(s.GetSpec().GetHealth().GetInitialDelaySeconds())*time.Second)
+		c.runs[token] = r
 		c.version = max(c.version, s.GetVersion())
 		if s.GetReason() != v1alpha1.ReasonPortRefused {
 			c.table.Restore(token, blocksOf(s.GetSpec()))

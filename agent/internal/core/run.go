@@ -78,7 +78,7 @@ func (c *Core) tick() {
 		c.deafUntil = now.Add(relayGrace)
 	}
 	address := c.node.tracker.Address()
-	c.observeNode(now)
+	c.observeNode(now) // the next heartbeat carries what it finds
 	for _, r := range c.runs {
 		if stalled && !r.pingsDue.IsZero() {
 			r.pingsDue = now.Add(relayGrace)
@@ -91,9 +91,8 @@ func (c *Core) tick() {
 
 // timed spares the tick the cost of settling a server that no timer can affect.
 func timed(r *run, s *agentpb.Server, now time.Time) bool {
-	period := time.Duration(s.GetSpec().GetHealth().GetPeriodSeconds()) * time.Second
 	return s.GetAllocation().GetClaimDeadline() != 0 || s.Phase() == v1alpha1.Reserved ||
-		s.GetSpec().GetSdk() && now.Sub(r.pingsDue) > period
+		s.GetSpec().GetSdk() && now.Sub(r.silentSince()) > pingPeriod(s)
 }
 
 // Alive fails when the tables have not been tended for half a minute. It takes no lock, so it can report a deadlock.

@@ -51,7 +51,7 @@ func (c call) reserve(d *sdkpb.Duration) (*sdkpb.Empty, error) {
 }
 
 func (c call) ping(*sdkpb.Empty) (*sdkpb.Empty, error) {
-	c.backend.Ping(c.run)
+	c.reply.Set(headerCovers, c.backend.Ping(c.run).String())
 	return &sdkpb.Empty{}, nil
 }
 

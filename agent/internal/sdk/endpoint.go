@@ -24,6 +24,9 @@ const (
 	headerFirstTry = "Berth-First-Try"
 )
 
+// headerCovers is on the reply to a ping. It is the duration for which the relay may drop further pings.
+const headerCovers = "Berth-Covers"
+
 // endpoint is one run's socket. It takes gRPC and REST, each over HTTP/1.1 or HTTP/2.
 type endpoint struct {
 	run     string
@@ -110,7 +113,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fail(w, status.Newf(codes.ResourceExhausted, "this server has %d calls and streams open, which is the limit", maxCalls))
 		return
 	}
-	c, err := e.begin(r)
+	c, err := e.begin(w, r)
 	if err == nil {
 		err = serve(c, w, r)
 	}
@@ -122,13 +125,14 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // call is one request from a run.
 type call struct {
 	*endpoint
+	reply http.Header
 	// id is empty, and firstTry is 0, unless a relay has set them.
 	id       string
 	firstTry int64
 }
 
-func (e *endpoint) begin(r *http.Request) (call, error) {
-	c := call{endpoint: e, id: r.Header.Get(headerRequest)}
+func (e *endpoint) begin(w http.ResponseWriter, r *http.Request) (call, error) {
+	c := call{endpoint: e, reply: w.Header(), id: r.Header.Get(headerRequest)}
 	if len(c.id) > maxRequestID || strings.ContainsFunc(c.id, func(r rune) bool { return r > '~' }) {
 		return c, status.Errorf(codes.InvalidArgument, "%s must be at most %d ASCII characters", headerRequest, maxRequestID)
 	}

@@ -31,7 +31,8 @@ type Backend interface {
 	// Reserve has no expiry if d is 0.
 	Reserve(run string, d time.Duration) error
 	Shutdown(run string) error
-	Ping(run string)
+	// Ping returns for how long further pings are not needed.
+	Ping(run string) time.Duration
 	// Edit runs edit atomically on a deep copy of the record, and journals the result unless edit fails.
 	Edit(run string, edit func(*agentpb.Server) error) (*agentpb.Server, error)
 }

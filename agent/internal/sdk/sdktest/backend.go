@@ -31,6 +31,8 @@ func Record(run string) *agentpb.Server {
 type Backend struct {
 	// Pings counts the pings of all runs.
 	Pings atomic.Int64
+	// Covers is what Ping returns, in nanoseconds.
+	Covers atomic.Int64
 
 	mu      sync.Mutex
 	records map[string]*agentpb.Server
@@ -97,7 +99,10 @@ func (b *Backend) Reserve(run string, d time.Duration) error {
 func (b *Backend) Shutdown(run string) error { return b.enter(run, v1alpha1.Shutdown, nil) }
 
 // Ping counts.
-func (b *Backend) Ping(string) { b.Pings.Add(1) }
+func (b *Backend) Ping(string) time.Duration {
+	b.Pings.Add(1)
+	return time.Duration(b.Covers.Load())
+}
 
 func (b *Backend) enter(run string, state v1alpha1.State, allocation *agentpb.Allocation) error {
 	_, err := b.Edit(run, func(s *agentpb.Server) error {

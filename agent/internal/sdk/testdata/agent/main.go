@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -18,7 +19,10 @@ import (
 
 type backend struct{ *sdktest.Backend }
 
-func (backend) Ping(string) { fmt.Println("ping") }
+func (backend) Ping(string) time.Duration {
+	fmt.Println("ping")
+	return 0
+}
 
 func main() {
 	journal := filepath.Join(os.Args[1], "record")
