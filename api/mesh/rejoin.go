@@ -12,6 +12,7 @@ import (
 
 const (
 	rejoinTick    = 250 * time.Millisecond
+	idleTick      = time.Second // while nobody is missing
 	joinsPerRound = 8
 	joinsInFlight = 64
 	urgentRetry   = time.Second      // the longest wait for a seed, or for anyone while we are alone
@@ -43,6 +44,11 @@ func (s *session) rejoin(ctx context.Context) {
 	round := func(caller netip.AddrPort) {
 		missing := s.missing(caller)
 		maps.DeleteFunc(attempts, func(addr netip.AddrPort, a *attempt) bool { return missing[addr] == 0 && !a.running })
+		if len(missing) > 0 {
+			tick.Reset(rejoinTick)
+		} else {
+			tick.Reset(idleTick)
+		}
 		now := time.Now()
 		var due []netip.AddrPort
 		for addr, longest := range missing {

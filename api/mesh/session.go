@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	keyPoll         = 250 * time.Millisecond
+	keyPoll         = time.Second
 	leaveTimeout    = time.Second
 	minPublishGap   = 200 * time.Millisecond
 	publishGapShare = 100 * time.Millisecond // for each member, so the whole mesh sends at most 10 reports a second

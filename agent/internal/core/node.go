@@ -26,6 +26,7 @@ import (
 type node struct {
 	// object comes from the journal until the API server has been heard, which sets live.
 	object   *corev1.Node
+	encoded  []byte // the object as journalled, or nil until that is needed
 	live     bool
 	local    []netip.Addr
 	tracker  *migration.Tracker
@@ -61,10 +62,11 @@ func (c *Core) SetNode(object *corev1.Node) {
 	if old := c.node.object; old != nil && old.UID != object.UID {
 		c.decide("", "NodeReplaced", "", "the Node was deleted and registered again, which by itself ends no game")
 	}
-	c.node.object, c.node.live = object, true
+	c.node.object, c.node.encoded, c.node.live = object, nil, true
 	now := time.Now()
 	c.observeNode(now)
 	c.refresh(now)
+	c.nodeChanged()
 }
 
 // SetPeers records gossip addresses for the next process to rejoin.
@@ -100,6 +102,7 @@ func (c *Core) readAddresses() {
 		now := time.Now()
 		c.observeNode(now)
 		c.refresh(now)
+		c.nodeChanged()
 	}
 }
 
@@ -139,14 +142,16 @@ func (c *Core) observeNode(now time.Time) {
 		c.decide("", "Readdressed", "", fmt.Sprintf("the node advertises %s in place of %s", after, before))
 	}
 
-	trimmed := *n.object
-	trimmed.ResourceVersion = ""
-	object, _ := json.Marshal(&trimmed) // a Node always encodes
-	memory := &agentpb.NodeMemory{Node: object, Advertised: n.tracker.Memory(), Peers: n.peers}
+	if n.encoded == nil {
+		trimmed := *n.object
+		trimmed.ResourceVersion = ""
+		n.encoded, _ = json.Marshal(&trimmed) // a Node always encodes
+	}
+	memory := &agentpb.NodeMemory{Node: n.encoded, Advertised: n.tracker.Memory(), Peers: n.peers}
 	if !proto.Equal(memory, n.saved) && c.write(entry(journal.Node, "node", memory)) == nil {
 		n.saved = memory
 	}
-	c.nodeChanged()
+	n.stale = true
 }
 
 func (c *Core) addressUsed(address string) bool {

@@ -42,6 +42,8 @@ func New(socketPath string) (*Client, error) {
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: 400 * time.Millisecond},
 			MinConnectTimeout: callTimeout,
 		}),
+		// Fixed windows spare the ping with which gRPC otherwise measures the link after each reply.
+		grpc.WithStaticStreamWindowSize(maxReplyBytes), grpc.WithStaticConnWindowSize(maxReplyBytes),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)))
 	if err != nil {
 		return nil, fmt.Errorf("make a client for the kubelet at %s: %w", path, err)
