@@ -31,7 +31,7 @@ var (
 	overloadCrowds = flag.String("overload-crowds", "1,2,4,8", "Overload: numbers of callers, as multiples of the limit")
 	overloadTime   = flag.Duration("overload-time", 10*time.Second, "Overload: how long each crowd stays")
 
-	soakTime    = flag.Duration("soak-time", 10*time.Minute, "Soak: its length")
+	soakTime    = flag.Duration("soak-time", 10*time.Minute, "Soak: its length, after a warm-up of twelve minutes")
 	soakNodes   = flag.Int("soak-nodes", 4, "Soak: nodes")
 	soakServers = flag.Int("soak-servers", 100, "Soak: servers")
 	soakRate    = flag.Int("soak-rate", 10, "Soak: matches a second")
@@ -101,10 +101,10 @@ func BenchmarkOverload(b *testing.B) {
 func BenchmarkSoak(b *testing.B) {
 	c := newCluster(b, size{*soakNodes, *soakServers, 2})
 	c.fill()
-	coordinator, agents := c.soak(*soakTime, 2*time.Second, *soakRate, soakSamples)
+	coordinator, agents := c.soak(warmUp, *soakTime, 2*time.Second, *soakRate, soakSamples)
 	for name, samples := range map[string][]sample{"the coordinator": coordinator, "the agents": agents} {
 		early, late, err := flat(samples)
-		report(b, "%s: %s in the third quarter, and %s in the last, with %.0f more keys to remember", name, early, late, late.keys-early.keys)
+		report(b, "%s: %s in the first quarter, and %s in the last", name, early, late)
 		if err != nil {
 			b.Errorf("%s: %v", name, err)
 		}

@@ -37,6 +37,9 @@ type cluster struct {
 	leader   *process
 	// poll leaves the processor to the cluster.
 	poll time.Duration
+	// Of the sets' status at any look: the most Ready servers, the furthest fall from that, and how many servers
+	// were unknown at that fall because their agents were silent.
+	mostReady, fall, unknown int
 }
 
 // newCluster returns once one replica leads and has heard every agent. There are no sets yet.
@@ -102,10 +105,14 @@ func (c *cluster) setsAgree(allocated int) error {
 	if err != nil {
 		return err
 	}
-	var got tally
+	got, unknown := tally{}, 0
 	for _, set := range sets.Items {
 		s := set.Status
 		got = tally{got.servers + int(s.Replicas), got.ready + int(s.ReadyReplicas), got.allocated + int(s.AllocatedReplicas)}
+		unknown += int(s.UnknownReplicas)
+	}
+	if c.mostReady = max(c.mostReady, got.ready); c.mostReady-got.ready > c.fall {
+		c.fall, c.unknown = c.mostReady-got.ready, unknown
 	}
 	return c.agrees("the sets' status", got, allocated)
 }
@@ -169,6 +176,7 @@ func (c *cluster) fill() {
 	c.createSets()
 	report(c.t, "%s, from nothing to Ready: %s", c.size, c.settle(start, 0))
 	after := processes()
+	report(c.t, "meanwhile the count of Ready servers fell back by at most %d, when %d servers had a silent agent", c.fall, c.unknown)
 	_, peak := c.leader.resident()
 	report(c.t, "processor time for that: coordinator %.0f s, all agents and kubelets %.0f s, API server %.0f s; the coordinator's peak memory %.0f MiB",
 		after[0]-before[0], after[1]-before[1], after[2]-before[2], peak)

@@ -19,22 +19,16 @@ const (
 	soakSamples = 20
 	// keyedEvery says that one allocation in so many has an idempotency key, and is sent twice.
 	keyedEvery = 5
-	// keyLife is how long an agent remembers the outcome of a keyed allocation, and keyCost is the MiB allowed for
-	// that and for the claim. Until the first keys expire, the agents' memory must rise by as much.
-	keyLife = 11 * time.Minute
-	keyCost = 3.0 / 1024
+	// warmUp outlasts the first keys, which agents remember for eleven minutes. Until then their memory must rise.
+	warmUp = 12 * time.Minute
 )
 
 // sample is one look at a process. Memory is in MiB.
-type sample struct {
-	heap, goroutines, anonymous float64
-	// keys is how many idempotency keys the process must remember.
-	keys float64
-}
+type sample struct{ heap, goroutines, anonymous float64 }
 
-// soak plays matches at a steady rate. Each ends its pod, which the controllers replace. It returns evenly spaced
-// samples of the coordinator and of the process that has all the agents.
-func (c *cluster) soak(length, match time.Duration, perSecond, samples int) (coordinator, agents []sample) {
+// soak plays matches at a steady rate. Each ends its pod, which the controllers replace. It returns samples of the
+// coordinator and of the process that has all the agents, spaced evenly over the length that follows the warm-up.
+func (c *cluster) soak(warmUp, length, match time.Duration, perSecond, samples int) (coordinator, agents []sample) {
 	t, client := c.t, c.dial(c.leader)
 	_, err := c.agents.get(controlPort, "/match?set="+match.String())
 	check(t, err)
@@ -42,7 +36,7 @@ func (c *cluster) soak(length, match time.Duration, perSecond, samples int) (coo
 	group, ctx := errgroup.WithContext(t.Context())
 	start, gap := time.Now(), time.Second/time.Duration(perSecond)
 	group.Go(func() error {
-		for i := 0; time.Since(start) < length && ctx.Err() == nil; i++ {
+		for i := 0; time.Since(start) < warmUp+length && ctx.Err() == nil; i++ {
 			group.Go(func() error {
 				err := c.play(ctx, client, i, &retries)
 				served.Add(1)
@@ -52,11 +46,11 @@ func (c *cluster) soak(length, match time.Duration, perSecond, samples int) (coo
 		}
 		return nil
 	})
+	report(t, "at the start: coordinator %s; %d agents %s", c.leader.sample(), c.nodes, c.agents.sample())
 	for i := 1; i <= samples && ctx.Err() == nil; i++ {
-		at := length * time.Duration(i) / time.Duration(samples)
+		at := warmUp + length * time.Duration(i) / time.Duration(samples)
 		time.Sleep(time.Until(start.Add(at)))
-		coordinator = append(coordinator, c.leader.sample(0))
-		agents = append(agents, c.agents.sample(float64(min(at, keyLife)/gap/keyedEvery)))
+		coordinator, agents = append(coordinator, c.leader.sample()), append(agents, c.agents.sample())
 		report(t, "at %s: coordinator %s; %d agents %s", at, coordinator[i-1], c.nodes, agents[i-1])
 	}
 	check(t, group.Wait())
@@ -75,7 +69,7 @@ func (c *cluster) soak(length, match time.Duration, perSecond, samples int) (coo
 	c.checkAgents(newLedger())
 	_, err = c.agents.get(controlPort, "/match?set=0s")
 	check(t, err)
-	report(t, "%d matches in %s, one in %d with a key, and %d retries; afterwards %s", served.Load(), length, keyedEvery, retries.Load(), settled)
+	report(t, "%d matches in %s, one in %d with a key, and %d retries; afterwards %s", served.Load(), warmUp+length, keyedEvery, retries.Load(), settled)
 	return coordinator, agents
 }
 
@@ -108,28 +102,26 @@ func (c *cluster) play(ctx context.Context, client allocator, i int, retries *at
 	return err
 }
 
-func (p *process) sample(keys float64) sample {
+func (p *process) sample() sample {
 	anonymous, _ := p.resident()
-	return sample{heap: p.liveHeap(), goroutines: p.goroutines(), anonymous: anonymous, keys: keys}
+	return sample{heap: p.liveHeap(), goroutines: p.goroutines(), anonymous: anonymous}
 }
 
 func (s sample) String() string {
 	return fmt.Sprintf("%.1f MiB live, %.0f MiB anonymous, %.0f goroutines", s.heap, s.anonymous, s.goroutines)
 }
 
-// flat compares the medians of the last two quarters of the samples. The first half is for what is bounded but
-// fills slowly, such as the dashboard's timelines.
+// flat compares the medians of the first and the last quarter of the samples.
 func flat(samples []sample) (early, late sample, err error) {
 	n := len(samples)
-	early, late = median(samples[n/2:n*3/4]), median(samples[n*3/4:])
-	forKeys := (late.keys - early.keys) * keyCost
+	early, late = median(samples[:n/4]), median(samples[n-n/4:])
 	grew := func(what string, from, to, slack float64) {
 		if to > from+slack {
 			err = errors.Join(err, fmt.Errorf("%s grew from %.1f to %.1f, and %.1f is allowed", what, from, to, slack))
 		}
 	}
-	grew("the MiB of live heap", early.heap, late.heap, 0.5+forKeys)
-	grew("the MiB of anonymous memory", early.anonymous, late.anonymous, early.anonymous/10+2*forKeys)
+	grew("the MiB of live heap", early.heap, late.heap, 0.5)
+	grew("the MiB of anonymous memory", early.anonymous, late.anonymous, early.anonymous/10)
 	grew("the number of goroutines", early.goroutines, late.goroutines, 10)
 	return early, late, err
 }
@@ -145,7 +137,7 @@ func median(samples []sample) sample {
 	}
 	return sample{
 		of(func(s sample) float64 { return s.heap }), of(func(s sample) float64 { return s.goroutines }),
-		of(func(s sample) float64 { return s.anonymous }), of(func(s sample) float64 { return s.keys }),
+		of(func(s sample) float64 { return s.anonymous }),
 	}
 }
 
@@ -154,13 +146,11 @@ func TestFlat(t *testing.T) {
 		at   func(i float64) sample
 		flat bool
 	}{
-		"steady":         {func(float64) sample { return sample{10, 50, 30, 0} }, true},
-		"warming up":     {func(i float64) sample { return sample{min(i, 10), 50, 30, 0} }, true},
-		"keys":           {func(i float64) sample { return sample{10 + 100*i*keyCost, 50, 30, 100 * i} }, true},
-		"more than keys": {func(i float64) sample { return sample{10 + 200*i*keyCost, 50, 30, 100 * i} }, false},
-		"heap":           {func(i float64) sample { return sample{10 + i/5, 50, 30, 0} }, false},
-		"goroutines":     {func(i float64) sample { return sample{10, 50 + 3*i, 30, 0} }, false},
-		"off the heap":   {func(i float64) sample { return sample{10, 50, 30 + 2*i, 0} }, false},
+		"steady":       {func(float64) sample { return sample{10, 50, 30} }, true},
+		"one spike":    {func(i float64) sample { return sample{10 + max(0, 10*(i-18)), 50, 30} }, true},
+		"heap":         {func(i float64) sample { return sample{10 + i/20, 50, 30} }, false},
+		"goroutines":   {func(i float64) sample { return sample{10, 50 + i, 30} }, false},
+		"off the heap": {func(i float64) sample { return sample{10, 50, 30 + i/2} }, false},
 	} {
 		var samples []sample
 		for i := range soakSamples {

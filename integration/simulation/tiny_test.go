@@ -13,7 +13,7 @@ func TestTiny(t *testing.T) {
 		"cluster and soak": func(t *testing.T) {
 			c := newCluster(t, size{nodes: 2, servers: 8, sets: 2})
 			c.fill()
-			c.soak(300*time.Millisecond, time.Millisecond, 20, 1)
+			c.soak(0, 300*time.Millisecond, time.Millisecond, 20, 1)
 			c.failOver(syscall.SIGTERM) // which gives up the Lease at once
 		},
 		"scale": func(t *testing.T) { measureScale(t, size{nodes: 4, servers: 40, sets: 2}, 8, 100*time.Millisecond) },
