@@ -138,6 +138,11 @@ func Generate(hosts ...string) (*Install, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.Load()
+}
+
+// Load makes the Install that holds these keys.
+func (s State) Load() (*Install, error) {
 	agent, agentErr := s.AgentFiles().Mesh(AgentName)
 	coordinator, coordinatorErr := s.Coordinator()
 	client, clientErr := s.ClientFiles().ClientConfig()

@@ -44,9 +44,14 @@ type cluster struct {
 
 // newCluster returns once one replica leads and has heard every agent. There are no sets yet.
 func newCluster(t testing.TB, s size) *cluster {
+	return newClusterOn(t, s, controlplane.Options{Scheduler: true})
+}
+
+func newClusterOn(t testing.TB, s size, plane controlplane.Options) *cluster {
 	c := &cluster{world: newWorld(t, s), poll: min(50*time.Millisecond*time.Duration(s.nodes), time.Second)}
 	// No controller manager runs to lift a new node's taint.
-	c.plane = controlplane.New(t, controlplane.Options{Scheduler: true, APIServerArgs: []string{"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition"}})
+	plane.APIServerArgs = []string{"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition"}
+	c.plane = controlplane.New(t, plane)
 	c.api = "-kubeconfig=" + c.plane.Kubeconfig
 	kube, err := kubernetes.NewForConfig(c.plane.Config)
 	check(t, err)

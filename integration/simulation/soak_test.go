@@ -48,7 +48,7 @@ func (c *cluster) soak(warmUp, length, match time.Duration, perSecond, samples i
 	})
 	report(t, "at the start: coordinator %s; %d agents %s", c.leader.sample(), c.nodes, c.agents.sample())
 	for i := 1; i <= samples && ctx.Err() == nil; i++ {
-		at := warmUp + length * time.Duration(i) / time.Duration(samples)
+		at := warmUp + length*time.Duration(i)/time.Duration(samples)
 		time.Sleep(time.Until(start.Add(at)))
 		coordinator, agents = append(coordinator, c.leader.sample()), append(agents, c.agents.sample())
 		report(t, "at %s: coordinator %s; %d agents %s", at, coordinator[i-1], c.nodes, agents[i-1])

@@ -4,6 +4,10 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"berth.dev/berth/api/identity"
 )
 
 // TestTiny runs each benchmark's work and its checks of correctness, without its targets. Most of the time is
@@ -15,6 +19,7 @@ func TestTiny(t *testing.T) {
 			c.fill()
 			c.soak(0, 300*time.Millisecond, time.Millisecond, 20, 1)
 			c.failOver(syscall.SIGTERM) // which gives up the Lease at once
+			c.checkKeysStay()
 		},
 		"scale": func(t *testing.T) { measureScale(t, size{nodes: 4, servers: 40, sets: 2}, 8, 100*time.Millisecond) },
 		"overload": func(t *testing.T) {
@@ -31,5 +36,16 @@ func TestTiny(t *testing.T) {
 	}
 	for range cases {
 		<-done
+	}
+}
+
+// checkKeysStay fails if a rotation has begun, which would cut the agents off ten minutes into a benchmark.
+func (c *cluster) checkKeysStay() {
+	secret, err := c.kube.CoreV1().Secrets(namespace).Get(c.t.Context(), c.secret().Name, metav1.GetOptions{})
+	check(c.t, err)
+	state, err := identity.ParseState(secret.Data["state.json"])
+	check(c.t, err)
+	if state.Stage() != identity.Steady {
+		c.t.Errorf("the coordinator is rotating the keys, and is at %s", state.Stage())
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
@@ -47,7 +48,14 @@ func newWorld(t testing.TB, s size) *world {
 	if s.nodes < 1 || s.sets < 1 || s.servers < s.sets || s.servers > 1000*s.nodes || s.servers > s.sets*v1alpha1.MaxReplicas {
 		t.Fatalf("%s: a node has 1000 ports, and a set from 1 to %d servers", s, v1alpha1.MaxReplicas)
 	}
-	keys, err := identity.Generate()
+	// With other names for the webhook, a coordinator would rotate the keys, and no kubelet brings the new ones to the agents.
+	const webhook = "berth-webhook"
+	state, _, err := identity.State{}.Advance(identity.Inputs{
+		Now: time.Now(), AllocatorHosts: []string{"localhost"},
+		WebhookHosts: []string{webhook, webhook + "." + namespace, webhook + "." + namespace + ".svc"},
+	})
+	check(t, err)
+	keys, err := state.Load()
 	check(t, err)
 	w := &world{size: s, t: t, net: newNetwork(), dir: t.TempDir(), keys: keys}
 	check(t, keys.State.AgentFiles().WriteDir(filepath.Join(w.dir, "keys")))
