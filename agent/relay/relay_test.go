@@ -113,6 +113,18 @@ func TestCoveredPingsAreDropped(t *testing.T) {
 	}
 }
 
+// The agent has credited no time past the cover, so a ping dropped there could end a healthy match.
+func TestThePingAfterACoverArrives(t *testing.T) {
+	const covers = 400 * time.Millisecond
+	p := newPod(t)
+	p.backend.Covers.Store(int64(covers))
+	for sent := range 2 {
+		p.rest("POST", "/health", "{}")
+		eventually(t, "the one ping arrives", func() bool { return int(p.backend.Pings.Load()) > sent })
+		time.Sleep(covers)
+	}
+}
+
 // crashAfter lets a call take effect, and then takes the agent away before it can reply.
 func (p *pod) crashAfter(call func() string, meanwhile func()) string {
 	agent, applied := p.agent, make(chan struct{})

@@ -35,9 +35,12 @@ func TestASetWaitsForTheScheduler(t *testing.T) {
 		return count
 	}
 	leave := func(*corev1.Pod) {}
-	await(limit, leave)
-	time.Sleep(3 * time.Second) // in which a set with no limit makes more than another batch
-	if waiting := await(limit, leave); waiting >= limit+batch {
+	waiting := await(limit, leave)
+	for before := 0; waiting > before; { // until the set has stopped making pods
+		time.Sleep(3 * time.Second)
+		before, waiting = waiting, await(limit, leave)
+	}
+	if waiting >= limit+batch {
 		t.Fatalf("%d pods wait for the scheduler", waiting)
 	}
 

@@ -78,7 +78,7 @@ func (c *Core) tick() {
 		c.deafUntil = now.Add(relayGrace)
 	}
 	address := c.node.tracker.Address()
-	c.observeNode(now) // the next heartbeat carries what it finds
+	c.observeNode(now) // streams carry what it finds with their next heartbeat, and gossip after the next audit
 	for _, r := range c.runs {
 		if stalled && !r.pingsDue.IsZero() {
 			r.pingsDue = now.Add(relayGrace)
