@@ -33,6 +33,11 @@ func nextRun(s *scene) {
 	s.Server = &agentpb.Server{State: string(v1alpha1.Ready), WasReady: true}
 }
 
+func sameRun(s *scene) {
+	s.runs--
+	nextRun(s)
+}
+
 // play begins with a Ready server. Writing twice must change nothing, or the controller would never rest.
 func play(t *testing.T, steps ...step) *scene {
 	s := &scene{
@@ -98,6 +103,9 @@ func TestStatus(t *testing.T) {
 		"a deleted node":                {[]step{allocate, silence, func(s *scene) { s.NodeGone = true }}, "Unhealthy NodeDeleted last=NodeDeleted/Allocated"},
 		"a silent exit":                 {[]step{allocate, silence, func(s *scene) { s.Pod.Status.Phase = corev1.PodSucceeded }}, "Shutdown Exited last=Exited/Allocated failures=1"},
 		"a pod that vanished":           {[]step{allocate, podGone}, "Pending last=PodDeleted/Allocated"},
+		"a pod that was only late":      {[]step{starting, podGone, sameRun, starting}, "Starting"},
+		"a late pod's own ending":       {[]step{starting, podGone, sameRun, end(v1alpha1.Unhealthy, v1alpha1.ReasonMigrated)}, "Unhealthy Migrated last=Migrated/Ready"},
+		"a stale copy of a pod":         {[]step{starting, podGone, func(s *scene) { sameRun(s); silence(s) }}, "Pending AgentSilent silent last=PodDeleted/Starting"},
 		"the first ending stands":       {[]step{crash, podGone}, "Pending last=Crashed/Ready failures=1"},
 		"crashes in a row":              {[]step{crash, podGone, nextRun, crash, podGone}, "Pending " + v1alpha1.ReasonBackOff + " last=Crashed/Ready failures=2"},
 		"a match clears the failures":   {[]step{crash, nextRun, allocate, crash}, "Unhealthy Crashed last=Crashed/Allocated"},

@@ -39,6 +39,9 @@ func GameServer(m Member, w Wishes, now time.Time) *v1alpha1.GameServer {
 	}
 	former := status.State
 	status.Run, status.Revision, status.State = m.Run(), m.Revision(), m.State()
+	if wasOnlyLate(m, status) {
+		status.LastEnding = nil
+	}
 	if m.Pod != nil && status.NextRevision == status.Revision {
 		status.NextRevision = ""
 	}
@@ -88,6 +91,14 @@ func endMatch(gs *v1alpha1.GameServer) {
 
 func recorded(status *v1alpha1.GameServerStatus) bool {
 	return status.LastEnding != nil && status.LastEnding.Run == status.Run
+}
+
+// wasOnlyLate reports whether a run that its agent still holds was recorded as having lost its pod while it started.
+// A GameServer is created before its pod, and a former leader that has yet to step down can look in between.
+// Left in place, that record would keep out the run's real ending.
+func wasOnlyLate(m Member, status *v1alpha1.GameServerStatus) bool {
+	return m.Live && m.Server != nil && !status.State.Ended() && recorded(status) &&
+		status.LastEnding.Reason == v1alpha1.ReasonPodDeleted && status.LastEnding.FormerState == v1alpha1.Starting
 }
 
 func recordEnding(status *v1alpha1.GameServerStatus, ending v1alpha1.Ending, now time.Time) {
