@@ -7,8 +7,10 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 )
 
@@ -17,12 +19,25 @@ type game struct {
 	files          string
 	exit           func(code int)
 	status         atomic.Value // string
+	sdk            *sdk         // nil without -sdk
+
+	mu      sync.Mutex
+	callers []string // in the order of their first JOIN
 }
 
 func newGame(name, instance string, exit func(int)) *game {
 	g := &game{name: cmp.Or(name, "-"), instance: instance, exit: exit}
 	g.status.Store("ok")
 	return g
+}
+
+// receive answers requests in order, except that an SDK call, which may wait for long, holds up no other.
+func (g *game) receive(request string, send func([]byte) (int, error)) {
+	if strings.HasPrefix(request, "SDK ") {
+		go g.answer(request, send)
+		return
+	}
+	g.answer(request, send)
 }
 
 func (g *game) answer(request string, send func([]byte) (int, error)) {
@@ -43,6 +58,14 @@ func (g *game) answer(request string, send func([]byte) (int, error)) {
 		text = "OK"
 	case "FILE", "WRITE":
 		text, err = g.useFile(verb, arg)
+	case "SDK", "MUTE", "WATCHED":
+		text, err = g.sdk.command(verb, arg)
+	case "JOIN":
+		text, err = "OK", g.join(arg)
+	case "CALLERS":
+		g.mu.Lock()
+		text = strings.Join(g.callers, " ")
+		g.mu.Unlock()
 	}
 	if err != nil {
 		text = "ERROR " + err.Error()
@@ -51,6 +74,19 @@ func (g *game) answer(request string, send func([]byte) (int, error)) {
 	if _, err := send(fmt.Appendf(nil, "%s %s %s\n", g.name, g.instance, quoted[1:len(quoted)-1])); err != nil {
 		log.Print(err)
 	}
+}
+
+// join remembers a caller once, since a player may repeat a request.
+func (g *game) join(caller string) error {
+	if caller == "" || strings.Contains(caller, " ") {
+		return errors.New("use JOIN CALLER, with no space in the name")
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !slices.Contains(g.callers, caller) {
+		g.callers = append(g.callers, caller)
+	}
+	return nil
 }
 
 func (g *game) useFile(verb, arg string) (string, error) {

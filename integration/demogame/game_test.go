@@ -29,7 +29,9 @@ func TestCommands(t *testing.T) {
 		client := gameclient.Client{Network: addr.Network(), Address: addr.String()}
 		for _, c := range [][2]string{
 			{`say "hi"`, `say "hi"`}, {"ENV MAP", "two\nlines"}, {"WRITE a b c", "OK"}, {"FILE a", "b c"},
-			{"FILE " + g.files + "/a", "b c"}, {"FILE ../a", "ERROR openat ../a: path escapes from parent"}, {"EXIT 3", "BYE"},
+			{"FILE " + g.files + "/a", "b c"}, {"FILE ../a", "ERROR openat ../a: path escapes from parent"},
+			{"JOIN a", "OK"}, {"JOIN b", "OK"}, {"JOIN a", "OK"}, {"CALLERS", "a b"}, {"MUTE", "ERROR start the game with -sdk to use MUTE"},
+			{"EXIT 3", "BYE"},
 		} {
 			got, err := client.Send(t.Context(), c[0])
 			if want := (gameclient.Reply{Name: "arena-1", Instance: "id", Text: c[1]}); got != want {

@@ -1,4 +1,4 @@
-// Command demogame is a tiny game server for demonstrations and tests. It uses no SDK.
+// Command demogame is a tiny game server for demonstrations and tests. It uses no SDK, unless -sdk is given.
 //
 // It answers each UDP datagram and each TCP line with one line: its name ($BERTH_GAMESERVER_NAME,
 // or "-"), an ID drawn at its start, and a text with Go's string escapes. The text is the request
@@ -9,6 +9,14 @@
 //	FILE PATH        a file under -files
 //	WRITE NAME TEXT  replace a file under -files
 //	SET TEXT         set the status that -http serves: "fail..." gives 503, "hang" no answer
+//	JOIN CALLER      remember the caller
+//	CALLERS          all who joined this process, in order, with spaces between
+//
+// With -sdk it calls Ready once its ports are open, pings, keeps a watch open, and also takes these:
+//
+//	SDK METHOD PATH [BODY]  make a REST call, and answer "STATUS BODY"; later commands do not wait for it
+//	MUTE                    stop pinging
+//	WATCHED                 the latest GameServer from the watch, as JSON
 //
 // "demogame probe -http PORT" prints the status, and exits 0 only if it is healthy.
 // Anyone who can reach the game can give these commands, so keep it off public networks.
@@ -16,6 +24,8 @@ package main
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"flag"
@@ -59,7 +69,16 @@ func main() {
 	httpPort := flag.Int("http", 0, "serve the status on this `port`")
 	readyAfter := flag.Duration("ready-after", 0, "wait this long before opening any port")
 	exitAfter := flag.Duration("exit-after", 0, "exit this long after starting")
+	stopAfter := flag.Duration("stop-after", 0, "keep serving for this long after SIGTERM")
+	useSDK := flag.Bool("sdk", false, "use the Agones SDK over REST, on $AGONES_SDK_HTTP_PORT or 9358")
+	pingEvery := flag.Duration("ping-every", time.Second, "with -sdk, the time between health pings")
 	flag.Parse()
+	if *pingEvery <= 0 {
+		log.Fatalf("-ping-every is %s, and must be above 0", *pingEvery)
+	}
+	if *useSDK {
+		g.sdk = newSDK("http://127.0.0.1:" + cmp.Or(os.Getenv("AGONES_SDK_HTTP_PORT"), "9358"))
+	}
 	if flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q", flag.Arg(0))
 	}
@@ -69,7 +88,12 @@ func main() {
 
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
-	go func() { <-signals; os.Exit(0) }()
+	go func() {
+		if <-signals == syscall.SIGTERM {
+			time.Sleep(*stopAfter)
+		}
+		os.Exit(0)
+	}()
 	if *exitAfter > 0 {
 		time.AfterFunc(*exitAfter, func() { os.Exit(0) })
 	}
@@ -88,6 +112,9 @@ func main() {
 	if *httpPort != 0 {
 		go func() { failed <- http.ListenAndServe(":"+strconv.Itoa(*httpPort), g) }()
 	}
+	if g.sdk != nil {
+		go g.sdk.run(context.Background(), *pingEvery)
+	}
 	log.Printf("%s %s is listening on %s", g.name, g.instance, strings.Join(ports, ", "))
 	log.Fatal(<-failed)
 }
@@ -99,7 +126,7 @@ func (g *game) serveUDP(conn net.PacketConn) error {
 		if err != nil {
 			return err
 		}
-		g.answer(string(buf[:n]), func(reply []byte) (int, error) { return conn.WriteTo(reply, peer) })
+		g.receive(string(buf[:n]), func(reply []byte) (int, error) { return conn.WriteTo(reply, peer) })
 	}
 }
 
@@ -112,7 +139,7 @@ func (g *game) serveTCP(l net.Listener) error {
 		go func() {
 			defer conn.Close()
 			for lines := bufio.NewScanner(conn); lines.Scan(); {
-				g.answer(lines.Text(), conn.Write)
+				g.receive(lines.Text(), conn.Write)
 			}
 		}()
 	}
