@@ -67,6 +67,11 @@ type Server struct {
 	// Node and boot_id name the machine that the run began on. The boot id is empty if the agent could not read it.
 	Node   string `protobuf:"bytes,27,opt,name=node,proto3" json:"node,omitempty"`
 	BootId string `protobuf:"bytes,28,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	// HandedOutAt is when the present process was last allocated or reserved, and released_at when it last returned to the pool.
+	HandedOutAt int64 `protobuf:"varint,29,opt,name=handed_out_at,json=handedOutAt,proto3" json:"handed_out_at,omitempty"`
+	ReleasedAt  int64 `protobuf:"varint,30,opt,name=released_at,json=releasedAt,proto3" json:"released_at,omitempty"`
+	// EvictedAt is when an eviction of the pod was last allowed.
+	EvictedAt int64 `protobuf:"varint,31,opt,name=evicted_at,json=evictedAt,proto3" json:"evicted_at,omitempty"`
 	// SdkRequest is the id of the last SDK call that edited the record, so that repeating the call changes nothing.
 	SdkRequest    string `protobuf:"bytes,40,opt,name=sdk_request,json=sdkRequest,proto3" json:"sdk_request,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -297,6 +302,27 @@ func (x *Server) GetBootId() string {
 		return x.BootId
 	}
 	return ""
+}
+
+func (x *Server) GetHandedOutAt() int64 {
+	if x != nil {
+		return x.HandedOutAt
+	}
+	return 0
+}
+
+func (x *Server) GetReleasedAt() int64 {
+	if x != nil {
+		return x.ReleasedAt
+	}
+	return 0
+}
+
+func (x *Server) GetEvictedAt() int64 {
+	if x != nil {
+		return x.EvictedAt
+	}
+	return 0
 }
 
 func (x *Server) GetSdkRequest() string {
@@ -733,7 +759,11 @@ type Directives struct {
 	ClaimTimeoutSeconds int32             `protobuf:"varint,7,opt,name=claim_timeout_seconds,json=claimTimeoutSeconds,proto3" json:"claim_timeout_seconds,omitempty"`
 	Probes              []*Probe          `protobuf:"bytes,8,rep,name=probes,proto3" json:"probes,omitempty"`
 	// Release returns the server to Ready if it names the present allocation.
-	Release       string `protobuf:"bytes,9,opt,name=release,proto3" json:"release,omitempty"`
+	Release string `protobuf:"bytes,9,opt,name=release,proto3" json:"release,omitempty"`
+	// Expire ends the run if it names the present allocation, and that is overdue.
+	Expire string `protobuf:"bytes,10,opt,name=expire,proto3" json:"expire,omitempty"`
+	// Remembered comes only with the first directives after a lost journal.
+	Remembered    *Remembered `protobuf:"bytes,11,opt,name=remembered,proto3" json:"remembered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -831,6 +861,105 @@ func (x *Directives) GetRelease() string {
 	return ""
 }
 
+func (x *Directives) GetExpire() string {
+	if x != nil {
+		return x.Expire
+	}
+	return ""
+}
+
+func (x *Directives) GetRemembered() *Remembered {
+	if x != nil {
+		return x.Remembered
+	}
+	return nil
+}
+
+// Remembered is what the GameServer last showed of a run.
+type Remembered struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AllocationId  string                 `protobuf:"bytes,1,opt,name=allocation_id,json=allocationId,proto3" json:"allocation_id,omitempty"`
+	AllocatedAt   int64                  `protobuf:"varint,2,opt,name=allocated_at,json=allocatedAt,proto3" json:"allocated_at,omitempty"`
+	Labels        map[string]string      `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Annotations   map[string]string      `protobuf:"bytes,4,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Counters      map[string]*Counter    `protobuf:"bytes,5,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Lists         map[string]*List       `protobuf:"bytes,6,rep,name=lists,proto3" json:"lists,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Remembered) Reset() {
+	*x = Remembered{}
+	mi := &file_server_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Remembered) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Remembered) ProtoMessage() {}
+
+func (x *Remembered) ProtoReflect() protoreflect.Message {
+	mi := &file_server_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Remembered.ProtoReflect.Descriptor instead.
+func (*Remembered) Descriptor() ([]byte, []int) {
+	return file_server_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Remembered) GetAllocationId() string {
+	if x != nil {
+		return x.AllocationId
+	}
+	return ""
+}
+
+func (x *Remembered) GetAllocatedAt() int64 {
+	if x != nil {
+		return x.AllocatedAt
+	}
+	return 0
+}
+
+func (x *Remembered) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Remembered) GetAnnotations() map[string]string {
+	if x != nil {
+		return x.Annotations
+	}
+	return nil
+}
+
+func (x *Remembered) GetCounters() map[string]*Counter {
+	if x != nil {
+		return x.Counters
+	}
+	return nil
+}
+
+func (x *Remembered) GetLists() map[string]*List {
+	if x != nil {
+		return x.Lists
+	}
+	return nil
+}
+
 type WindDown struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Reason        string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -841,7 +970,7 @@ type WindDown struct {
 
 func (x *WindDown) Reset() {
 	*x = WindDown{}
-	mi := &file_server_proto_msgTypes[7]
+	mi := &file_server_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +982,7 @@ func (x *WindDown) String() string {
 func (*WindDown) ProtoMessage() {}
 
 func (x *WindDown) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[7]
+	mi := &file_server_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +995,7 @@ func (x *WindDown) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindDown.ProtoReflect.Descriptor instead.
 func (*WindDown) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{7}
+	return file_server_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *WindDown) GetReason() string {
@@ -895,7 +1024,7 @@ type Probe struct {
 
 func (x *Probe) Reset() {
 	*x = Probe{}
-	mi := &file_server_proto_msgTypes[8]
+	mi := &file_server_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -907,7 +1036,7 @@ func (x *Probe) String() string {
 func (*Probe) ProtoMessage() {}
 
 func (x *Probe) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[8]
+	mi := &file_server_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -920,7 +1049,7 @@ func (x *Probe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Probe.ProtoReflect.Descriptor instead.
 func (*Probe) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{8}
+	return file_server_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Probe) GetName() string {
@@ -957,7 +1086,7 @@ type Quality struct {
 
 func (x *Quality) Reset() {
 	*x = Quality{}
-	mi := &file_server_proto_msgTypes[9]
+	mi := &file_server_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1098,7 @@ func (x *Quality) String() string {
 func (*Quality) ProtoMessage() {}
 
 func (x *Quality) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[9]
+	mi := &file_server_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1111,7 @@ func (x *Quality) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quality.ProtoReflect.Descriptor instead.
 func (*Quality) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{9}
+	return file_server_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Quality) GetName() string {
@@ -1026,14 +1155,16 @@ type Allocation struct {
 	// Claim is the idempotency key's claim that led here, if there was a key.
 	Claim *Claim `protobuf:"bytes,6,opt,name=claim,proto3" json:"claim,omitempty"`
 	// Shares are the latest keyed requests that allocated the server again and changed a counter or list, oldest first.
-	Shares        []*Share `protobuf:"bytes,7,rep,name=shares,proto3" json:"shares,omitempty"`
+	Shares []*Share `protobuf:"bytes,7,rep,name=shares,proto3" json:"shares,omitempty"`
+	// Overdue is set once the claim deadline has passed. The leader then looks whether a confirmation is on its way.
+	Overdue       bool `protobuf:"varint,8,opt,name=overdue,proto3" json:"overdue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Allocation) Reset() {
 	*x = Allocation{}
-	mi := &file_server_proto_msgTypes[10]
+	mi := &file_server_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1045,7 +1176,7 @@ func (x *Allocation) String() string {
 func (*Allocation) ProtoMessage() {}
 
 func (x *Allocation) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[10]
+	mi := &file_server_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1058,7 +1189,7 @@ func (x *Allocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
 func (*Allocation) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{10}
+	return file_server_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Allocation) GetId() string {
@@ -1110,6 +1241,13 @@ func (x *Allocation) GetShares() []*Share {
 	return nil
 }
 
+func (x *Allocation) GetOverdue() bool {
+	if x != nil {
+		return x.Overdue
+	}
+	return false
+}
+
 // Share is what a server remembers of a claim that allocated it again.
 type Share struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1122,7 +1260,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_server_proto_msgTypes[11]
+	mi := &file_server_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1134,7 +1272,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[11]
+	mi := &file_server_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1285,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{11}
+	return file_server_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Share) GetKey() string {
@@ -1192,7 +1330,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_server_proto_msgTypes[12]
+	mi := &file_server_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1204,7 +1342,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[12]
+	mi := &file_server_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1217,7 +1355,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{12}
+	return file_server_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Claim) GetKey() string {
@@ -1276,15 +1414,19 @@ type Pod struct {
 	Ready       bool                   `protobuf:"varint,3,opt,name=ready,proto3" json:"ready,omitempty"`
 	Terminating bool                   `protobuf:"varint,4,opt,name=terminating,proto3" json:"terminating,omitempty"`
 	// ContainerId is the game's container, once it has started.
-	ContainerId   string `protobuf:"bytes,5,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
-	Running       bool   `protobuf:"varint,6,opt,name=running,proto3" json:"running,omitempty"`
+	ContainerId string `protobuf:"bytes,5,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	Running     bool   `protobuf:"varint,6,opt,name=running,proto3" json:"running,omitempty"`
+	// Watched says that the agent has seen the container's processes, so that it will see them go.
+	Watched bool `protobuf:"varint,7,opt,name=watched,proto3" json:"watched,omitempty"`
+	// ExitedAt is when the agent saw them go. It is cleared when the kubelet reports the restart.
+	ExitedAt      int64 `protobuf:"varint,8,opt,name=exited_at,json=exitedAt,proto3" json:"exited_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Pod) Reset() {
 	*x = Pod{}
-	mi := &file_server_proto_msgTypes[13]
+	mi := &file_server_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1438,7 @@ func (x *Pod) String() string {
 func (*Pod) ProtoMessage() {}
 
 func (x *Pod) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[13]
+	mi := &file_server_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1451,7 @@ func (x *Pod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pod.ProtoReflect.Descriptor instead.
 func (*Pod) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{13}
+	return file_server_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Pod) GetUid() string {
@@ -1354,6 +1496,20 @@ func (x *Pod) GetRunning() bool {
 	return false
 }
 
+func (x *Pod) GetWatched() bool {
+	if x != nil {
+		return x.Watched
+	}
+	return false
+}
+
+func (x *Pod) GetExitedAt() int64 {
+	if x != nil {
+		return x.ExitedAt
+	}
+	return 0
+}
+
 // NodeState is what an agent says about its node.
 type NodeState struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -1382,7 +1538,7 @@ type NodeState struct {
 
 func (x *NodeState) Reset() {
 	*x = NodeState{}
-	mi := &file_server_proto_msgTypes[14]
+	mi := &file_server_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1394,7 +1550,7 @@ func (x *NodeState) String() string {
 func (*NodeState) ProtoMessage() {}
 
 func (x *NodeState) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[14]
+	mi := &file_server_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1407,7 +1563,7 @@ func (x *NodeState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeState.ProtoReflect.Descriptor instead.
 func (*NodeState) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{14}
+	return file_server_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *NodeState) GetName() string {
@@ -1518,7 +1674,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_server_proto_msgTypes[15]
+	mi := &file_server_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1530,7 +1686,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[15]
+	mi := &file_server_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1543,7 +1699,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{15}
+	return file_server_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Address) GetType() string {
@@ -1579,7 +1735,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_server_proto_msgTypes[16]
+	mi := &file_server_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1747,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[16]
+	mi := &file_server_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1760,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{16}
+	return file_server_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Range) GetName() string {
@@ -1681,7 +1837,7 @@ type HeldPort struct {
 
 func (x *HeldPort) Reset() {
 	*x = HeldPort{}
-	mi := &file_server_proto_msgTypes[17]
+	mi := &file_server_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1693,7 +1849,7 @@ func (x *HeldPort) String() string {
 func (*HeldPort) ProtoMessage() {}
 
 func (x *HeldPort) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[17]
+	mi := &file_server_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1706,7 +1862,7 @@ func (x *HeldPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeldPort.ProtoReflect.Descriptor instead.
 func (*HeldPort) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{17}
+	return file_server_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *HeldPort) GetPort() int32 {
@@ -1741,7 +1897,7 @@ type Warning struct {
 
 func (x *Warning) Reset() {
 	*x = Warning{}
-	mi := &file_server_proto_msgTypes[18]
+	mi := &file_server_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1753,7 +1909,7 @@ func (x *Warning) String() string {
 func (*Warning) ProtoMessage() {}
 
 func (x *Warning) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[18]
+	mi := &file_server_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1766,7 +1922,7 @@ func (x *Warning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warning.ProtoReflect.Descriptor instead.
 func (*Warning) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{18}
+	return file_server_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Warning) GetCode() string {
@@ -1797,7 +1953,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1809,7 +1965,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1822,7 +1978,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{19}
+	return file_server_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Counts) GetSeq() uint64 {
@@ -1872,7 +2028,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1884,7 +2040,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1897,7 +2053,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{20}
+	return file_server_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Outcome) GetExpires() int64 {
@@ -1925,7 +2081,7 @@ type KeptClaim struct {
 
 func (x *KeptClaim) Reset() {
 	*x = KeptClaim{}
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1937,7 +2093,7 @@ func (x *KeptClaim) String() string {
 func (*KeptClaim) ProtoMessage() {}
 
 func (x *KeptClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1950,7 +2106,7 @@ func (x *KeptClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptClaim.ProtoReflect.Descriptor instead.
 func (*KeptClaim) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{21}
+	return file_server_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *KeptClaim) GetExpires() int64 {
@@ -1982,7 +2138,7 @@ type NodeMemory struct {
 
 func (x *NodeMemory) Reset() {
 	*x = NodeMemory{}
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1994,7 +2150,7 @@ func (x *NodeMemory) String() string {
 func (*NodeMemory) ProtoMessage() {}
 
 func (x *NodeMemory) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2007,7 +2163,7 @@ func (x *NodeMemory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMemory.ProtoReflect.Descriptor instead.
 func (*NodeMemory) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{22}
+	return file_server_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *NodeMemory) GetNode() []byte {
@@ -2043,7 +2199,7 @@ type Advertised struct {
 
 func (x *Advertised) Reset() {
 	*x = Advertised{}
-	mi := &file_server_proto_msgTypes[23]
+	mi := &file_server_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2055,7 +2211,7 @@ func (x *Advertised) String() string {
 func (*Advertised) ProtoMessage() {}
 
 func (x *Advertised) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[23]
+	mi := &file_server_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2068,7 +2224,7 @@ func (x *Advertised) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advertised.ProtoReflect.Descriptor instead.
 func (*Advertised) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{23}
+	return file_server_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Advertised) GetType() string {
@@ -2096,8 +2252,7 @@ var File_server_proto protoreflect.FileDescriptor
 
 const file_server_proto_rawDesc = "" +
 	"\n" +
-	"\fserver.proto\x12\x0eberth.agent.v1\"\xf7\n" +
-	"\n" +
+	"\fserver.proto\x12\x0eberth.agent.v1\"\xdb\v\n" +
 	"\x06Server\x12+\n" +
 	"\x04spec\x18\x01 \x01(\v2\x17.berth.agent.v1.RunSpecR\x04spec\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x14\n" +
@@ -2134,7 +2289,12 @@ const file_server_proto_rawDesc = "" +
 	"\bconflict\x18\x19 \x01(\tR\bconflict\x12\x1b\n" +
 	"\tlast_exit\x18\x1a \x01(\tR\blastExit\x12\x12\n" +
 	"\x04node\x18\x1b \x01(\tR\x04node\x12\x17\n" +
-	"\aboot_id\x18\x1c \x01(\tR\x06bootId\x12\x1f\n" +
+	"\aboot_id\x18\x1c \x01(\tR\x06bootId\x12\"\n" +
+	"\rhanded_out_at\x18\x1d \x01(\x03R\vhandedOutAt\x12\x1f\n" +
+	"\vreleased_at\x18\x1e \x01(\x03R\n" +
+	"releasedAt\x12\x1d\n" +
+	"\n" +
+	"evicted_at\x18\x1f \x01(\x03R\tevictedAt\x12\x1f\n" +
 	"\vsdk_request\x18( \x01(\tR\n" +
 	"sdkRequest\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
@@ -2193,7 +2353,7 @@ const file_server_proto_rawDesc = "" +
 	"\bcapacity\x18\x02 \x01(\x03R\bcapacity\":\n" +
 	"\x04List\x12\x1a\n" +
 	"\bcapacity\x18\x01 \x01(\x03R\bcapacity\x12\x16\n" +
-	"\x06values\x18\x02 \x03(\tR\x06values\"\xa3\x04\n" +
+	"\x06values\x18\x02 \x03(\tR\x06values\"\xf7\x04\n" +
 	"\n" +
 	"Directives\x12\x1e\n" +
 	"\n" +
@@ -2206,13 +2366,39 @@ const file_server_proto_rawDesc = "" +
 	"\twind_down\x18\x06 \x01(\v2\x18.berth.agent.v1.WindDownR\bwindDown\x122\n" +
 	"\x15claim_timeout_seconds\x18\a \x01(\x05R\x13claimTimeoutSeconds\x12-\n" +
 	"\x06probes\x18\b \x03(\v2\x15.berth.agent.v1.ProbeR\x06probes\x12\x18\n" +
-	"\arelease\x18\t \x01(\tR\arelease\x1a9\n" +
+	"\arelease\x18\t \x01(\tR\arelease\x12\x16\n" +
+	"\x06expire\x18\n" +
+	" \x01(\tR\x06expire\x12:\n" +
+	"\n" +
+	"remembered\x18\v \x01(\v2\x1a.berth.agent.v1.RememberedR\n" +
+	"remembered\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\">\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x87\x05\n" +
+	"\n" +
+	"Remembered\x12#\n" +
+	"\rallocation_id\x18\x01 \x01(\tR\fallocationId\x12!\n" +
+	"\fallocated_at\x18\x02 \x01(\x03R\vallocatedAt\x12>\n" +
+	"\x06labels\x18\x03 \x03(\v2&.berth.agent.v1.Remembered.LabelsEntryR\x06labels\x12M\n" +
+	"\vannotations\x18\x04 \x03(\v2+.berth.agent.v1.Remembered.AnnotationsEntryR\vannotations\x12D\n" +
+	"\bcounters\x18\x05 \x03(\v2(.berth.agent.v1.Remembered.CountersEntryR\bcounters\x12;\n" +
+	"\x05lists\x18\x06 \x03(\v2%.berth.agent.v1.Remembered.ListsEntryR\x05lists\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10AnnotationsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aT\n" +
+	"\rCountersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
+	"\x05value\x18\x02 \x01(\v2\x17.berth.agent.v1.CounterR\x05value:\x028\x01\x1aN\n" +
+	"\n" +
+	"ListsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.berth.agent.v1.ListR\x05value:\x028\x01\">\n" +
 	"\bWindDown\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x1a\n" +
 	"\bdeadline\x18\x02 \x01(\x03R\bdeadline\"M\n" +
@@ -2224,7 +2410,7 @@ const file_server_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02ok\x18\x02 \x01(\bR\x02ok\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\tR\x06result\x12\x14\n" +
-	"\x05since\x18\x04 \x01(\x03R\x05since\"\xee\x01\n" +
+	"\x05since\x18\x04 \x01(\x03R\x05since\"\x88\x02\n" +
 	"\n" +
 	"Allocation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x0e\n" +
@@ -2233,7 +2419,8 @@ const file_server_proto_rawDesc = "" +
 	"\x0ereserved_until\x18\x04 \x01(\x03R\rreservedUntil\x12\x16\n" +
 	"\x06shared\x18\x05 \x01(\bR\x06shared\x12+\n" +
 	"\x05claim\x18\x06 \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\x12-\n" +
-	"\x06shares\x18\a \x03(\v2\x15.berth.agent.v1.ShareR\x06shares\"K\n" +
+	"\x06shares\x18\a \x03(\v2\x15.berth.agent.v1.ShareR\x06shares\x12\x18\n" +
+	"\aoverdue\x18\b \x01(\bR\aoverdue\"K\n" +
 	"\x05Share\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x0e\n" +
@@ -2245,14 +2432,16 @@ const file_server_proto_rawDesc = "" +
 	"\aattempt\x18\x04 \x01(\tR\aattempt\x12\x12\n" +
 	"\x04node\x18\x05 \x01(\tR\x04node\x12\x1a\n" +
 	"\bselector\x18\x06 \x01(\x05R\bselector\x12\x10\n" +
-	"\x03run\x18\a \x01(\tR\x03run\"\x9e\x01\n" +
+	"\x03run\x18\a \x01(\tR\x03run\"\xd5\x01\n" +
 	"\x03Pod\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x10\n" +
 	"\x03ips\x18\x02 \x03(\tR\x03ips\x12\x14\n" +
 	"\x05ready\x18\x03 \x01(\bR\x05ready\x12 \n" +
 	"\vterminating\x18\x04 \x01(\bR\vterminating\x12!\n" +
 	"\fcontainer_id\x18\x05 \x01(\tR\vcontainerId\x12\x18\n" +
-	"\arunning\x18\x06 \x01(\bR\arunning\"\xd4\x04\n" +
+	"\arunning\x18\x06 \x01(\bR\arunning\x12\x18\n" +
+	"\awatched\x18\a \x01(\bR\awatched\x12\x1b\n" +
+	"\texited_at\x18\b \x01(\x03R\bexitedAt\"\xd4\x04\n" +
 	"\tNodeState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12#\n" +
@@ -2331,7 +2520,7 @@ func file_server_proto_rawDescGZIP() []byte {
 	return file_server_proto_rawDescData
 }
 
-var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_server_proto_goTypes = []any{
 	(*Server)(nil),     // 0: berth.agent.v1.Server
 	(*RunSpec)(nil),    // 1: berth.agent.v1.RunSpec
@@ -2340,73 +2529,85 @@ var file_server_proto_goTypes = []any{
 	(*Counter)(nil),    // 4: berth.agent.v1.Counter
 	(*List)(nil),       // 5: berth.agent.v1.List
 	(*Directives)(nil), // 6: berth.agent.v1.Directives
-	(*WindDown)(nil),   // 7: berth.agent.v1.WindDown
-	(*Probe)(nil),      // 8: berth.agent.v1.Probe
-	(*Quality)(nil),    // 9: berth.agent.v1.Quality
-	(*Allocation)(nil), // 10: berth.agent.v1.Allocation
-	(*Share)(nil),      // 11: berth.agent.v1.Share
-	(*Claim)(nil),      // 12: berth.agent.v1.Claim
-	(*Pod)(nil),        // 13: berth.agent.v1.Pod
-	(*NodeState)(nil),  // 14: berth.agent.v1.NodeState
-	(*Address)(nil),    // 15: berth.agent.v1.Address
-	(*Range)(nil),      // 16: berth.agent.v1.Range
-	(*HeldPort)(nil),   // 17: berth.agent.v1.HeldPort
-	(*Warning)(nil),    // 18: berth.agent.v1.Warning
-	(*Counts)(nil),     // 19: berth.agent.v1.Counts
-	(*Outcome)(nil),    // 20: berth.agent.v1.Outcome
-	(*KeptClaim)(nil),  // 21: berth.agent.v1.KeptClaim
-	(*NodeMemory)(nil), // 22: berth.agent.v1.NodeMemory
-	(*Advertised)(nil), // 23: berth.agent.v1.Advertised
-	nil,                // 24: berth.agent.v1.Server.LabelsEntry
-	nil,                // 25: berth.agent.v1.Server.AnnotationsEntry
-	nil,                // 26: berth.agent.v1.Server.CountersEntry
-	nil,                // 27: berth.agent.v1.Server.ListsEntry
-	nil,                // 28: berth.agent.v1.RunSpec.CountersEntry
-	nil,                // 29: berth.agent.v1.RunSpec.ListsEntry
-	nil,                // 30: berth.agent.v1.RunSpec.RequestsEntry
-	nil,                // 31: berth.agent.v1.Directives.LabelsEntry
-	nil,                // 32: berth.agent.v1.Directives.AnnotationsEntry
-	nil,                // 33: berth.agent.v1.NodeState.RequestedEntry
+	(*Remembered)(nil), // 7: berth.agent.v1.Remembered
+	(*WindDown)(nil),   // 8: berth.agent.v1.WindDown
+	(*Probe)(nil),      // 9: berth.agent.v1.Probe
+	(*Quality)(nil),    // 10: berth.agent.v1.Quality
+	(*Allocation)(nil), // 11: berth.agent.v1.Allocation
+	(*Share)(nil),      // 12: berth.agent.v1.Share
+	(*Claim)(nil),      // 13: berth.agent.v1.Claim
+	(*Pod)(nil),        // 14: berth.agent.v1.Pod
+	(*NodeState)(nil),  // 15: berth.agent.v1.NodeState
+	(*Address)(nil),    // 16: berth.agent.v1.Address
+	(*Range)(nil),      // 17: berth.agent.v1.Range
+	(*HeldPort)(nil),   // 18: berth.agent.v1.HeldPort
+	(*Warning)(nil),    // 19: berth.agent.v1.Warning
+	(*Counts)(nil),     // 20: berth.agent.v1.Counts
+	(*Outcome)(nil),    // 21: berth.agent.v1.Outcome
+	(*KeptClaim)(nil),  // 22: berth.agent.v1.KeptClaim
+	(*NodeMemory)(nil), // 23: berth.agent.v1.NodeMemory
+	(*Advertised)(nil), // 24: berth.agent.v1.Advertised
+	nil,                // 25: berth.agent.v1.Server.LabelsEntry
+	nil,                // 26: berth.agent.v1.Server.AnnotationsEntry
+	nil,                // 27: berth.agent.v1.Server.CountersEntry
+	nil,                // 28: berth.agent.v1.Server.ListsEntry
+	nil,                // 29: berth.agent.v1.RunSpec.CountersEntry
+	nil,                // 30: berth.agent.v1.RunSpec.ListsEntry
+	nil,                // 31: berth.agent.v1.RunSpec.RequestsEntry
+	nil,                // 32: berth.agent.v1.Directives.LabelsEntry
+	nil,                // 33: berth.agent.v1.Directives.AnnotationsEntry
+	nil,                // 34: berth.agent.v1.Remembered.LabelsEntry
+	nil,                // 35: berth.agent.v1.Remembered.AnnotationsEntry
+	nil,                // 36: berth.agent.v1.Remembered.CountersEntry
+	nil,                // 37: berth.agent.v1.Remembered.ListsEntry
+	nil,                // 38: berth.agent.v1.NodeState.RequestedEntry
 }
 var file_server_proto_depIdxs = []int32{
 	1,  // 0: berth.agent.v1.Server.spec:type_name -> berth.agent.v1.RunSpec
 	6,  // 1: berth.agent.v1.Server.directives:type_name -> berth.agent.v1.Directives
-	24, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
-	25, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
-	26, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
-	27, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
-	10, // 6: berth.agent.v1.Server.allocation:type_name -> berth.agent.v1.Allocation
-	13, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
-	7,  // 8: berth.agent.v1.Server.wind_down:type_name -> berth.agent.v1.WindDown
-	9,  // 9: berth.agent.v1.Server.qualities:type_name -> berth.agent.v1.Quality
+	25, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
+	26, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
+	27, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
+	28, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
+	11, // 6: berth.agent.v1.Server.allocation:type_name -> berth.agent.v1.Allocation
+	14, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
+	8,  // 8: berth.agent.v1.Server.wind_down:type_name -> berth.agent.v1.WindDown
+	10, // 9: berth.agent.v1.Server.qualities:type_name -> berth.agent.v1.Quality
 	3,  // 10: berth.agent.v1.RunSpec.health:type_name -> berth.agent.v1.Health
 	2,  // 11: berth.agent.v1.RunSpec.ports:type_name -> berth.agent.v1.Port
-	28, // 12: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
-	29, // 13: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
-	30, // 14: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
-	31, // 15: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
-	32, // 16: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
-	7,  // 17: berth.agent.v1.Directives.wind_down:type_name -> berth.agent.v1.WindDown
-	8,  // 18: berth.agent.v1.Directives.probes:type_name -> berth.agent.v1.Probe
-	12, // 19: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
-	11, // 20: berth.agent.v1.Allocation.shares:type_name -> berth.agent.v1.Share
-	15, // 21: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
-	16, // 22: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
-	33, // 23: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
-	17, // 24: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
-	18, // 25: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
-	0,  // 26: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
-	12, // 27: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
-	23, // 28: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
-	4,  // 29: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	5,  // 30: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
-	4,  // 31: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	5,  // 32: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	29, // 12: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
+	30, // 13: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
+	31, // 14: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
+	32, // 15: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
+	33, // 16: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
+	8,  // 17: berth.agent.v1.Directives.wind_down:type_name -> berth.agent.v1.WindDown
+	9,  // 18: berth.agent.v1.Directives.probes:type_name -> berth.agent.v1.Probe
+	7,  // 19: berth.agent.v1.Directives.remembered:type_name -> berth.agent.v1.Remembered
+	34, // 20: berth.agent.v1.Remembered.labels:type_name -> berth.agent.v1.Remembered.LabelsEntry
+	35, // 21: berth.agent.v1.Remembered.annotations:type_name -> berth.agent.v1.Remembered.AnnotationsEntry
+	36, // 22: berth.agent.v1.Remembered.counters:type_name -> berth.agent.v1.Remembered.CountersEntry
+	37, // 23: berth.agent.v1.Remembered.lists:type_name -> berth.agent.v1.Remembered.ListsEntry
+	13, // 24: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
+	12, // 25: berth.agent.v1.Allocation.shares:type_name -> berth.agent.v1.Share
+	16, // 26: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
+	17, // 27: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
+	38, // 28: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
+	18, // 29: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
+	19, // 30: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
+	0,  // 31: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
+	13, // 32: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
+	24, // 33: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
+	4,  // 34: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	5,  // 35: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
+	4,  // 36: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	5,  // 37: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
+	4,  // 38: berth.agent.v1.Remembered.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	5,  // 39: berth.agent.v1.Remembered.ListsEntry.value:type_name -> berth.agent.v1.List
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_server_proto_init() }
@@ -2420,7 +2621,7 @@ func file_server_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_server_proto_rawDesc), len(file_server_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   34,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/match"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -42,21 +41,6 @@ func End(s *agentpb.Server, state v1alpha1.State, reason, message string, now ti
 	}
 	enter(s, state, now)
 	s.Reason, s.Message = reason, clip(message)
-}
-
-// Allocate commits a server that matches the request.
-func Allocate(s *agentpb.Server, req *agentpb.AllocateRequest, now time.Time) {
-	match.Apply(s, req)
-	stampAllocated(s, now)
-	if s.Phase() == v1alpha1.Allocated {
-		s.Allocation.Share(req, now)
-		return
-	}
-	enter(s, v1alpha1.Allocated, now)
-	s.Allocation = &agentpb.Allocation{Id: req.GetAttempt(), At: now.UnixNano(), Claim: req.GetClaim()}
-	if timeout := s.Directives.GetClaimTimeoutSeconds(); timeout > 0 {
-		s.Allocation.ClaimDeadline = now.Add(time.Duration(timeout) * time.Second).UnixNano()
-	}
 }
 
 // Retire promises a server to a removal or an update, unless it is in use.

@@ -1,0 +1,24 @@
+package servers
+
+import (
+	"time"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/match"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// Allocate commits a server that matches the request.
+func Allocate(s *agentpb.Server, req *agentpb.AllocateRequest, now time.Time) {
+	match.Apply(s, req)
+	stampAllocated(s, now)
+	if s.Phase() == v1alpha1.Allocated {
+		s.Allocation.Share(req, now)
+		return
+	}
+	enter(s, v1alpha1.Allocated, now)
+	s.Allocation = &agentpb.Allocation{Id: req.GetAttempt(), At: now.UnixNano(), Claim: req.GetClaim()}
+	if timeout := s.Directives.GetClaimTimeoutSeconds(); timeout > 0 {
+		s.Allocation.ClaimDeadline = now.Add(time.Duration(timeout) * time.Second).UnixNano()
+	}
+}
