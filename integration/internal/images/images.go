@@ -39,8 +39,11 @@ func (i Image) Variant(name string, buildFlags ...string) Image {
 	return i
 }
 
+// Repository returns Ref without its tag, as the chart's values want it.
+func (i Image) Repository() string { return "localhost/" + i.Name }
+
 // Ref returns the tag that the image's archive carries.
-func (i Image) Ref() string { return "localhost/" + i.Name + ":dev" }
+func (i Image) Ref() string { return i.Repository() + ":dev" }
 
 // Root returns the top of the checkout that holds the working directory.
 func Root(ctx context.Context) (string, error) {
@@ -63,7 +66,7 @@ func Build(ctx context.Context, images ...Image) ([]string, error) {
 	var archives []string
 	for _, image := range images {
 		archive := filepath.Join(root, "dist", image.Name+".tar")
-		if err := image.build(ctx, root, archive); err != nil {
+		if err := image.build(ctx, root, cmp.Or(os.Getenv("BERTH_VERSION"), "dev"), archive); err != nil {
 			return nil, fmt.Errorf("build %s: %w", image.Ref(), err)
 		}
 		archives = append(archives, archive)
@@ -71,9 +74,9 @@ func Build(ctx context.Context, images ...Image) ([]string, error) {
 	return archives, nil
 }
 
-func (i Image) build(ctx context.Context, root, archive string) error {
+func (i Image) build(ctx context.Context, root, version, archive string) error {
 	stage := filepath.Join(root, "dist", ".images", i.Name) // kept, so that Go can skip the link
-	flags := "-s -w -X berth.dev/berth/api/version.Version=" + cmp.Or(os.Getenv("BERTH_VERSION"), "dev")
+	flags := "-s -w -X berth.dev/berth/api/version.Version=" + version
 	build := exec.CommandContext(ctx, "go", slices.Concat([]string{"build", "-buildvcs=false", "-ldflags", flags, "-o", stage + "/out/"}, i.buildFlags, i.packages)...)
 	build.Dir, build.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	if _, err := tools.Run(build); err != nil {

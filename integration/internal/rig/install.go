@@ -67,8 +67,11 @@ func (r *Rig) install(ctx context.Context, archives []string, opts Options) erro
 	if err != nil {
 		return err
 	}
-	chart := stateDir + "/chart"
-	if err := errors.Join(os.RemoveAll(chart), os.CopyFS(chart, os.DirFS(root+"/charts/berth"))); err != nil {
+	build, err := wantedBuild()
+	if err != nil {
+		return err
+	}
+	if err := Present.saveChart(root + "/charts/berth"); err != nil {
 		return err
 	}
 	digests, err := r.load(ctx, root, archives, opts)
@@ -83,11 +86,15 @@ func (r *Rig) install(ctx context.Context, archives []string, opts Options) erro
 	if opts.Values == nil {
 		opts.Values = TestValues()
 	}
-	if err := errors.Join(stamps.write("images.json"), opts.Values.write("base.json")); err != nil {
+	if err := errors.Join(stamps.write(Present.imageValues()), opts.Values.write("base.json")); err != nil {
 		return err
 	}
+	if build == Released && installedBuild() != Released {
+		opts.step("Installing release " + images.ReleaseVersion + " afresh")
+		return r.Reinstall(ctx, Released)
+	}
 	opts.step("Installing the chart")
-	return r.Upgrade(ctx, nil)
+	return r.Switch(ctx, build)
 }
 
 // load imports the archives that the cluster does not have yet, and returns each image's digest by name.
@@ -122,7 +129,8 @@ func (r *Rig) load(ctx context.Context, root string, archives []string, opts Opt
 }
 
 // Upgrade runs helm upgrade with the installation's own values and then these, and waits until every
-// pod is replaced and Berth serves. It forgets earlier calls, so nil restores the installation.
+// pod is replaced and Berth serves. It forgets earlier calls, so nil restores the installation. It keeps
+// to the build that Switch or Reinstall chose last.
 func (r *Rig) Upgrade(ctx context.Context, values Values) error {
 	if err := r.StartUpgrade(ctx, values); err != nil {
 		return err
@@ -138,8 +146,9 @@ func (r *Rig) StartUpgrade(ctx context.Context, values Values) error {
 	if err := values.write("extra.json"); err != nil {
 		return err
 	}
-	_, err := r.Cluster.Helm(ctx, "upgrade", "--install", Release, stateDir+"/chart",
+	build := installedBuild()
+	_, err := r.Cluster.Helm(ctx, "upgrade", "--install", Release, build.chart(),
 		"--namespace", SystemNamespace, "--create-namespace", "--reset-values", "--history-max", "2",
-		"--values", stateDir+"/images.json", "--values", stateDir+"/base.json", "--values", stateDir+"/extra.json")
+		"--values", stateDir+"/"+build.imageValues(), "--values", stateDir+"/base.json", "--values", stateDir+"/extra.json")
 	return err
 }

@@ -1,0 +1,158 @@
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"berth.dev/berth/integration/internal/images"
+)
+
+// A Build is a version of Berth: its images and its chart.
+type Build string
+
+// The builds.
+const (
+	// Present is the checkout, as Start or Deploy found it.
+	Present Build = "present"
+	// Released is the last release, from the checkout's history.
+	Released Build = "released"
+)
+
+// buildFile names the build that Upgrade installs.
+const buildFile = stateDir + "/build"
+
+func (b Build) chart() string       { return stateDir + "/" + string(b) + "-chart" }
+func (b Build) imageValues() string { return string(b) + "-images.json" }
+
+func (b Build) saveChart(from string) error {
+	return errors.Join(os.RemoveAll(b.chart()), os.CopyFS(b.chart(), os.DirFS(from)))
+}
+
+func wantedBuild() (Build, error) {
+	switch b := Build(os.Getenv("BERTH_BUILD")); b {
+	case "", Present:
+		return Present, nil
+	case Released:
+		return Released, nil
+	default:
+		return "", fmt.Errorf("BERTH_BUILD is %q, and must be %s or %s", b, Present, Released)
+	}
+}
+
+func installedBuild() Build {
+	if name, _ := os.ReadFile(buildFile); Build(name) == Released {
+		return Released
+	}
+	return Present
+}
+
+// choose makes a build the one that Upgrade installs, and gives the nodes its images.
+func (r *Rig) choose(ctx context.Context, b Build) error {
+	if b == Released {
+		if err := r.loadRelease(ctx); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(buildFile, []byte(b), 0o600)
+}
+
+func (r *Rig) loadRelease(ctx context.Context) error {
+	release, err := images.BuildRelease(ctx)
+	if err != nil {
+		return err
+	}
+	root, err := images.Root(ctx)
+	if err != nil {
+		return err
+	}
+	if err := Released.saveChart(release.Chart); err != nil {
+		return err
+	}
+	if _, err := r.load(ctx, root, release.Archives, Options{}); err != nil {
+		return err
+	}
+	return Values{
+		"agent.image.repository":       images.ReleasedAgent.Repository(),
+		"coordinator.image.repository": images.ReleasedCoordinator.Repository(),
+	}.write(Released.imageValues())
+}
+
+// Switch moves the installation to a build by helm upgrade with that build's chart, and waits as Upgrade does.
+// Games, Secrets and journals stay.
+func (r *Rig) Switch(ctx context.Context, b Build) error {
+	if err := r.choose(ctx, b); err != nil {
+		return err
+	}
+	return r.Upgrade(ctx, nil)
+}
+
+// StartSwitch is Switch without the wait.
+func (r *Rig) StartSwitch(ctx context.Context, b Build) error {
+	if err := r.choose(ctx, b); err != nil {
+		return err
+	}
+	return r.StartUpgrade(ctx, nil)
+}
+
+// Reinstall removes Berth with all that it stored, which ends every game, and installs a build as on a new
+// cluster. Allocators made before it no longer work, because the certificates are new.
+func (r *Rig) Reinstall(ctx context.Context, b Build) error {
+	if err := r.choose(ctx, b); err != nil {
+		return err
+	}
+	if err := r.purge(ctx); err != nil {
+		return fmt.Errorf("remove Berth: %w", err)
+	}
+	return r.Upgrade(ctx, nil)
+}
+
+// purge empties Berth's namespace by hand, because Kubernetes takes several times as long to delete one.
+func (r *Rig) purge(ctx context.Context) error {
+	if _, err := r.Cluster.Kubectl(ctx, "delete", "crd", "gameserversets.berth.dev", "gameservers.berth.dev", "--ignore-not-found", "--timeout", Patience.String()); err != nil {
+		return err
+	}
+	if _, err := r.Cluster.Helm(ctx, "uninstall", Release, "--namespace", SystemNamespace, "--ignore-not-found"); err != nil {
+		return err
+	}
+	err := Poll(ctx, Patience, func(ctx context.Context) error {
+		pods, err := r.Kube.CoreV1().Pods(SystemNamespace).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/component in (agent, coordinator)"})
+		if err == nil && len(pods.Items) > 0 {
+			return fmt.Errorf("pod %s is still there", pods.Items[0].Name)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if _, err := r.Cluster.Kubectl(ctx, "--namespace", SystemNamespace, "delete", "secrets,configmaps,leases", "--all", "--wait=false"); err != nil {
+		return err
+	}
+	for _, node := range r.Cluster.Nodes() {
+		if _, err := node.Run(ctx, "rm", "-rf", AgentStateDir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AgentStateDir is the folder on each node that holds the agent's journal and sockets.
+const AgentStateDir = "/run/berth"
+
+// UseRelease is Reinstall of the last release. When the test ends, however it ends, the cluster returns to
+// the build that it had. Only an Exclusive test may call it, before it creates anything.
+func (e *Env) UseRelease() {
+	e.T.Helper()
+	e.RequireNoServers()
+	before := installedBuild()
+	e.T.Cleanup(func() {
+		if err := e.Switch(e.Ctx, before); err != nil {
+			e.T.Errorf("return to the %s build: %v", before, errors.Join(err, e.Reinstall(e.Ctx, before)))
+		}
+	})
+	e.Must(e.Reinstall(e.Ctx, Released))
+	e.allocator = e.Allocator(AnyReplica)
+}
