@@ -103,6 +103,9 @@ func (c *Credentials) AllocatorServer() *tls.Config {
 	return cfg
 }
 
+// WebhookTokens returns the Material's.
+func (c *Credentials) WebhookTokens() []string { return c.Material().WebhookTokens }
+
 // WebhookServer is for the eviction webhook. It asks for no client certificate.
 func (c *Credentials) WebhookServer() *tls.Config {
 	return server(tls.VersionTLS12, func() *tls.Certificate { return c.Material().Webhook })

@@ -53,11 +53,15 @@ func (is *issuer) authority(name string, life time.Duration, previous *pair) pai
 	return is.sign(template, life, key, template, key)
 }
 
-func (is *issuer) leaf(ca pair, name string, life time.Duration, usage x509.ExtKeyUsage, hosts ...string) pair {
-	template := &x509.Certificate{
+func leafTemplate(name string, usage x509.ExtKeyUsage) *x509.Certificate {
+	return &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, KeyUsage: x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{usage}, BasicConstraintsValid: true,
 	}
+}
+
+func (is *issuer) leaf(ca pair, name string, life time.Duration, usage x509.ExtKeyUsage, hosts ...string) pair {
+	template := leafTemplate(name, usage)
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)

@@ -34,6 +34,8 @@ type Material struct {
 	Mesh       Side
 	Allocator  Side
 	Webhook    *tls.Certificate
+	// WebhookTokens are the secrets by which the webhook knows the API server. The first is the one to publish.
+	WebhookTokens []string
 }
 
 // text undoes what editors add: a byte-order mark and surrounding space.

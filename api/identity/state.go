@@ -1,8 +1,11 @@
 package identity
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
 	"crypto/tls"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -87,6 +90,19 @@ func (s State) CoordinatorFiles() Files { return s.meshFiles(s.d.Current.Coordin
 // WebhookCABundle is what the API server must trust to call the webhook.
 func (s State) WebhookCABundle() []byte { return s.AgentFiles()[FileCA] }
 
+// webhookTokens derives a token from each generation's webhook key, which only coordinators hold. So the tokens
+// rotate with the mesh keys and need no storage.
+func (s State) webhookTokens() (tokens []string) {
+	for _, g := range []*generation{s.d.Current, s.d.Next, s.d.Previous} {
+		if g != nil {
+			mac := hmac.New(sha256.New, []byte(g.Webhook.Key))
+			mac.Write([]byte("eviction webhook token"))
+			tokens = append(tokens, hex.EncodeToString(mac.Sum(nil)[:16]))
+		}
+	}
+	return tokens
+}
+
 // ClientFiles is the Secret that matchmakers use.
 func (s State) ClientFiles() Files { return s.allocatorFiles(s.d.Allocator.Client) }
 
@@ -117,6 +133,12 @@ func (s State) Coordinator() (Material, error) {
 	if m.Allocator, err = s.allocatorFiles(s.d.Allocator.Server).side(); err != nil {
 		return Material{}, fmt.Errorf("allocator keys: %w", err)
 	}
+	limited, _, err := s.limitedCA()
+	if err != nil {
+		return Material{}, fmt.Errorf("allocator keys: %w", err)
+	}
+	m.Allocator.Trust.AddCert(limited)
+	m.WebhookTokens = s.webhookTokens()
 	if m.Webhook, err = s.d.Current.Webhook.files().Certificate(); err != nil {
 		return Material{}, fmt.Errorf("webhook keys: %w", err)
 	}

@@ -143,7 +143,7 @@ func TestAgonesAllocator(t *testing.T) {
 		allocated + `}],"counters":{"rooms":{"action":"Increment"}}`:    {http.StatusBadRequest, "amount: is needed"},
 		allocated + `}],"metadata":{"labels":{"berth.dev/run":"mine"}}`: {http.StatusBadRequest, "berth.dev/"},
 		`"multiClusterSetting":{"enabled":true}`:                        {http.StatusNotImplemented, "within one cluster"},
-		allocated + `}],"aFieldOfALaterVersion":1`:                      {http.StatusOK, "gameServerName"},
+		allocated + `}],"aFieldOfALaterVersion":1`:                      {http.StatusBadRequest, "aFieldOfALaterVersion: unknown field"},
 	} {
 		if code, body, err := client.Post(e.Ctx, agonesBody(e, fields), ""); err != nil || code != want.code || !strings.Contains(string(body), want.text) {
 			t.Errorf("%s: got %d %s, %v; want %v", fields, code, body, err, want)

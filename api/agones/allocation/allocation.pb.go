@@ -168,7 +168,7 @@ func (x LabelMatchExpressions_Operator) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use LabelMatchExpressions_Operator.Descriptor instead.
 func (LabelMatchExpressions_Operator) EnumDescriptor() ([]byte, []int) {
-	return file_allocation_proto_rawDescGZIP(), []int{6, 0}
+	return file_allocation_proto_rawDescGZIP(), []int{7, 0}
 }
 
 type Priority_Type int32
@@ -214,7 +214,7 @@ func (x Priority_Type) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Priority_Type.Descriptor instead.
 func (Priority_Type) EnumDescriptor() ([]byte, []int) {
-	return file_allocation_proto_rawDescGZIP(), []int{9, 0}
+	return file_allocation_proto_rawDescGZIP(), []int{10, 0}
 }
 
 type Priority_Order int32
@@ -260,7 +260,7 @@ func (x Priority_Order) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Priority_Order.Descriptor instead.
 func (Priority_Order) EnumDescriptor() ([]byte, []int) {
-	return file_allocation_proto_rawDescGZIP(), []int{9, 1}
+	return file_allocation_proto_rawDescGZIP(), []int{10, 1}
 }
 
 type AllocationRequest struct {
@@ -657,6 +657,7 @@ type GameServerSelector struct {
 	state            protoimpl.MessageState             `protogen:"open.v1"`
 	MatchLabels      map[string]string                  `protobuf:"bytes,1,rep,name=matchLabels,proto3" json:"matchLabels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	GameServerState  GameServerSelector_GameServerState `protobuf:"varint,2,opt,name=gameServerState,proto3,enum=allocation.GameServerSelector_GameServerState" json:"gameServerState,omitempty"`
+	Players          *PlayerSelector                    `protobuf:"bytes,3,opt,name=players,proto3" json:"players,omitempty"`
 	Counters         map[string]*CounterSelector        `protobuf:"bytes,4,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Lists            map[string]*ListSelector           `protobuf:"bytes,5,rep,name=lists,proto3" json:"lists,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	MatchExpressions []*LabelMatchExpressions           `protobuf:"bytes,6,rep,name=matchExpressions,proto3" json:"matchExpressions,omitempty"`
@@ -708,6 +709,13 @@ func (x *GameServerSelector) GetGameServerState() GameServerSelector_GameServerS
 	return GameServerSelector_READY
 }
 
+func (x *GameServerSelector) GetPlayers() *PlayerSelector {
+	if x != nil {
+		return x.Players
+	}
+	return nil
+}
+
 func (x *GameServerSelector) GetCounters() map[string]*CounterSelector {
 	if x != nil {
 		return x.Counters
@@ -729,6 +737,59 @@ func (x *GameServerSelector) GetMatchExpressions() []*LabelMatchExpressions {
 	return nil
 }
 
+// PlayerSelector belongs to Agones's player tracking, which Berth lacks. A request that sets a bound is refused.
+type PlayerSelector struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	MinAvailable  uint64                 `protobuf:"varint,1,opt,name=minAvailable,proto3" json:"minAvailable,omitempty"`
+	MaxAvailable  uint64                 `protobuf:"varint,2,opt,name=maxAvailable,proto3" json:"maxAvailable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlayerSelector) Reset() {
+	*x = PlayerSelector{}
+	mi := &file_allocation_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlayerSelector) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlayerSelector) ProtoMessage() {}
+
+func (x *PlayerSelector) ProtoReflect() protoreflect.Message {
+	mi := &file_allocation_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlayerSelector.ProtoReflect.Descriptor instead.
+func (*PlayerSelector) Descriptor() ([]byte, []int) {
+	return file_allocation_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *PlayerSelector) GetMinAvailable() uint64 {
+	if x != nil {
+		return x.MinAvailable
+	}
+	return 0
+}
+
+func (x *PlayerSelector) GetMaxAvailable() uint64 {
+	if x != nil {
+		return x.MaxAvailable
+	}
+	return 0
+}
+
 type LabelMatchExpressions struct {
 	state         protoimpl.MessageState         `protogen:"open.v1"`
 	Key           string                         `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -740,7 +801,7 @@ type LabelMatchExpressions struct {
 
 func (x *LabelMatchExpressions) Reset() {
 	*x = LabelMatchExpressions{}
-	mi := &file_allocation_proto_msgTypes[6]
+	mi := &file_allocation_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +813,7 @@ func (x *LabelMatchExpressions) String() string {
 func (*LabelMatchExpressions) ProtoMessage() {}
 
 func (x *LabelMatchExpressions) ProtoReflect() protoreflect.Message {
-	mi := &file_allocation_proto_msgTypes[6]
+	mi := &file_allocation_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +826,7 @@ func (x *LabelMatchExpressions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LabelMatchExpressions.ProtoReflect.Descriptor instead.
 func (*LabelMatchExpressions) Descriptor() ([]byte, []int) {
-	return file_allocation_proto_rawDescGZIP(), []int{6}
+	return file_allocation_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LabelMatchExpressions) GetKey() string {
@@ -802,7 +863,7 @@ type CounterSelector struct {
 
 func (x *CounterSelector) Reset() {
 	*x = CounterSelector{}
-	mi := &file_allocation_proto_msgTypes[7]
+	mi := &file_allocation_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -814,7 +875,7 @@ func (x *CounterSelector) String() string {
 func (*CounterSelector) ProtoMessage() {}
 
 func (x *CounterSelector) ProtoReflect() protoreflect.Message {
-	mi := &file_allocation_proto_msgTypes[7]
+	mi := &file_allocation_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -827,7 +888,7 @@ func (x *CounterSelector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CounterSelector.ProtoReflect.Descriptor instead.
 func (*CounterSelector) Descriptor() ([]byte, []int) {
-	return file_allocation_proto_rawDescGZIP(), []int{7}
+	return file_allocation_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CounterSelector) GetMinCount() int64 {
@@ -870,7 +931,7 @@ type ListSelector struct {
 
 func (x *ListSelector) Reset() {
 	*x = ListSelector{}
-	mi := &file_allocation_proto_msgTypes[8]
+	mi := &file_allocation_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +943,7 @@ func (x *ListSelector) String() string {
 func (*ListSelector) ProtoMessage() {}
 
 func (x *ListSelector) ProtoReflect() protoreflect.Message {
-	mi := &file_allocation_proto_msgTypes[8]
+	mi := &file_allocation_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +956,7 @@ func (x *ListSelector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSelector.ProtoReflect.Descriptor instead.
 func (*ListSelector) Descriptor() ([]byte, []int) {
-	return file_allocation_proto_rawDescGZIP(), []int{8}
+	return file_allocation_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListSelector) GetContainsValue() string {
@@ -931,7 +992,7 @@ type Priority struct {
 
 func (x *Priority) Reset() {
 	*x = Priority{}
-	mi := &file_allocation_proto_msgTypes[9]
+	mi := &file_allocation_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1004,7 @@ func (x *Priority) String() string {
 func (*Priority) ProtoMessage() {}
 
 func (x *Priority) ProtoReflect() protoreflect.Message {
-	mi := &file_allocation_proto_msgTypes[9]
+	mi := &file_allocation_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1017,7 @@ func (x *Priority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Priority.ProtoReflect.Descriptor instead.
 func (*Priority) Descriptor() ([]byte, []int) {
-	return file_allocation_proto_rawDescGZIP(), []int{9}
+	return file_allocation_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Priority) GetType() Priority_Type {
@@ -993,7 +1054,7 @@ type CounterAction struct {
 
 func (x *CounterAction) Reset() {
 	*x = CounterAction{}
-	mi := &file_allocation_proto_msgTypes[10]
+	mi := &file_allocation_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1005,7 +1066,7 @@ func (x *CounterAction) String() string {
 func (*CounterAction) ProtoMessage() {}
 
 func (x *CounterAction) ProtoReflect() protoreflect.Message {
-	mi := &file_allocation_proto_msgTypes[10]
+	mi := &file_allocation_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1018,7 +1079,7 @@ func (x *CounterAction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CounterAction.ProtoReflect.Descriptor instead.
 func (*CounterAction) Descriptor() ([]byte, []int) {
-	return file_allocation_proto_rawDescGZIP(), []int{10}
+	return file_allocation_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CounterAction) GetAction() *wrapperspb.StringValue {
@@ -1054,7 +1115,7 @@ type ListAction struct {
 
 func (x *ListAction) Reset() {
 	*x = ListAction{}
-	mi := &file_allocation_proto_msgTypes[11]
+	mi := &file_allocation_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1066,7 +1127,7 @@ func (x *ListAction) String() string {
 func (*ListAction) ProtoMessage() {}
 
 func (x *ListAction) ProtoReflect() protoreflect.Message {
-	mi := &file_allocation_proto_msgTypes[11]
+	mi := &file_allocation_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1079,7 +1140,7 @@ func (x *ListAction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAction.ProtoReflect.Descriptor instead.
 func (*ListAction) Descriptor() ([]byte, []int) {
-	return file_allocation_proto_rawDescGZIP(), []int{11}
+	return file_allocation_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListAction) GetAddValues() []string {
@@ -1113,7 +1174,7 @@ type AllocationResponse_GameServerStatusPort struct {
 
 func (x *AllocationResponse_GameServerStatusPort) Reset() {
 	*x = AllocationResponse_GameServerStatusPort{}
-	mi := &file_allocation_proto_msgTypes[14]
+	mi := &file_allocation_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1125,7 +1186,7 @@ func (x *AllocationResponse_GameServerStatusPort) String() string {
 func (*AllocationResponse_GameServerStatusPort) ProtoMessage() {}
 
 func (x *AllocationResponse_GameServerStatusPort) ProtoReflect() protoreflect.Message {
-	mi := &file_allocation_proto_msgTypes[14]
+	mi := &file_allocation_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1226,7 @@ type AllocationResponse_GameServerStatusAddress struct {
 
 func (x *AllocationResponse_GameServerStatusAddress) Reset() {
 	*x = AllocationResponse_GameServerStatusAddress{}
-	mi := &file_allocation_proto_msgTypes[15]
+	mi := &file_allocation_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1238,7 @@ func (x *AllocationResponse_GameServerStatusAddress) String() string {
 func (*AllocationResponse_GameServerStatusAddress) ProtoMessage() {}
 
 func (x *AllocationResponse_GameServerStatusAddress) ProtoReflect() protoreflect.Message {
-	mi := &file_allocation_proto_msgTypes[15]
+	mi := &file_allocation_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1217,7 +1278,7 @@ type AllocationResponse_GameServerMetadata struct {
 
 func (x *AllocationResponse_GameServerMetadata) Reset() {
 	*x = AllocationResponse_GameServerMetadata{}
-	mi := &file_allocation_proto_msgTypes[16]
+	mi := &file_allocation_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1229,7 +1290,7 @@ func (x *AllocationResponse_GameServerMetadata) String() string {
 func (*AllocationResponse_GameServerMetadata) ProtoMessage() {}
 
 func (x *AllocationResponse_GameServerMetadata) ProtoReflect() protoreflect.Message {
-	mi := &file_allocation_proto_msgTypes[16]
+	mi := &file_allocation_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1269,7 +1330,7 @@ type AllocationResponse_CounterStatus struct {
 
 func (x *AllocationResponse_CounterStatus) Reset() {
 	*x = AllocationResponse_CounterStatus{}
-	mi := &file_allocation_proto_msgTypes[17]
+	mi := &file_allocation_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1281,7 +1342,7 @@ func (x *AllocationResponse_CounterStatus) String() string {
 func (*AllocationResponse_CounterStatus) ProtoMessage() {}
 
 func (x *AllocationResponse_CounterStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_allocation_proto_msgTypes[17]
+	mi := &file_allocation_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1382,7 @@ type AllocationResponse_ListStatus struct {
 
 func (x *AllocationResponse_ListStatus) Reset() {
 	*x = AllocationResponse_ListStatus{}
-	mi := &file_allocation_proto_msgTypes[18]
+	mi := &file_allocation_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1333,7 +1394,7 @@ func (x *AllocationResponse_ListStatus) String() string {
 func (*AllocationResponse_ListStatus) ProtoMessage() {}
 
 func (x *AllocationResponse_ListStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_allocation_proto_msgTypes[18]
+	mi := &file_allocation_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1454,10 +1515,11 @@ const file_allocation_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbc\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xec\x05\n" +
 	"\x12GameServerSelector\x12Q\n" +
 	"\vmatchLabels\x18\x01 \x03(\v2/.allocation.GameServerSelector.MatchLabelsEntryR\vmatchLabels\x12X\n" +
-	"\x0fgameServerState\x18\x02 \x01(\x0e2..allocation.GameServerSelector.GameServerStateR\x0fgameServerState\x12H\n" +
+	"\x0fgameServerState\x18\x02 \x01(\x0e2..allocation.GameServerSelector.GameServerStateR\x0fgameServerState\x124\n" +
+	"\aplayers\x18\x03 \x01(\v2\x1a.allocation.PlayerSelectorR\aplayers\x12H\n" +
 	"\bcounters\x18\x04 \x03(\v2,.allocation.GameServerSelector.CountersEntryR\bcounters\x12?\n" +
 	"\x05lists\x18\x05 \x03(\v2).allocation.GameServerSelector.ListsEntryR\x05lists\x12M\n" +
 	"\x10matchExpressions\x18\x06 \x03(\v2!.allocation.LabelMatchExpressionsR\x10matchExpressions\x1a>\n" +
@@ -1473,7 +1535,10 @@ const file_allocation_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x18.allocation.ListSelectorR\x05value:\x028\x01\"+\n" +
 	"\x0fGameServerState\x12\t\n" +
 	"\x05READY\x10\x00\x12\r\n" +
-	"\tALLOCATED\x10\x01J\x04\b\x03\x10\x04\"\xc6\x01\n" +
+	"\tALLOCATED\x10\x01\"X\n" +
+	"\x0ePlayerSelector\x12\"\n" +
+	"\fminAvailable\x18\x01 \x01(\x04R\fminAvailable\x12\"\n" +
+	"\fmaxAvailable\x18\x02 \x01(\x04R\fmaxAvailable\"\xc6\x01\n" +
 	"\x15LabelMatchExpressions\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12F\n" +
 	"\boperator\x18\x02 \x01(\x0e2*.allocation.LabelMatchExpressions.OperatorR\boperator\x12\x16\n" +
@@ -1529,7 +1594,7 @@ func file_allocation_proto_rawDescGZIP() []byte {
 }
 
 var file_allocation_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_allocation_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_allocation_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_allocation_proto_goTypes = []any{
 	(AllocationRequest_SchedulingStrategy)(0),          // 0: allocation.AllocationRequest.SchedulingStrategy
 	(GameServerSelector_GameServerState)(0),            // 1: allocation.GameServerSelector.GameServerState
@@ -1542,31 +1607,32 @@ var file_allocation_proto_goTypes = []any{
 	(*LabelSelector)(nil),                              // 8: allocation.LabelSelector
 	(*MetaPatch)(nil),                                  // 9: allocation.MetaPatch
 	(*GameServerSelector)(nil),                         // 10: allocation.GameServerSelector
-	(*LabelMatchExpressions)(nil),                      // 11: allocation.LabelMatchExpressions
-	(*CounterSelector)(nil),                            // 12: allocation.CounterSelector
-	(*ListSelector)(nil),                               // 13: allocation.ListSelector
-	(*Priority)(nil),                                   // 14: allocation.Priority
-	(*CounterAction)(nil),                              // 15: allocation.CounterAction
-	(*ListAction)(nil),                                 // 16: allocation.ListAction
-	nil,                                                // 17: allocation.AllocationRequest.CountersEntry
-	nil,                                                // 18: allocation.AllocationRequest.ListsEntry
-	(*AllocationResponse_GameServerStatusPort)(nil),    // 19: allocation.AllocationResponse.GameServerStatusPort
-	(*AllocationResponse_GameServerStatusAddress)(nil), // 20: allocation.AllocationResponse.GameServerStatusAddress
-	(*AllocationResponse_GameServerMetadata)(nil),      // 21: allocation.AllocationResponse.GameServerMetadata
-	(*AllocationResponse_CounterStatus)(nil),           // 22: allocation.AllocationResponse.CounterStatus
-	(*AllocationResponse_ListStatus)(nil),              // 23: allocation.AllocationResponse.ListStatus
-	nil,                                                // 24: allocation.AllocationResponse.CountersEntry
-	nil,                                                // 25: allocation.AllocationResponse.ListsEntry
-	nil,                                                // 26: allocation.AllocationResponse.GameServerMetadata.LabelsEntry
-	nil,                                                // 27: allocation.AllocationResponse.GameServerMetadata.AnnotationsEntry
-	nil,                                                // 28: allocation.LabelSelector.MatchLabelsEntry
-	nil,                                                // 29: allocation.MetaPatch.LabelsEntry
-	nil,                                                // 30: allocation.MetaPatch.AnnotationsEntry
-	nil,                                                // 31: allocation.GameServerSelector.MatchLabelsEntry
-	nil,                                                // 32: allocation.GameServerSelector.CountersEntry
-	nil,                                                // 33: allocation.GameServerSelector.ListsEntry
-	(*wrapperspb.StringValue)(nil),                     // 34: google.protobuf.StringValue
-	(*wrapperspb.Int64Value)(nil),                      // 35: google.protobuf.Int64Value
+	(*PlayerSelector)(nil),                             // 11: allocation.PlayerSelector
+	(*LabelMatchExpressions)(nil),                      // 12: allocation.LabelMatchExpressions
+	(*CounterSelector)(nil),                            // 13: allocation.CounterSelector
+	(*ListSelector)(nil),                               // 14: allocation.ListSelector
+	(*Priority)(nil),                                   // 15: allocation.Priority
+	(*CounterAction)(nil),                              // 16: allocation.CounterAction
+	(*ListAction)(nil),                                 // 17: allocation.ListAction
+	nil,                                                // 18: allocation.AllocationRequest.CountersEntry
+	nil,                                                // 19: allocation.AllocationRequest.ListsEntry
+	(*AllocationResponse_GameServerStatusPort)(nil),    // 20: allocation.AllocationResponse.GameServerStatusPort
+	(*AllocationResponse_GameServerStatusAddress)(nil), // 21: allocation.AllocationResponse.GameServerStatusAddress
+	(*AllocationResponse_GameServerMetadata)(nil),      // 22: allocation.AllocationResponse.GameServerMetadata
+	(*AllocationResponse_CounterStatus)(nil),           // 23: allocation.AllocationResponse.CounterStatus
+	(*AllocationResponse_ListStatus)(nil),              // 24: allocation.AllocationResponse.ListStatus
+	nil,                                                // 25: allocation.AllocationResponse.CountersEntry
+	nil,                                                // 26: allocation.AllocationResponse.ListsEntry
+	nil,                                                // 27: allocation.AllocationResponse.GameServerMetadata.LabelsEntry
+	nil,                                                // 28: allocation.AllocationResponse.GameServerMetadata.AnnotationsEntry
+	nil,                                                // 29: allocation.LabelSelector.MatchLabelsEntry
+	nil,                                                // 30: allocation.MetaPatch.LabelsEntry
+	nil,                                                // 31: allocation.MetaPatch.AnnotationsEntry
+	nil,                                                // 32: allocation.GameServerSelector.MatchLabelsEntry
+	nil,                                                // 33: allocation.GameServerSelector.CountersEntry
+	nil,                                                // 34: allocation.GameServerSelector.ListsEntry
+	(*wrapperspb.StringValue)(nil),                     // 35: google.protobuf.StringValue
+	(*wrapperspb.Int64Value)(nil),                      // 36: google.protobuf.Int64Value
 }
 var file_allocation_proto_depIdxs = []int32{
 	7,  // 0: allocation.AllocationRequest.multiClusterSetting:type_name -> allocation.MultiClusterSetting
@@ -1576,48 +1642,49 @@ var file_allocation_proto_depIdxs = []int32{
 	9,  // 4: allocation.AllocationRequest.metaPatch:type_name -> allocation.MetaPatch
 	9,  // 5: allocation.AllocationRequest.metadata:type_name -> allocation.MetaPatch
 	10, // 6: allocation.AllocationRequest.gameServerSelectors:type_name -> allocation.GameServerSelector
-	14, // 7: allocation.AllocationRequest.priorities:type_name -> allocation.Priority
-	17, // 8: allocation.AllocationRequest.counters:type_name -> allocation.AllocationRequest.CountersEntry
-	18, // 9: allocation.AllocationRequest.lists:type_name -> allocation.AllocationRequest.ListsEntry
-	19, // 10: allocation.AllocationResponse.ports:type_name -> allocation.AllocationResponse.GameServerStatusPort
-	21, // 11: allocation.AllocationResponse.metadata:type_name -> allocation.AllocationResponse.GameServerMetadata
-	20, // 12: allocation.AllocationResponse.addresses:type_name -> allocation.AllocationResponse.GameServerStatusAddress
-	24, // 13: allocation.AllocationResponse.counters:type_name -> allocation.AllocationResponse.CountersEntry
-	25, // 14: allocation.AllocationResponse.lists:type_name -> allocation.AllocationResponse.ListsEntry
+	15, // 7: allocation.AllocationRequest.priorities:type_name -> allocation.Priority
+	18, // 8: allocation.AllocationRequest.counters:type_name -> allocation.AllocationRequest.CountersEntry
+	19, // 9: allocation.AllocationRequest.lists:type_name -> allocation.AllocationRequest.ListsEntry
+	20, // 10: allocation.AllocationResponse.ports:type_name -> allocation.AllocationResponse.GameServerStatusPort
+	22, // 11: allocation.AllocationResponse.metadata:type_name -> allocation.AllocationResponse.GameServerMetadata
+	21, // 12: allocation.AllocationResponse.addresses:type_name -> allocation.AllocationResponse.GameServerStatusAddress
+	25, // 13: allocation.AllocationResponse.counters:type_name -> allocation.AllocationResponse.CountersEntry
+	26, // 14: allocation.AllocationResponse.lists:type_name -> allocation.AllocationResponse.ListsEntry
 	8,  // 15: allocation.MultiClusterSetting.policySelector:type_name -> allocation.LabelSelector
-	28, // 16: allocation.LabelSelector.matchLabels:type_name -> allocation.LabelSelector.MatchLabelsEntry
-	29, // 17: allocation.MetaPatch.labels:type_name -> allocation.MetaPatch.LabelsEntry
-	30, // 18: allocation.MetaPatch.annotations:type_name -> allocation.MetaPatch.AnnotationsEntry
-	31, // 19: allocation.GameServerSelector.matchLabels:type_name -> allocation.GameServerSelector.MatchLabelsEntry
+	29, // 16: allocation.LabelSelector.matchLabels:type_name -> allocation.LabelSelector.MatchLabelsEntry
+	30, // 17: allocation.MetaPatch.labels:type_name -> allocation.MetaPatch.LabelsEntry
+	31, // 18: allocation.MetaPatch.annotations:type_name -> allocation.MetaPatch.AnnotationsEntry
+	32, // 19: allocation.GameServerSelector.matchLabels:type_name -> allocation.GameServerSelector.MatchLabelsEntry
 	1,  // 20: allocation.GameServerSelector.gameServerState:type_name -> allocation.GameServerSelector.GameServerState
-	32, // 21: allocation.GameServerSelector.counters:type_name -> allocation.GameServerSelector.CountersEntry
-	33, // 22: allocation.GameServerSelector.lists:type_name -> allocation.GameServerSelector.ListsEntry
-	11, // 23: allocation.GameServerSelector.matchExpressions:type_name -> allocation.LabelMatchExpressions
-	2,  // 24: allocation.LabelMatchExpressions.operator:type_name -> allocation.LabelMatchExpressions.Operator
-	3,  // 25: allocation.Priority.type:type_name -> allocation.Priority.Type
-	4,  // 26: allocation.Priority.order:type_name -> allocation.Priority.Order
-	34, // 27: allocation.CounterAction.action:type_name -> google.protobuf.StringValue
-	35, // 28: allocation.CounterAction.amount:type_name -> google.protobuf.Int64Value
-	35, // 29: allocation.CounterAction.capacity:type_name -> google.protobuf.Int64Value
-	35, // 30: allocation.ListAction.capacity:type_name -> google.protobuf.Int64Value
-	15, // 31: allocation.AllocationRequest.CountersEntry.value:type_name -> allocation.CounterAction
-	16, // 32: allocation.AllocationRequest.ListsEntry.value:type_name -> allocation.ListAction
-	26, // 33: allocation.AllocationResponse.GameServerMetadata.labels:type_name -> allocation.AllocationResponse.GameServerMetadata.LabelsEntry
-	27, // 34: allocation.AllocationResponse.GameServerMetadata.annotations:type_name -> allocation.AllocationResponse.GameServerMetadata.AnnotationsEntry
-	35, // 35: allocation.AllocationResponse.CounterStatus.count:type_name -> google.protobuf.Int64Value
-	35, // 36: allocation.AllocationResponse.CounterStatus.capacity:type_name -> google.protobuf.Int64Value
-	35, // 37: allocation.AllocationResponse.ListStatus.capacity:type_name -> google.protobuf.Int64Value
-	22, // 38: allocation.AllocationResponse.CountersEntry.value:type_name -> allocation.AllocationResponse.CounterStatus
-	23, // 39: allocation.AllocationResponse.ListsEntry.value:type_name -> allocation.AllocationResponse.ListStatus
-	12, // 40: allocation.GameServerSelector.CountersEntry.value:type_name -> allocation.CounterSelector
-	13, // 41: allocation.GameServerSelector.ListsEntry.value:type_name -> allocation.ListSelector
-	5,  // 42: allocation.AllocationService.Allocate:input_type -> allocation.AllocationRequest
-	6,  // 43: allocation.AllocationService.Allocate:output_type -> allocation.AllocationResponse
-	43, // [43:44] is the sub-list for method output_type
-	42, // [42:43] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	11, // 21: allocation.GameServerSelector.players:type_name -> allocation.PlayerSelector
+	33, // 22: allocation.GameServerSelector.counters:type_name -> allocation.GameServerSelector.CountersEntry
+	34, // 23: allocation.GameServerSelector.lists:type_name -> allocation.GameServerSelector.ListsEntry
+	12, // 24: allocation.GameServerSelector.matchExpressions:type_name -> allocation.LabelMatchExpressions
+	2,  // 25: allocation.LabelMatchExpressions.operator:type_name -> allocation.LabelMatchExpressions.Operator
+	3,  // 26: allocation.Priority.type:type_name -> allocation.Priority.Type
+	4,  // 27: allocation.Priority.order:type_name -> allocation.Priority.Order
+	35, // 28: allocation.CounterAction.action:type_name -> google.protobuf.StringValue
+	36, // 29: allocation.CounterAction.amount:type_name -> google.protobuf.Int64Value
+	36, // 30: allocation.CounterAction.capacity:type_name -> google.protobuf.Int64Value
+	36, // 31: allocation.ListAction.capacity:type_name -> google.protobuf.Int64Value
+	16, // 32: allocation.AllocationRequest.CountersEntry.value:type_name -> allocation.CounterAction
+	17, // 33: allocation.AllocationRequest.ListsEntry.value:type_name -> allocation.ListAction
+	27, // 34: allocation.AllocationResponse.GameServerMetadata.labels:type_name -> allocation.AllocationResponse.GameServerMetadata.LabelsEntry
+	28, // 35: allocation.AllocationResponse.GameServerMetadata.annotations:type_name -> allocation.AllocationResponse.GameServerMetadata.AnnotationsEntry
+	36, // 36: allocation.AllocationResponse.CounterStatus.count:type_name -> google.protobuf.Int64Value
+	36, // 37: allocation.AllocationResponse.CounterStatus.capacity:type_name -> google.protobuf.Int64Value
+	36, // 38: allocation.AllocationResponse.ListStatus.capacity:type_name -> google.protobuf.Int64Value
+	23, // 39: allocation.AllocationResponse.CountersEntry.value:type_name -> allocation.AllocationResponse.CounterStatus
+	24, // 40: allocation.AllocationResponse.ListsEntry.value:type_name -> allocation.AllocationResponse.ListStatus
+	13, // 41: allocation.GameServerSelector.CountersEntry.value:type_name -> allocation.CounterSelector
+	14, // 42: allocation.GameServerSelector.ListsEntry.value:type_name -> allocation.ListSelector
+	5,  // 43: allocation.AllocationService.Allocate:input_type -> allocation.AllocationRequest
+	6,  // 44: allocation.AllocationService.Allocate:output_type -> allocation.AllocationResponse
+	44, // [44:45] is the sub-list for method output_type
+	43, // [43:44] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_allocation_proto_init() }
@@ -1632,7 +1699,7 @@ func file_allocation_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_allocation_proto_rawDesc), len(file_allocation_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   29,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

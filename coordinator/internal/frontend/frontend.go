@@ -4,14 +4,18 @@ package frontend
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"google.golang.org/grpc"
 
 	"berth.dev/berth/api/agones/allocation"
 	"berth.dev/berth/coordinator/internal/allocator"
@@ -20,9 +24,11 @@ import (
 const (
 	maxRequestBytes = 1 << 20
 	// maxReading bounds the requests that are open at once, above the allocator's own default limit.
-	maxReading  = 2 * allocator.DefaultMaxInFlight
-	readTimeout = 10 * time.Second
-	keyHeader   = "Idempotency-Key"
+	maxReading     = 2 * allocator.DefaultMaxInFlight
+	readTimeout    = 10 * time.Second
+	idleTimeout    = time.Hour
+	maxHeaderBytes = 32 << 10
+	keyHeader      = "Idempotency-Key"
 
 	// drainFor is how long open connections are still served after a stop, so that a busy client
 	// learns of it from a reply. HTTP/1.1 has no other way to close without failing a request.
@@ -41,10 +47,13 @@ type Frontend struct {
 	allocator Allocator
 	tls       *tls.Config
 	log       *slog.Logger
+	// The time limits are fields so that tests can shorten them.
+	readTimeout, verifyEvery time.Duration
 
-	draining atomic.Bool
-	open     atomic.Int64 // requests being served
-	buffered atomic.Int64 // bytes of their bodies
+	draining  atomic.Bool
+	open      atomic.Int64  // requests being served
+	buffered  atomic.Int64  // bytes of their bodies
+	receiving chan struct{} // has an item for each gRPC message that is being read
 }
 
 // New returns a Frontend. tlsConfig decides who may allocate, and log may be nil.
@@ -52,7 +61,10 @@ func New(a Allocator, tlsConfig *tls.Config, log *slog.Logger) *Frontend {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	return &Frontend{allocator: a, tls: tlsConfig, log: log}
+	return &Frontend{
+		allocator: a, tls: tlsConfig, log: log, readTimeout: readTimeout, verifyEvery: verifyEvery,
+		receiving: make(chan struct{}, maxBufferedBytes/maxMessageBytes),
+	}
 }
 
 // Serve answers on l, a plain TCP listener, until ctx ends. It then finishes the requests in flight. Call it once.
@@ -60,75 +72,93 @@ func (f *Frontend) Serve(ctx context.Context, l net.Listener) error {
 	if f.tls == nil {
 		return errors.Join(errors.New("the allocator needs a TLS configuration: it never serves in clear"), l.Close())
 	}
-	var conns atomic.Int64
-	// net/http carries gRPC too, since only a request's content type tells it from REST over HTTP/2.
-	server := &http.Server{
-		Handler:     http.HandlerFunc(f.route),
-		Protocols:   &http.Protocols{},
-		ErrorLog:    slog.NewLogLogger(f.log.Handler(), slog.LevelDebug),
-		ReadTimeout: readTimeout, WriteTimeout: 30 * time.Second, IdleTimeout: time.Hour,
-		MaxHeaderBytes: 32 << 10,
-		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxReading},
-		ConnState: func(_ net.Conn, state http.ConnState) {
-			switch state {
-			case http.StateNew:
-				conns.Add(1)
-			case http.StateClosed:
-				conns.Add(-1)
-			}
-		},
-	}
-	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetUnencryptedHTTP2(true) // as net/http sees it: the listener ends TLS
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(newListener(l, f.tls, f.log)) }()
-	select {
-	case err := <-served:
-		server.Close()
-		l.Close()
-		return fmt.Errorf("serve the allocator on %s: %w", l.Addr(), err)
-	case <-ctx.Done():
-	}
+	port := newPort(l, f.tls, f.verifyEvery, f.log)
+	rpc := f.newGRPCServer(grpc.NumStreamWorkers(streamWorkers))
+	// grpc-go cannot stop gracefully while it serves a call for net/http, so those calls have a server of their own.
+	adapter := f.newGRPCServer()
+	defer adapter.Stop()
+	web := f.newHTTPServer(adapter)
+	var group sync.WaitGroup
+	defer group.Wait()
+	// These two end only when they are stopped, since a queue fails in no other way.
+	group.Go(func() { _ = rpc.Serve(port.grpc) })
+	group.Go(func() { _ = web.Serve(port.http) })
 
+	var failure error
+	if err := port.accept(ctx); err != nil {
+		failure = fmt.Errorf("serve the allocator on %s: %w", l.Addr(), err)
+	}
 	f.draining.Store(true)
-	l.Close()
-	<-served
-	for end := time.Now().Add(drainFor); conns.Load() > 0 && time.Now().Before(end); {
+	for end := time.Now().Add(drainFor); port.open.Load() > 0 && time.Now().Before(end); {
 		time.Sleep(10 * time.Millisecond)
 	}
+	port.dropUnsorted()
+
 	stopCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
-	if err := server.Shutdown(stopCtx); err != nil {
-		server.Close()
-		return fmt.Errorf("stop the allocator: %w", err)
+	defer context.AfterFunc(stopCtx, rpc.Stop)()
+	var stopping sync.WaitGroup
+	stopping.Go(rpc.GracefulStop)
+	if web.Shutdown(stopCtx) != nil {
+		_ = web.Close() // the deadline is reported below
 	}
-	return nil
+	stopping.Wait()
+	if err := stopCtx.Err(); err != nil {
+		return errors.Join(failure, fmt.Errorf("stop the allocator: %w", err))
+	}
+	return failure
 }
 
-func (f *Frontend) route(w http.ResponseWriter, r *http.Request) {
-	isGRPC := r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc")
+func (f *Frontend) newHTTPServer(rpc *grpc.Server) *http.Server {
+	web := &http.Server{
+		Handler:     http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { f.route(w, r, rpc) }),
+		Protocols:   &http.Protocols{},
+		ErrorLog:    slog.NewLogLogger(f.log.Handler(), slog.LevelDebug),
+		ReadTimeout: f.readTimeout, WriteTimeout: 30 * time.Second, IdleTimeout: idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxReading},
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
+			return context.WithValue(ctx, stateKey{}, &c.(*conn).state)
+		},
+	}
+	web.Protocols.SetHTTP1(true)
+	web.Protocols.SetUnencryptedHTTP2(true) // as net/http sees it: the port ends TLS
+	return web
+}
+
+// stateKey finds the connection's *tls.ConnectionState in an HTTP request's context.
+type stateKey struct{}
+
+func (f *Frontend) route(w http.ResponseWriter, r *http.Request, rpc *grpc.Server) {
+	r.TLS = r.Context().Value(stateKey{}).(*tls.ConnectionState)
 	if f.draining.Load() {
 		w.Header().Set("Connection", "close") // over HTTP/2, net/http turns this into a GOAWAY
 	}
 	body := &meteredBody{ReadCloser: r.Body, total: &f.buffered}
 	defer body.release()
-	defer f.open.Add(-1)
-	switch full := f.open.Add(1) > maxReading || f.buffered.Load() > maxBufferedBytes; {
-	case full && isGRPC:
-		writeStatus(w, errOverloaded)
-	case full:
-		writeError(w, http.StatusServiceUnavailable, errOverloaded)
-	case isGRPC:
-		f.grpc(w, r, body)
-	default:
-		f.rest(w, r, body)
+	if r.ProtoMajor == 2 && isGRPC(r.Header.Get("Content-Type")) {
+		// This connection began with REST, so only grpc-go's slower adapter can serve the call.
+		r.Body = body
+		rpc.ServeHTTP(w, r)
+		return
 	}
+	defer f.open.Add(-1)
+	if !f.admit() {
+		writeError(w, http.StatusServiceUnavailable, errOverloaded)
+		return
+	}
+	f.rest(w, r, body)
 }
 
-// allocate is the one path behind both protocols.
-func (f *Frontend) allocate(ctx context.Context, in *allocation.AllocationRequest, keys []string) (*allocation.AllocationResponse, error) {
+func isGRPC(contentType string) bool { return strings.HasPrefix(contentType, "application/grpc") }
+
+// allocate is the one path behind both protocols. Keys belong to a namespace, so the check covers their repeats too.
+func (f *Frontend) allocate(ctx context.Context, client *x509.Certificate, in *allocation.AllocationRequest, keys []string) (*allocation.AllocationResponse, error) {
 	req, err := convertRequest(in, keys)
 	if err != nil {
+		return nil, err
+	}
+	if err := authorize(client, req.Namespace); err != nil {
 		return nil, err
 	}
 	result, err := f.allocator.Allocate(ctx, req)

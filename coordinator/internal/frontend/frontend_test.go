@@ -45,7 +45,7 @@ type oneArbiter struct{}
 
 func (oneArbiter) Chain(string) []string { return []string{"n"} }
 
-func newRig(t testing.TB, ready int) *rig {
+func newRig(t testing.TB, ready int, options ...func(*Frontend)) *rig {
 	keys, err := identity.Generate()
 	if err != nil {
 		t.Fatal(err)
@@ -62,6 +62,9 @@ func newRig(t testing.TB, ready int) *rig {
 		t.Fatal(err)
 	}
 	r.addr, r.frontend = l.Addr().String(), New(allocator.New(f, oneArbiter{}, allocator.Config{}), keys.Coordinator.AllocatorServer(), nil)
+	for _, option := range options {
+		option(r.frontend)
+	}
 	r.stop = agenttest.Go(t, func(ctx context.Context) error { return r.frontend.Serve(ctx, l) })
 	r.http1, r.http2 = r.client(keys.Client, false), r.client(keys.Client, true)
 	conn, err := grpc.NewClient("passthrough:///"+r.addr, grpc.WithNoProxy(), grpc.WithTransportCredentials(credentials.NewTLS(keys.Client)))
@@ -164,6 +167,8 @@ func TestRefusalsTakeNoServer(t *testing.T) {
 			}
 		}
 		want(400)(r.post(c, `{`))
+		want(400)(r.post(c, `{"selectors":[{"matchLabels":{"a":"b"}}]}`))
+		want(400)(r.do(c, http.MethodPost, restPath+"?namespace=other", nil))
 		want(400)(r.post(c, `{}`, ""))
 		want(400)(r.post(c, `{}`, "a", "b"))
 		want(400)(r.post(c, `{}`, strings.Repeat("k", 256)))

@@ -1,78 +1,79 @@
 package frontend
 
 import (
-	"bytes"
 	"context"
 	"io"
-	"math"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
-	"testing/iotest"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding/gzip"
+	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
 	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/coordinator/internal/agenttest"
 	"berth.dev/berth/coordinator/internal/allocator"
 )
 
-func TestGRPCRefusalsReachARealClient(t *testing.T) {
-	r := newRig(t, 1)
-	want := func(code codes.Code, text string, err error) {
-		t.Helper()
-		if s := status.Convert(err); s.Code() != code || !strings.Contains(s.Message(), text) {
-			t.Errorf("got %v, want %s with %q", err, code, text)
-		}
+func wantStatus(t *testing.T, err error, code codes.Code, text string) {
+	t.Helper()
+	if s := status.Convert(err); s.Code() != code || !strings.Contains(s.Message(), text) {
+		t.Errorf("got %.300v, want %s with %q", err, code, text)
 	}
-	empty, reply := &allocation.AllocationRequest{}, &allocation.AllocationResponse{}
-	want(codes.Unimplemented, "allocation.AllocationService/Allocate", r.conn.Invoke(t.Context(), "/other.Service/Call", empty, reply))
-	_, err := r.grpc.Allocate(t.Context(), &allocation.AllocationRequest{Namespace: "default"}, grpc.UseCompressor(gzip.Name))
-	want(codes.Unimplemented, "compress", err)
-	_, err = r.grpc.Allocate(t.Context(), &allocation.AllocationRequest{Namespace: "100%41 é"})
-	want(codes.InvalidArgument, "100%41 é", err)
 }
 
-func TestMalformedGRPCTakesNoServer(t *testing.T) {
+// withField adds a number to a message, as a client with another version of the protocol would.
+func withField[M proto.Message](m M, number protowire.Number) M {
+	m.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, number, protowire.VarintType), 1))
+	return m
+}
+
+func TestGRPCRefusalsTakeNoServer(t *testing.T) {
 	r := newRig(t, 1)
-	for name, c := range map[string]struct{ body, timeout, want string }{
-		"no message":     {want: "cannot read"},
-		"half a prefix":  {body: "\x00\x00", want: "cannot read"},
-		"a short one":    {body: "\x00\x00\x00\x00\x09ab", want: "one whole message"},
-		"two messages":   {body: "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00", want: "one whole message"},
-		"not protobuf":   {body: "\x00\x00\x00\x00\x01\xff", want: "cannot read"},
-		"a huge length":  {body: "\x00\xff\xff\xff\xff", want: "1 MiB"},
-		"a bad timeout":  {body: "\x00\x00\x00\x00\x00", timeout: "5 seconds", want: "grpc-timeout"},
-		"a past timeout": {body: "\x00\x00\x00\x00\x00", timeout: "0n", want: "deadline"},
+	for want, in := range map[string]*allocation.AllocationRequest{
+		"100%41 é":                      {Namespace: "100%41 é"},
+		"#12: unknown field":            withField(&allocation.AllocationRequest{}, 12),
+		"namespace: has the wrong type": withField(&allocation.AllocationRequest{}, 1),
+		"metadata.#3":                   {Metadata: withField(&allocation.MetaPatch{}, 3)},
+		`gameServerSelectors[1].lists["a"].#9`: {GameServerSelectors: []*allocation.GameServerSelector{
+			{}, {Lists: map[string]*allocation.ListSelector{"a": withField(&allocation.ListSelector{}, 9)}},
+		}},
+		"gameServerSelectors[0].players:": {GameServerSelectors: []*allocation.GameServerSelector{{Players: &allocation.PlayerSelector{MinAvailable: 1}}}},
 	} {
-		req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+r.addr+allocation.AllocationService_Allocate_FullMethodName, strings.NewReader(c.body))
-		req.Header.Set("Content-Type", "application/grpc+proto")
-		if c.timeout != "" {
-			req.Header.Set("Grpc-Timeout", c.timeout)
-		}
-		resp, err := r.http2.Do(req)
-		if err != nil {
-			t.Fatal(err)
-		}
-		body, _ := io.ReadAll(resp.Body)
-		resp.Body.Close()
-		if got := resp.Header.Get("Grpc-Message"); !strings.Contains(got, c.want) || len(body) > 0 {
-			t.Errorf("%s: got %q and %q, want %q", name, got, body, c.want)
-		}
+		_, err := r.grpc.Allocate(t.Context(), in)
+		wantStatus(t, err, codes.InvalidArgument, want)
 	}
-	if _, err := r.grpc.Allocate(t.Context(), &allocation.AllocationRequest{}); err != nil {
-		t.Errorf("the server should be left: %v", err)
+	_, err := r.grpc.Allocate(t.Context(), &allocation.AllocationRequest{Namespace: strings.Repeat("a", maxMessageBytes)}, grpc.UseCompressor(gzip.Name))
+	wantStatus(t, err, codes.ResourceExhausted, "larger than max")
+	if _, err := r.grpc.Allocate(t.Context(), &allocation.AllocationRequest{Namespace: "default"}, grpc.UseCompressor(gzip.Name)); err != nil {
+		t.Errorf("a compressed request for the server that should be left: %v", err)
+	}
+}
+
+func TestHealthCheck(t *testing.T) {
+	health := grpc_health_v1.NewHealthClient(newRig(t, 0).conn)
+	for service, want := range map[string]codes.Code{"": codes.OK, "allocation.AllocationService": codes.OK, "other": codes.NotFound} {
+		reply, err := health.Check(t.Context(), &grpc_health_v1.HealthCheckRequest{Service: service})
+		if status.Code(err) != want || err == nil && reply.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
+			t.Errorf("%q: got %v, %v", service, reply, err)
+		}
 	}
 }
 
 func TestAStalledRequestMayBeRetried(t *testing.T) {
-	if _, err := readMessage(iotest.ErrReader(os.ErrDeadlineExceeded)); status.Code(err) != codes.Unavailable {
-		t.Errorf("got %v", err)
+	r := newRig(t, 1, func(f *Frontend) { f.readTimeout = 50 * time.Millisecond })
+	stream, err := r.conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, allocation.AllocationService_Allocate_FullMethodName)
+	if err != nil {
+		t.Fatal(err)
 	}
+	wantStatus(t, stream.RecvMsg(&allocation.AllocationResponse{}), codes.DeadlineExceeded, "")
+	agenttest.Eventually(t, "nothing is held for it", func() bool { return r.frontend.open.Load() == 0 && len(r.frontend.receiving) == 0 })
 }
 
 type allocatorFunc func(context.Context) error
@@ -82,30 +83,32 @@ func (f allocatorFunc) Allocate(ctx context.Context, _ *allocator.Request) (*all
 }
 
 func TestTheCallersDeadlineReachesTheAllocator(t *testing.T) {
-	for text, want := range map[string]time.Duration{"2H": 2 * time.Hour, "3M": 3 * time.Minute, "90S": 90 * time.Second,
-		"70000m": 70 * time.Second, "80000000u": 80 * time.Second, "99999999H": math.MaxInt64 / time.Hour * time.Hour} {
-		var left time.Duration
-		f := New(allocatorFunc(func(ctx context.Context) error {
+	r := newRig(t, 0, func(f *Frontend) {
+		f.allocator = allocatorFunc(func(ctx context.Context) error {
 			deadline, _ := ctx.Deadline()
-			left = time.Until(deadline)
-			return io.EOF
-		}), nil, nil)
-		req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, allocation.AllocationService_Allocate_FullMethodName, nil)
-		req.Header.Set("Grpc-Timeout", text)
-		if _, _ = f.allocateProto(req, bytes.NewReader(make([]byte, prefixBytes))); left > want || left < want/2 {
-			t.Errorf("%s left %s, want %s", text, left, want)
-		}
-	}
+			return status.Error(codes.Aborted, time.Until(deadline).Round(time.Hour).String())
+		})
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Hour)
+	defer cancel()
+	_, err := r.grpc.Allocate(ctx, &allocation.AllocationRequest{})
+	wantStatus(t, err, codes.Aborted, "2h0m0s")
 }
 
-func FuzzGRPCRequest(f *testing.F) {
-	f.Add([]byte("\x00\x00\x00\x00\x03\x0a\x01a"), "5S")
-	f.Fuzz(func(t *testing.T, body []byte, timeout string) {
-		if in, err := readMessage(bytes.NewReader(body)); (in == nil) == (err == nil) || status.Code(err) == codes.Unknown {
-			t.Errorf("got %v and %v", in, err)
-		}
-		if d, _ := parseTimeout(timeout + "S"); d < 0 {
-			t.Errorf("%q gave %s", timeout, d)
-		}
-	})
+// A proxy may send both protocols over one connection.
+func TestGRPCOnAConnectionThatBeganWithREST(t *testing.T) {
+	r := newRig(t, 2)
+	if code, body := r.post(r.http2, "{}"); code != 200 {
+		t.Fatalf("got %d %s", code, body)
+	}
+	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+r.addr+allocation.AllocationService_Allocate_FullMethodName, strings.NewReader("\x00\x00\x00\x00\x00"))
+	req.Header.Set("Content-Type", "application/grpc")
+	resp, err := r.http2.Do(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	if body, _ := io.ReadAll(resp.Body); !strings.Contains(string(body), "n-1") || resp.Trailer.Get("Grpc-Status") != "0" {
+		t.Errorf("got %q, %v and %v", body, resp.Header, resp.Trailer)
+	}
 }

@@ -15,6 +15,11 @@ const maxBufferedBytes = 64 << 20
 
 var errOverloaded = status.Error(codes.Unavailable, "this allocator has too many requests open: retry shortly")
 
+// admit counts a request as open, which the caller must undo, and reports whether there is room for it.
+func (f *Frontend) admit() bool {
+	return f.open.Add(1) <= maxReading && f.buffered.Load() <= maxBufferedBytes
+}
+
 // meteredBody charges what is read to a total that all requests share, and fails once that is over the limit.
 type meteredBody struct {
 	io.ReadCloser

@@ -32,6 +32,8 @@ const everything = `{"namespace":"games","scheduling":"Distributed","multiCluste
 "priorities":[{"type":"List","key":"players","order":"Descending"}],"metadata":{"labels":{"e":"f"},"annotations":{"g":"any text"}},
 "counters":{"rooms":{"action":"Decrement","amount":2,"capacity":0}},"lists":{"players":{"addValues":["x"],"deleteValues":["y"],"capacity":5}}}`
 
+var snakeCase = strings.NewReplacer("gameServerSelectors", "game_server_selectors", "matchLabels", "match_labels", "minCount", "min_count", "addValues", "add_values")
+
 func TestRequestForms(t *testing.T) {
 	full := &allocator.Request{
 		Namespace: "games", Distributed: true,
@@ -51,8 +53,9 @@ func TestRequestForms(t *testing.T) {
 	preferred := &agentpb.Selector{Labels: map[string]string{"a": "b"}}
 	for body, want := range map[string]*allocator.Request{
 		everything: full, utf16: full, "\ufeff" + strings.ReplaceAll(everything, "\n", "\r\n"): full,
-		`{"later":[1e999],` + everything[1:]: full,
-		"":                                   plain, " \n": plain, `{"gameServerSelectors":[{"gameServerState":"Ready"}]}`: plain,
+		snakeCase.Replace(everything): full,
+		`{"namespace":null,"metadata":null,"gameServerSelectors":[{"gameServerState":"","matchLabels":null,"players":{}}]}`: plain,
+		"": plain, " \n": plain, `{"gameServerSelectors":[{"gameServerState":"Ready"}]}`: plain,
 		`{"preferredGameServerSelectors":[{"matchLabels":{"a":"b"}}]}`: {Namespace: "default", Selectors: []*agentpb.Selector{preferred, {}}},
 		`{"preferredGameServerSelectors":[{"matchLabels":{"a":"b"}}],"requiredGameServerSelector":{"gameServerState":1}}`: {
 			Namespace: "default", Selectors: []*agentpb.Selector{preferred, {Allocated: true}},
@@ -69,7 +72,32 @@ func selector(fields string) string { return `{"gameServerSelectors":[{},{` + fi
 
 // badRequests maps a body to the start of its error.
 var badRequests = map[string]string{
-	`[]`: "body:", `{} {}`: "body:", "{\"namespace\":\"\xff\"}": "body:", `{"namespace":1}`: "body:",
+	`[]`: "body:", `{} {}`: "body:", "{\"namespace\":\"\xff\"}": "body:", `null`: "body:",
+	`{"namespace":1}`:           "namespace: is 1, and must be a string",
+	`{"selectors":[]}`:          `selectors: unknown field: did you mean "gameServerSelectors"?`,
+	`{"required":{}}`:           `required: unknown field: did you mean "requiredGameServerSelector"?`,
+	`{"gameServerSelector":{}}`: `gameServerSelector: unknown field: did you mean "gameServerSelectors"?`,
+	`{"Namespace":"a"}`:         `Namespace: unknown field: did you mean "namespace"?`,
+	`{"matchLabels":{}}`:        `matchLabels: unknown field: did you mean "gameServerSelectors[0].matchLabels"?`,
+	`{"labels":{}}`:             `labels: unknown field: did you mean "metadata.labels"?`,
+	`{"later\n":[1e999]}`:       `later\n: unknown field: the fields here are namespace,`,
+	`{"fleet":null}`:            "fleet: unknown field",
+	`{"apiVersion":"allocation.agones.dev/v1","spec":{}}`:                           "apiVersion: unknown field: the allocator takes no GameServerAllocation",
+	`{"metadata":{"namespace":"a"}}`:                                                "metadata.namespace: unknown field: the fields here are labels, annotations",
+	`{"lists":{"a":{"add":["b"]}}}`:                                                 `lists["a"].add: unknown field: did you mean "addValues"?`,
+	`{"counters":{"a":{"amount":1.5}}}`:                                             `counters["a"].amount: is 1.5, and must be a whole number`,
+	`{"namespace":"a","namespace":"b"}`:                                             `body: has "namespace" twice`,
+	`{"gameServerSelectors":[null]}`:                                                "gameServerSelectors[0]: is null, and must be an object",
+	`{"gameServerSelectors":{}}`:                                                    "gameServerSelectors: is {}, and must be an array",
+	`{"multiClusterSetting":{"policySelector":{"matchLabel":{}}}}`:                  "multiClusterSetting.policySelector.matchLabel: unknown field",
+	selector(`"matchLabel":{"a":"b"}`):                                              `gameServerSelectors[1].matchLabel: unknown field: did you mean "matchLabels"?`,
+	selector(`"state":"ALLOCATED"`):                                                 `gameServerSelectors[1].state: unknown field: did you mean "gameServerState"?`,
+	selector(`"counters":{"a":{"minAvailible":1}}`):                                 `gameServerSelectors[1].counters["a"].minAvailible: unknown field: did you mean "minAvailable"?`,
+	selector(`"counters":{"a":null}`):                                               `gameServerSelectors[1].counters["a"]: is null`,
+	selector(`"matchLabels":{"a":null}`):                                            `gameServerSelectors[1].matchLabels["a"]: is null`,
+	selector(`"matchLabels":{"a":"b","a":"c"}`):                                     `gameServerSelectors[1].matchLabels: has "a" twice`,
+	selector(`"matchLabels":{"a":"b"},"match_labels":{}`):                           `gameServerSelectors[1]: has "matchLabels" twice`,
+	selector(`"players":{"minAvailable":1}`):                                        "gameServerSelectors[1].players: Berth has no player tracking",
 	`{"namespace":"Games"}`:                                                         "namespace:",
 	`{"scheduling":7}`:                                                              "scheduling:",
 	`{"scheduling":"distributed"}`:                                                  "scheduling:",

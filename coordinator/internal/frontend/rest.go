@@ -50,11 +50,14 @@ func (f *Frontend) rest(w http.ResponseWriter, r *http.Request, body io.ReadClos
 }
 
 func (f *Frontend) allocateJSON(r *http.Request, data []byte) ([]byte, error) {
+	if query := r.URL.RawQuery; query != "" {
+		return nil, invalid("query", "%.64q is not read: give every field in the JSON body", query)
+	}
 	in, err := decodeJSON(data)
 	if err != nil {
 		return nil, err
 	}
-	out, err := f.allocate(r.Context(), in, r.Header[keyHeader])
+	out, err := f.allocate(r.Context(), r.TLS.PeerCertificates[0], in, r.Header[keyHeader])
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +81,8 @@ func httpStatus(code codes.Code) int {
 	switch code {
 	case codes.InvalidArgument:
 		return http.StatusBadRequest
+	case codes.PermissionDenied:
+		return http.StatusForbidden
 	case codes.ResourceExhausted:
 		return http.StatusTooManyRequests
 	case codes.Unimplemented:

@@ -46,6 +46,10 @@ func convertSelector(in *allocation.GameServerSelector) (*agentpb.Selector, erro
 	if !out.Allocated && in.GetGameServerState() != allocation.GameServerSelector_READY {
 		return nil, invalid("gameServerState", "must be READY or ALLOCATED")
 	}
+	// Without a bound it is no condition in Agones either.
+	if players := in.GetPlayers(); players.GetMinAvailable() != 0 || players.GetMaxAvailable() != 0 {
+		return nil, invalid("players", "Berth has no player tracking: keep the players in a list, and select with lists")
+	}
 	err := cmp.Or(checkLabels("matchLabels", out.Labels), atMost("matchExpressions", len(in.GetMatchExpressions()), maxItems))
 	if err != nil {
 		return nil, err

@@ -1,0 +1,24 @@
+package frontend
+
+import (
+	"crypto/x509"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"berth.dev/berth/api/identity"
+)
+
+// authorize refuses a namespace that the client's certificate does not allow.
+func authorize(client *x509.Certificate, namespace string) error {
+	allowed, err := identity.Namespaces(client)
+	switch {
+	case err != nil:
+		return status.Errorf(codes.PermissionDenied, "cannot allocate in namespace %q: %v", namespace, err)
+	case len(allowed) > 0 && !slices.Contains(allowed, namespace):
+		return status.Errorf(codes.PermissionDenied, "cannot allocate in namespace %q: the client certificate is limited to %.300s", namespace, strings.Join(allowed, ", "))
+	}
+	return nil
+}
