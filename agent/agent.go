@@ -10,6 +10,7 @@ import (
 
 	"berth.dev/berth/agent/internal/core"
 	"berth.dev/berth/agent/internal/daemon"
+	"berth.dev/berth/agent/internal/exits"
 	"berth.dev/berth/agent/internal/hostnet"
 	"berth.dev/berth/agent/internal/kubelet"
 )
@@ -46,12 +47,19 @@ func (a *Agent) Run(ctx context.Context) error {
 	if host.LegacyNAT() {
 		log.Warn("This node has a nat table in legacy iptables; a host port's leftover rule there will not be found")
 	}
+	var processes core.Processes
+	if cgroups, err := exits.Open(cfg.CgroupDir); err != nil {
+		log.Warn("--cgroup-dir cannot be used; a game's exit will be known only from the kubelet", "error", err)
+	} else {
+		processes = cgroups
+		defer cgroups.Keep(func(string) bool { return false })
+	}
 	return daemon.Run(ctx, daemon.Config{
 		Core: core.Config{
 			Node: cfg.NodeName, BootID: strings.TrimSpace(string(bootID)), Ranges: a.settings.ranges, Forbidden: a.settings.forbidden,
 			Quarantine: cfg.Quarantine, Addresses: a.settings.addresses, ExecProbes: cfg.RuntimeSocket != "",
 			DrainTaints: strings.FieldsFunc(cfg.DrainTaints, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }),
-			Host:        host, Kubelet: pods, Log: log,
+			Host:        host, Kubelet: pods, Processes: processes, Log: log,
 		},
 		IP: a.settings.ip, GossipPort: cfg.GossipPort, RPCPort: cfg.RPCPort, MetricsPort: cfg.MetricsPort, DebugPort: cfg.DebugPort,
 		KeysDir: cfg.KeysDir, StateDir: cfg.StateDir, RuntimeSocket: cfg.RuntimeSocket, Kubernetes: cfg.Kubernetes,

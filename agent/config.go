@@ -21,7 +21,7 @@ import (
 // Config is an agent's settings. AddFlags gives each its default and says what it means.
 type Config struct {
 	NodeName, NodeIP                            string
-	KeysDir, StateDir, BootIDFile               string
+	KeysDir, StateDir, BootIDFile, CgroupDir    string
 	PodResourcesSocket, RuntimeSocket           string
 	PortRanges, NodePortRange                   string
 	Quarantine, ConfirmAfter                    time.Duration
@@ -39,6 +39,7 @@ func (c *Config) AddFlags(fs *flag.FlagSet) {
 	fs.StringVar(&c.KeysDir, "keys-dir", "", "folder with the files of the Secret berth-agent-keys")
 	fs.StringVar(&c.StateDir, "state-dir", "/run/berth", "host folder for the journal and the SDK sockets")
 	fs.StringVar(&c.BootIDFile, "boot-id-file", "/proc/sys/kernel/random/boot_id", "the file from which the kubelet reads the node's boot id")
+	fs.StringVar(&c.CgroupDir, "cgroup-dir", "/host/cgroup", "where the node's /sys/fs/cgroup is mounted, to see games exit")
 	fs.StringVar(&c.PodResourcesSocket, "pod-resources-socket", kubelet.DefaultSocket, "the kubelet's pod-resources socket")
 	fs.StringVar(&c.RuntimeSocket, "runtime-socket", "", "the container runtime's socket, for exec probes")
 	fs.StringVar(&c.PortRanges, "port-ranges", "default=7000-8000", "named ranges of game ports")

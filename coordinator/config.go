@@ -19,15 +19,15 @@ import (
 
 // Config is a coordinator replica's settings. AddFlags gives each its default and says what it means.
 type Config struct {
-	Namespace, PodName, PodIP                  string
-	PortRanges, NodePortRange                  string
-	GossipPort, AgentGossipPort                int
-	AllocatorPort, WebhookPort, MetricsPort    int
-	WebhookConfig, ClusterRole                 string
-	DashboardAddress, DashboardPasswordFile    string
-	RelayImage, RelayPullPolicy, AgentStateDir string
-	MaxPendingPods, MaxInFlight                int
-	ShutdownDelay                              time.Duration
+	Namespace, PodName, PodIP                     string
+	PortRanges, NodePortRange                     string
+	GossipPort, AgentGossipPort, AgentMetricsPort int
+	AllocatorPort, WebhookPort, MetricsPort       int
+	WebhookConfig, ClusterRole                    string
+	DashboardAddress, DashboardPasswordFile       string
+	RelayImage, RelayPullPolicy, AgentStateDir    string
+	MaxPendingPods, MaxInFlight                   int
+	ShutdownDelay                                 time.Duration
 
 	Kubernetes *rest.Config
 	Log        *slog.Logger
@@ -44,6 +44,7 @@ func (c *Config) AddFlags(fs *flag.FlagSet) {
 	fs.StringVar(&c.NodePortRange, "node-port-range", "30000-32767", "the cluster's NodePort range, which game ports must avoid")
 	fs.IntVar(&c.GossipPort, "gossip-port", 9370, "gossip port, UDP and TCP")
 	fs.IntVar(&c.AgentGossipPort, "agent-gossip-port", 9370, "the agents' gossip port")
+	fs.IntVar(&c.AgentMetricsPort, "agent-metrics-port", 9372, "the agents' metrics port, which a relay calls if its socket is lost")
 	fs.IntVar(&c.AllocatorPort, "allocator-port", 8443, "the allocator's port, gRPC and REST")
 	fs.IntVar(&c.WebhookPort, "webhook-port", 9443, "the eviction webhook's port")
 	fs.IntVar(&c.MetricsPort, "metrics-port", 9372, "port of /metrics, /healthz and /readyz")

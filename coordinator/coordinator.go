@@ -98,7 +98,7 @@ func New(cfg Config) (*Coordinator, error) {
 	c.allocator = allocator.New(c.fleet, c.arbiters, allocator.Config{Log: log, Registerer: c.registry, MaxInFlight: cfg.MaxInFlight})
 	c.controller = sets.New(sets.Config{
 		Cluster: c.cluster, Fleet: c.fleet, Ranges: s.ranges, Forbidden: s.forbidden, MaxPendingPods: cfg.MaxPendingPods, Registerer: c.registry, Log: log,
-		Relay:        podspec.Relay{Image: cfg.RelayImage, PullPolicy: corev1.PullPolicy(cfg.RelayPullPolicy), StateDir: cfg.AgentStateDir},
+		Relay:        podspec.Relay{Image: cfg.RelayImage, PullPolicy: corev1.PullPolicy(cfg.RelayPullPolicy), StateDir: cfg.AgentStateDir, AgentPort: cfg.AgentMetricsPort},
 		EnsureBudget: (&drain.Budgets{Client: kube, ClusterRole: cfg.ClusterRole}).Ensure,
 	})
 	c.election = &leader.Election{Client: kube, Namespace: cfg.Namespace, Identity: cfg.PodName, Log: log}

@@ -29,17 +29,19 @@ type call struct {
 // exchange makes one try on a connection of its own, and gives the reply to read.
 // A pool would save little on a unix socket, and would cost memory on both sides.
 func (r *Relay) exchange(ctx context.Context, c call, read func(*http.Response) error) error {
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: r.socket, Net: "unix"})
+	conn, err := r.dial(ctx)
 	if err != nil {
-		if !r.away.Swap(true) {
-			r.log.Info("Waiting for the agent", "error", err)
-		}
+		r.reached("", err)
 		return err
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if r.away.Swap(false) {
-		r.log.Info("Reached the agent")
+	route := conn.RemoteAddr().Network()
+	if route != "unix" {
+		c.headers += "Berth-Run: " + r.cfg.Run + "\r\n"
+	}
+	if r.cfg.Period > 0 {
+		c.headers += "Berth-Reports-Every: " + r.cfg.Period.String() + "\r\n"
 	}
 	contentType := "application/json"
 	if c.grpc {
@@ -55,10 +57,38 @@ func (r *Relay) exchange(ctx context.Context, c call, read func(*http.Response) 
 	}
 	// Closing a body reads it to its end, which a watch does not have.
 	defer func() { _, _ = conn.Close(), resp.Body.Close() }()
+	if route != "unix" && resp.Header.Get("Berth-Run") == "" { // whatever listens there does not serve this run
+		r.reached("", errUnavailable)
+		return errUnavailable
+	}
+	r.reached(route, nil)
 	if resp.StatusCode == http.StatusServiceUnavailable || resp.Header.Get("Grpc-Status") == "14" {
 		return errUnavailable
 	}
 	return read(resp)
+}
+
+func (r *Relay) dial(ctx context.Context) (net.Conn, error) {
+	conn, err := net.Dial("unix", r.cfg.Socket)
+	if err == nil || r.cfg.Address == "" {
+		return conn, err
+	}
+	conn, second := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp", r.cfg.Address)
+	if second != nil {
+		return nil, errors.Join(err, second)
+	}
+	return conn, nil
+}
+
+// reached logs only a change of route.
+func (r *Relay) reached(route string, err error) {
+	switch last := r.route.Swap(route); {
+	case last == route || last == nil && route == "unix":
+	case err != nil:
+		r.log.Info("Waiting for the agent", "error", err)
+	default:
+		r.log.Info("Reached the agent", "over", route)
+	}
 }
 
 var errUnavailable = errors.New("the agent is not ready")

@@ -41,7 +41,7 @@ type pod struct {
 	stopRelay func()
 }
 
-func newPod(t *testing.T) *pod {
+func newPod(t *testing.T, options ...func(*relay.Config)) *pod {
 	// A socket's path must be short, and t.TempDir's is not.
 	dir, err := os.MkdirTemp("", "pod")
 	must(t, err)
@@ -56,11 +56,15 @@ func newPod(t *testing.T) *pod {
 		T: t, ctx: ctx, dir: dir, url: "http://" + l.Addr().String(), backend: sdktest.New(sdktest.Record(run)),
 		sdk: sdkpb.NewSDKClient(conn), beta: beta.NewSDKClient(conn),
 	}
+	cfg := relay.Config{Socket: dir + "/" + run + "/" + sdk.SocketName}
+	for _, option := range options {
+		option(&cfg)
+	}
 	running, stop := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if err := relay.New(dir+"/"+run+"/"+sdk.SocketName, quiet).Run(running, l); err != nil {
+		if err := relay.New(cfg, quiet).Run(running, l); err != nil {
 			t.Error(err)
 		}
 	}()

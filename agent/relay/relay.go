@@ -1,7 +1,8 @@
 // Package relay stands between a game's Agones SDK and the node's agent.
 //
 // SDKs call localhost, and most never reopen a broken stream. The relay holds their connections for the pod's
-// whole life, and reaches whichever agent is running through a unix socket. It never decodes a message.
+// whole life, and reaches whichever agent is running through a unix socket, or else the network.
+// It never decodes a message.
 // One runs in every pod that uses an SDK, so it imports the standard library only.
 package relay
 
@@ -38,10 +39,21 @@ const (
 	maxRequestBytes = 256<<10 + 1
 )
 
+// Config says how a relay finds its agent.
+type Config struct {
+	// Socket is the agent's socket for this pod. It need not exist yet.
+	Socket string
+	// Address, if set, is where the agent listens on the network, and Run is the pod's token. A mount goes on showing
+	// a folder that has been deleted, so no later agent could give this pod a socket again.
+	Address, Run string
+	// Period, if set, is that of the game's health check. The relay reports each one that passes without a ping.
+	Period time.Duration
+}
+
 // Relay serves one pod.
 type Relay struct {
-	socket string
-	log    *slog.Logger
+	cfg Config
+	log *slog.Logger
 
 	// turn is held by the one unary call that is with the agent. Waiting calls get it in the order that they came.
 	turn chan struct{}
@@ -49,12 +61,15 @@ type Relay struct {
 	pinged chan struct{}
 	// covered is until when the agent needs no further ping.
 	covered atomic.Pointer[time.Time]
-	away    atomic.Bool
+	// excused is set by a ping, and by anything that keeps the game waiting. Each period clears it.
+	excused atomic.Bool
+	// route is how the last try reached the agent, or empty if it did not.
+	route atomic.Value
 }
 
-// New returns a relay to the agent's socket, which need not exist yet.
-func New(socket string, log *slog.Logger) *Relay {
-	return &Relay{socket: socket, log: log, turn: make(chan struct{}, 1), pinged: make(chan struct{}, 1)}
+// New returns a relay that serves nothing until Run.
+func New(cfg Config, log *slog.Logger) *Relay {
+	return &Relay{cfg: cfg, log: log, turn: make(chan struct{}, 1), pinged: make(chan struct{}, 1)}
 }
 
 // Listen opens each port on both loopback addresses, since SDKs differ in which they take localhost to be.
@@ -108,7 +123,7 @@ func (r *Relay) Run(ctx context.Context, listeners ...net.Listener) error {
 	server.Protocols.SetUnencryptedHTTP2(true)
 
 	var wg sync.WaitGroup
-	wg.Go(func() { r.forwardPings(running) })
+	wg.Go(func() { r.tellHealth(running) })
 	for _, l := range listeners {
 		wg.Go(func() { stop(server.Serve(l)) })
 	}

@@ -46,6 +46,9 @@ const (
 	AnnotationLastAllocated = "agones.dev/last-allocated"
 )
 
+// RelayContainer is the name of the sidecar that serves an Agones SDK.
+const RelayContainer = "berth-relay"
+
 // Variables in the environment of a game pod's containers.
 const (
 	// EnvPortPrefix is followed by a port's name, in capitals and with "_" for "-". The value is the public port.

@@ -40,6 +40,8 @@ agent:
   stateDir: /run/berth
   # The kubelet's --root-dir.
   kubeletDir: /var/lib/kubelet
+  # The node's cgroups, which the agent reads to see a game exit at once. With "" it waits for the kubelet.
+  cgroupDir: /sys/fs/cgroup
   # The container runtime's socket on the host, for exec probes. It gives the agent control of the node.
   runtimeSocket: ""
   # The ports that the agent takes on each node.

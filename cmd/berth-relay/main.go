@@ -2,15 +2,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"berth.dev/berth/agent/relay"
 )
@@ -41,6 +44,14 @@ func run(socket string, ports ...int) error {
 			return fmt.Errorf("port %d is not between 1 and 65535", port)
 		}
 	}
+	cfg := relay.Config{Socket: socket, Run: os.Getenv("BERTH_RUN")}
+	if ip := os.Getenv("BERTH_AGENT_IP"); ip != "" {
+		cfg.Address = net.JoinHostPort(ip, os.Getenv("BERTH_AGENT_PORT"))
+	}
+	var err error
+	if cfg.Period, err = time.ParseDuration(cmp.Or(os.Getenv("BERTH_HEALTH_PERIOD"), "0")); err != nil {
+		return fmt.Errorf("BERTH_HEALTH_PERIOD: %w", err)
+	}
 	shrink()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
@@ -49,7 +60,7 @@ func run(socket string, ports ...int) error {
 		return err
 	}
 	debug.SetGCPercent(gcPercent)
-	return relay.New(socket, slog.New(slog.NewTextHandler(os.Stderr, nil))).Run(ctx, listeners...)
+	return relay.New(cfg, slog.New(slog.NewTextHandler(os.Stderr, nil))).Run(ctx, listeners...)
 }
 
 // shrink starts the program again with one processor and no huge pages. The runtime spends memory on each of a node's

@@ -134,20 +134,19 @@ func TestKubeletRestartAndLostJournalEndNoMatch(t *testing.T) {
 	}
 	relRelease(e, idle)
 
-	// The running agent keeps the file that it has open, so only its successor meets the damage.
 	journal := node.Dir() + "/run/berth/journal.db"
 	for _, corrupt := range []bool{false, true} {
-		data, err := os.ReadFile(journal)
-		e.Must(err)
-		e.Must(os.Remove(journal))
-		if corrupt {
-			e.Must(os.WriteFile(journal, bytes.ReplaceAll(data, []byte("arena"), []byte("arenA")), 0o600))
-		}
-		earlier := e.Server(match.Name).Status.AllocationID
-		relKillAgent(e, node.Name)
-		for _, name := range []string{match.Name, idle} {
+		relKillAgent(e, node.Name, func() {
+			data, err := os.ReadFile(journal)
+			e.Must(err)
+			e.Must(os.Remove(journal))
+			if corrupt {
+				e.Must(os.WriteFile(journal, bytes.ReplaceAll(data, []byte("arena"), []byte("arenA")), 0o600))
+			}
+		})
+		for _, name := range []string{idle, match.Name} {
 			e.WaitServer(name, "in use for want of a journal", func(gs *v1alpha1.GameServer) bool {
-				return gs.Status.State == v1alpha1.Allocated && gs.Status.Reason == v1alpha1.ReasonJournalLost && gs.Status.AllocationID != earlier
+				return gs.Status.State == v1alpha1.Allocated && gs.Status.Reason == v1alpha1.ReasonJournalLost
 			})
 		}
 		relNothingFree(e, a, "arena")

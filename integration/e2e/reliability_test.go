@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -130,13 +131,18 @@ func relRelease(e *rig.Env, name string) {
 }
 
 // relKillAgent returns once a new process of the node's agent is ready. It needs no API server.
-func relKillAgent(e *rig.Env, node string) {
+// The old process is frozen during whileFrozen, so that it can repair nothing.
+func relKillAgent(e *rig.Env, node string, whileFrozen ...func()) {
 	e.T.Helper()
 	const started = "process_start_time_seconds"
 	before, err := e.AgentMetrics(e.Ctx, node)
 	e.Must(err)
 	pod, err := e.AgentPod(e.Ctx, node)
 	e.Must(err)
+	for _, do := range whileFrozen {
+		e.Must(e.Signal(e.Ctx, pod, syscall.SIGSTOP))
+		do()
+	}
 	e.Must(e.KillAgent(e.Ctx, node))
 	e.Eventually("the agent to restart", func(ctx context.Context) error {
 		now, err := e.AgentMetrics(ctx, node)

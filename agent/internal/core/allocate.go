@@ -93,7 +93,8 @@ func (c *Core) mayHaveForgotten(req *agentpb.AllocateRequest, now time.Time) boo
 
 func (c *Core) pick(req *agentpb.AllocateRequest) *run {
 	fits := func(r *run) bool {
-		return r.server.GetSpec().GetNamespace() == req.GetNamespace() && match.Matches(r.server, req.GetSelector()) && hasRoom(r.server, req)
+		return r.server.GetSpec().GetNamespace() == req.GetNamespace() && match.Matches(r.server, req.GetSelector()) && hasRoom(r.server, req) &&
+			c.stillRuns(r)
 	}
 	if r := c.runs[req.GetRun()]; r != nil && fits(r) {
 		return r

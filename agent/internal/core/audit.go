@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/agent/internal/journal"
@@ -14,6 +15,7 @@ import (
 func (c *Core) audit() {
 	c.readSockets()
 	c.benchLeftovers()
+	c.followPods()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
@@ -31,6 +33,7 @@ func (c *Core) audit() {
 	}
 	c.findConflicts()
 	c.refresh(now)
+	c.warnOfUnwatched(now)
 	c.nodeChanged()
 }
 
@@ -113,12 +116,29 @@ func (c *Core) findConflicts() {
 	c.pods.conflicts = conflicts
 }
 
-// harmless is true of a pod that the agent has refused, which is on its way out, and of what may be the game's own socket.
+// harmless is true of what cannot keep players from the server: what may be the game's own socket, a pod that the
+// agent has refused, and a pod that the kubelet keeps out. Anybody who can make a pod can have it name any port.
 func (c *Core) harmless(r *run, conflict ports.Conflict) bool {
 	if other := c.runs[conflict.Holder.Owner]; other != nil && other.server.Phase().Ended() {
 		return true
 	}
-	return conflict.Holder.State == ports.StateSocket && r.server.GetSpec().GetHostNetwork()
+	if conflict.Holder.State == ports.StateSocket {
+		return r.server.GetSpec().GetHostNetwork()
+	}
+	// Of two pods that map one port, the kubelet admits only the first.
+	if own := c.pods.games[r.server.GetSpec().GetRun()]; own != nil && admitted(own) {
+		return true
+	}
+	for _, p := range c.pods.all {
+		if p.object.Namespace+"/"+p.object.Name == conflict.Holder.Pod {
+			return !admitted(p.object)
+		}
+	}
+	return false
+}
+
+func admitted(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodRunning || pod.Status.Phase == corev1.PodPending && pod.Status.StartTime != nil
 }
 
 // benchLeftovers keeps out of use each port that has a NAT rule but no pod. A rule that is only on its way out

@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"berth.dev/berth/agent/internal/health"
 	"berth.dev/berth/agent/internal/hostnet"
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/migration"
@@ -56,6 +57,10 @@ type Config struct {
 
 	Host    Host
 	Kubelet Kubelet
+	// Processes is nil on a node whose cgroups cannot be read.
+	Processes Processes
+	// Contact tells of the path to a run's relay. Like Changed, it runs under the Core's lock.
+	Contact func(run string) health.Contact
 	// Changed hears of each change to a server or its pod, with a nil server when it is gone. It runs under the
 	// Core's lock, so it must not block or call back.
 	Changed    func(run string, s *agentpb.Server, pod *corev1.Pod)
@@ -66,27 +71,22 @@ type Config struct {
 // run is a server and what is known of it only in memory.
 type run struct {
 	server *agentpb.Server
-	// pingsDue is when missed health pings start to count. It is zero until the game runs.
-	pingsDue time.Time
-	// covered is the end of the time in which the relay drops pings. The game counts as pinging until then.
-	covered time.Time
+	health health.Monitor
+	// pingedThrough is the relay's container at the last ping.
+	pingedThrough string
+	// container is the game's, since containerSeen.
+	container     string
+	containerSeen time.Time
 }
 
-// inherited is a run that an earlier process may have served, so its relay may still be dropping pings.
+func newRun(s *agentpb.Server) *run { return &run{health: health.New(s.GetSpec().GetHealth())} }
+
+// inherited is a run that an earlier process may have served.
 func inherited(s *agentpb.Server, now time.Time) *run {
-	return &run{covered: now.Add(pingPeriod(s))}
-}
-
-// silentSince is when the game may have last pinged, or zero if no ping is expected.
-func (r *run) silentSince() time.Time {
-	if r.pingsDue.IsZero() || r.pingsDue.After(r.covered) {
-		return r.pingsDue
-	}
-	return r.covered
-}
-
-func pingPeriod(s *agentpb.Server) time.Duration {
-	return time.Duration(s.GetSpec().GetHealth().GetPeriodSeconds()) * time.Second
+	r := newRun(s)
+	r.health.SetRunning(s.GetPod().GetRunning(), now)
+	r.health.Forgive(now)
+	return r
 }
 
 // Core is the one place where a node's ports and servers change.
@@ -96,9 +96,11 @@ type Core struct {
 	metrics *metrics
 	// wake asks for an audit soon, and relist for a look at the kubelet.
 	wake, relist chan struct{}
-	lastTick     atomic.Int64
+	lastTick     atomic.Pointer[time.Time]
 	// dumping orders socket dumps, so that an older one never replaces a newer. It is taken before mu.
 	dumping sync.Mutex
+	// followed holds, by container, the time.Time at which its cgroup was looked for.
+	followed sync.Map
 
 	mu             sync.Mutex
 	journal        *journal.Journal
@@ -130,6 +132,7 @@ func New(cfg Config) *Core {
 		pods:   pods{all: map[types.UID]*pod{}, games: map[string]*corev1.Pod{}, refused: map[int]bool{}},
 		node:   node{warnings: map[string]string{}},
 	}
+	c.lastTick.Store(new(time.Now()))
 	c.metrics = newMetrics(c)
 	return c
 }
@@ -157,17 +160,19 @@ func (c *Core) settle(r *run, s *agentpb.Server, now time.Time) {
 	facts := servers.Facts{
 		Now: now, Pod: c.pods.games[token], Listed: listed, Conflict: c.pods.conflicts[token],
 		NodeAddress: c.node.tracker.Address(), Standing: c.node.tracker.Standing(address),
-		Closed: c.node.closed, Deadline: c.node.deadline, PingsDue: r.silentSince(),
-		Deaf: s.GetSpec().GetSdk() && (now.Before(c.deafUntil) || now.Sub(time.Unix(0, c.lastTick.Load())) > stall),
+		Closed: c.node.closed, Deadline: c.node.deadline, Quarantine: c.cfg.Quarantine,
 	}
+	if container := servers.Container(s, facts.Pod); container != "" {
+		facts.Process = c.process(container)
+		facts.Doubted = c.doubts(r, container, facts.Process, now)
+	}
+	c.listen(r, s, &facts)
 	restarts := s.GetRestarts()
 	servers.Settle(s, facts)
-	if !s.GetPod().GetRunning() || s.GetRestarts() != restarts {
-		r.pingsDue = time.Time{}
+	if s.GetRestarts() != restarts {
+		r.health.SetRunning(false, now)
 	}
-	if s.GetPod().GetRunning() && r.pingsDue.IsZero() {
-		r.pingsDue = now.Add(time.Duration(s.GetSpec().GetHealth().GetInitialDelaySeconds()) * time.Second)
-	}
+	r.health.SetRunning(s.GetPod().GetRunning(), now)
 }
 
 // commit journals a server's next record under a new version, and only then makes it visible.
@@ -202,6 +207,9 @@ func (c *Core) write(entries ...journal.Entry) error {
 	err := c.journal.Write(entries...)
 	if err != nil {
 		err = fmt.Errorf("writing the journal: %w", err)
+	}
+	if err != nil && c.journalErr == nil { // games may be held up in calls that cannot be journalled
+		c.forgive(time.Now())
 	}
 	c.journalErr = err
 	c.warn("JournalUnwritable", err)

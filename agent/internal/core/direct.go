@@ -1,7 +1,6 @@
 package core
 
 import (
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -16,12 +15,7 @@ func (c *Core) Direct(token string, d *agentpb.Directives) (*agentpb.ServerRespo
 		if d.GetGeneration() < r.server.GetDirectives().GetGeneration() {
 			return &agentpb.Refusal{Reason: "Stale", Message: "the agent has newer directives"}, nil
 		}
-		return nil, c.change(r, now, func(s *agentpb.Server) {
-			s.Directives = d
-			s.Qualities = slices.DeleteFunc(s.Qualities, func(q *agentpb.Quality) bool {
-				return !slices.ContainsFunc(d.GetProbes(), func(p *agentpb.Probe) bool { return p.GetName() == q.GetName() })
-			})
-		})
+		return nil, c.change(r, now, func(s *agentpb.Server) { servers.Direct(s, d) })
 	})
 }
 
@@ -44,8 +38,10 @@ func (c *Core) Reinstate(req *agentpb.ReinstateRequest) (*agentpb.ServerResponse
 		if r.server.GetVersion() != req.GetVersion() {
 			return &agentpb.Refusal{Reason: "Stale", Message: "the server has changed"}, nil
 		}
-		r.pingsDue = time.Time{}
-		return nil, c.change(r, now, func(s *agentpb.Server) { s.Retired = "" })
+		var refused *agentpb.Refusal
+		r.health.Forgive(now)
+		err := c.change(r, now, func(s *agentpb.Server) { refused = servers.Reinstate(s, now) })
+		return refused, err
 	})
 }
 

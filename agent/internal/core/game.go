@@ -16,53 +16,106 @@ import (
 // Games is what a game may do to its own server through the SDK. Its errors are gRPC statuses.
 type Games struct{ Core *Core }
 
-// Get returns a server, or nil, and its node.
+// Get returns a server and its node, or nil while the record may not be that of the process which asks.
 func (g Games) Get(token string) (*agentpb.Server, *agentpb.NodeState) {
 	c := g.Core
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r := c.runs[token]; r != nil {
-		return r.server, c.describe(time.Now())
+	now := time.Now()
+	r := c.runs[token]
+	if r == nil {
+		return nil, nil
 	}
-	return nil, nil
+	if c.unsettled(r, now) != nil {
+		r.health.Forgive(now)
+		return nil, nil
+	}
+	return r.server, c.describe(now)
 }
 
-// Ready makes the server Ready, also after a match.
+// PodIPs returns the addresses of a server's pod.
+func (g Games) PodIPs(token string) []string {
+	c := g.Core
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r := c.runs[token]; r != nil {
+		return r.server.GetPod().GetIps()
+	}
+	return nil
+}
+
+// unsettled says why a game's call must wait. The relay repeats it.
+func (c *Core) unsettled(r *run, now time.Time) error {
+	switch {
+	case r.server.Phase().Ended():
+	case !c.stillRuns(r):
+		return status.Error(codes.Unavailable, "the game's last process has exited, and the kubelet has yet to report it")
+	case servers.Recalling(r.server, now):
+		return status.Error(codes.Unavailable, "the agent lost its journal, and waits for the coordinator to restore this server's record")
+	}
+	return nil
+}
+
+// Ready makes the server Ready, also after a match. As in Agones, it does nothing to a server that has ended.
 func (g Games) Ready(token string) error {
-	return g.transition(token, func(s *agentpb.Server, now time.Time) *agentpb.Refusal {
-		servers.SDKReady(s, now)
+	_, err := g.Edit(token, func(s *agentpb.Server) error {
+		if !s.Phase().Ended() {
+			servers.SDKReady(s, time.Now())
+		}
 		return nil
 	})
+	return err
 }
 
 // Allocate makes the server Allocated, or confirms that it is.
-func (g Games) Allocate(token string) error {
-	return g.transition(token, func(s *agentpb.Server, now time.Time) *agentpb.Refusal {
-		return servers.SDKTake(s, v1alpha1.Allocated, rand.Text(), time.Time{}, now)
-	})
-}
+func (g Games) Allocate(token string) error { return g.take(token, v1alpha1.Allocated, 0) }
 
 // Reserve makes the server Reserved for d, or without end if d is 0.
 func (g Games) Reserve(token string, d time.Duration) error {
-	return g.transition(token, func(s *agentpb.Server, now time.Time) *agentpb.Refusal {
-		var until time.Time
+	return g.take(token, v1alpha1.Reserved, d)
+}
+
+// take succeeds only if the server is then protected.
+func (g Games) take(token string, state v1alpha1.State, d time.Duration) error {
+	s, err := g.Edit(token, func(s *agentpb.Server) error {
+		now, until := time.Now(), time.Time{}
 		if d > 0 {
 			until = now.Add(d)
 		}
-		return servers.SDKTake(s, v1alpha1.Reserved, rand.Text(), until, now)
+		return refusalStatus(servers.SDKTake(s, state, rand.Text(), until, now))
 	})
+	if err != nil {
+		return err
+	}
+	return refusalStatus(servers.Doomed(s)) // a drain's deadline may have passed
 }
 
-// Shutdown ends the run.
-func (g Games) Shutdown(token string) error {
-	return g.transition(token, func(s *agentpb.Server, now time.Time) *agentpb.Refusal {
-		servers.End(s, v1alpha1.Shutdown, v1alpha1.ReasonSDKShutdown, "the game called Shutdown", now)
+func refusalStatus(refused *agentpb.Refusal) error {
+	switch {
+	case refused == nil:
 		return nil
-	})
+	case refused.GetReason() == servers.Unconfirmed: // the relay repeats the call
+		return status.Error(codes.Unavailable, refused.GetMessage())
+	}
+	return status.Error(codes.FailedPrecondition, refused.GetMessage())
 }
 
-// Ping is a sign of health that covers one period, and returns that. More pings within it would change nothing,
-// so a silent game is noticed up to a period late, as in Agones, and never early.
+// Shutdown ends the run. It waits for nothing, since a game often exits as soon as it has made the call.
+func (g Games) Shutdown(token string) error {
+	reply, err := g.Core.command(token, func(r *run, now time.Time) (*agentpb.Refusal, error) {
+		return nil, g.Core.change(r, now, func(s *agentpb.Server) {
+			servers.End(s, v1alpha1.Shutdown, v1alpha1.ReasonSDKShutdown, "the game called Shutdown", now)
+		})
+	})
+	if err != nil {
+		return status.Error(codes.Unavailable, err.Error())
+	} else if reply.GetServer() == nil {
+		return errGone
+	}
+	return nil
+}
+
+// Ping is a sign of health. It returns the time for which further pings would change nothing.
 func (g Games) Ping(token string) time.Duration {
 	c := g.Core
 	c.mu.Lock()
@@ -71,47 +124,48 @@ func (g Games) Ping(token string) time.Duration {
 	if r == nil {
 		return 0
 	}
-	period := pingPeriod(r.server)
-	r.covered = time.Now().Add(period)
-	return period
+	r.pingedThrough = relayStatus(c.pods.games[token]).ContainerID
+	return r.health.Ping(time.Now())
 }
 
-// Edit applies edit to a copy of the server, and commits it unless edit fails.
-func (g Games) Edit(token string, edit func(*agentpb.Server) error) (*agentpb.Server, error) {
+// Silence is the relay's word that the game has sent no ping for so many periods.
+func (g Games) Silence(token string, periods int) {
 	c := g.Core
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	r := c.runs[token]
+	if r := c.runs[token]; r != nil {
+		r.health.Report(periods)
+	}
+}
+
+var errGone = status.Error(codes.NotFound, "this game server is gone")
+
+// Edit applies edit to a copy of the server, and commits it unless edit fails.
+func (g Games) Edit(token string, edit func(*agentpb.Server) error) (s *agentpb.Server, err error) {
+	c := g.Core
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r, now := c.runs[token], time.Now()
 	if r == nil {
-		return nil, status.Error(codes.NotFound, "this game server is gone")
+		return nil, errGone
+	}
+	defer func() {
+		if status.Code(err) == codes.Unavailable { // a game that waits for its call may be unable to ping
+			r.health.Forgive(now)
+		}
+	}()
+	if err := c.unsettled(r, now); err != nil {
+		return nil, err
 	}
 	next := proto.CloneOf(r.server)
 	if err := edit(next); err != nil {
 		return nil, err
 	}
-	c.settle(r, next, time.Now())
+	c.settle(r, next, now)
 	if !proto.Equal(next, r.server) {
 		if err := c.commit(r, next); err != nil {
 			return nil, status.Error(codes.Unavailable, err.Error())
 		}
 	}
 	return r.server, nil
-}
-
-// transition ignores a state call to a server that has ended, as Agones does.
-func (g Games) transition(token string, to func(*agentpb.Server, time.Time) *agentpb.Refusal) error {
-	_, err := g.Edit(token, func(s *agentpb.Server) error {
-		if s.Phase().Ended() {
-			return nil
-		}
-		switch refused := to(s, time.Now()); {
-		case refused == nil:
-			return nil
-		case refused.GetReason() == servers.Unconfirmed: // the relay repeats the call
-			return status.Error(codes.Unavailable, refused.GetMessage())
-		default:
-			return status.Error(codes.FailedPrecondition, refused.GetMessage())
-		}
-	})
-	return err
 }

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"berth.dev/berth/agent/internal/health"
 	"berth.dev/berth/agent/internal/hostnet"
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/migration"
@@ -39,6 +40,9 @@ type world struct {
 	kubeletErr error
 	// truth holds the pods that exist, by run, whatever the Core has been told.
 	truth map[string]*corev1.Pod
+	// dead holds the containers that have no process, and contact is the path to every relay.
+	dead    map[string]bool
+	contact health.Contact
 }
 
 const firstPort = 7000
@@ -50,6 +54,10 @@ func (w *world) EphemeralRange() (portrange.Range, error)                 { retu
 func (w *world) Mappings() ([]hostnet.Mapping, error)                     { return nil, nil }
 func (w *world) ClearFlows(context.Context, []hostnet.Clear) (int, error) { return 0, nil }
 
+func (w *world) Follow(string) error        { return nil }
+func (w *world) Keep(func(string) bool)     {}
+func (w *world) Runs(container string) bool { return !w.dead[container] }
+
 func (w *world) Pods(context.Context) (map[types.NamespacedName]struct{}, error) {
 	listed := map[types.NamespacedName]struct{}{}
 	for _, p := range w.truth {
@@ -60,7 +68,7 @@ func (w *world) Pods(context.Context) (map[types.NamespacedName]struct{}, error)
 
 // newWorld returns a node with a range of size ports and no quarantine.
 func newWorld(t *testing.T, size int) *world {
-	w := &world{t: t, path: filepath.Join(t.TempDir(), "journal"), boot: "first", size: size, truth: map[string]*corev1.Pod{}}
+	w := &world{t: t, path: filepath.Join(t.TempDir(), "journal"), boot: "first", size: size, truth: map[string]*corev1.Pod{}, dead: map[string]bool{}}
 	t.Cleanup(func() { w.book.Close() })
 	w.restart()
 	w.connect()
@@ -79,18 +87,24 @@ func (w *world) restart() {
 	if w.book != nil {
 		w.check(w.book.Close())
 	}
-	book, contents, err := journal.Open(w.path, time.Now())
-	w.check(err)
-	w.book = book
+	book, contents := w.openJournal()
 	w.Core = New(Config{
 		Node: "node", BootID: w.boot, Ranges: []portrange.Range{{Name: "default", First: firstPort, Last: firstPort + w.size - 1}},
 		Addresses: migration.Policy{Types: []corev1.NodeAddressType{corev1.NodeInternalIP}},
 		Host:      w, Kubelet: w, Changed: func(string, *agentpb.Server, *corev1.Pod) {},
+		Processes: w, Contact: func(string) health.Contact { return w.contact },
 		Registerer: prometheus.NewRegistry(), Log: slog.New(slog.DiscardHandler),
 	})
-	_, err = w.Restore(book, contents)
+	_, err := w.Restore(book, contents)
 	w.check(err)
 	w.AskKubelet(w.t.Context())
+}
+
+func (w *world) openJournal() (*journal.Journal, journal.Contents) {
+	book, contents, err := journal.Open(w.path, time.Now())
+	w.check(err)
+	w.book = book
+	return book, contents
 }
 
 func (w *world) loseJournal() {
@@ -136,7 +150,7 @@ func runningPod(s *agentpb.Server, started time.Time) *corev1.Pod {
 		Status: corev1.PodStatus{
 			Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
 			ContainerStatuses: []corev1.ContainerStatus{{
-				Name: "game", ContainerID: "c1", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}},
+				Name: "game", ContainerID: "game-" + spec.GetRun(), State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}},
 			}},
 		},
 	}
@@ -157,8 +171,12 @@ func (w *world) start(tokens ...string) {
 }
 
 func (w *world) server(token string) *agentpb.Server {
-	s, _ := Games{w.Core}.Get(token)
-	return s
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if r := w.runs[token]; r != nil {
+		return r.server
+	}
+	return nil
 }
 
 // take returns the run that an attempt gets, or "" for a refusal.

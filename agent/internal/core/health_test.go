@@ -6,9 +6,42 @@ import (
 	"testing/synctest"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"berth.dev/berth/agent/internal/health"
 	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
+
+// startSDK makes a server with a relay, whose game has called Ready.
+func (w *world) startSDK(token string, period, threshold int) {
+	spec := &agentpb.RunSpec{
+		Run: token, Namespace: "games", Name: "arena-" + token, Container: "game", Sdk: true,
+		Ports:  []*agentpb.Port{{Name: "game", Udp: true, Count: 1, Range: "default"}},
+		Health: &agentpb.Health{PeriodSeconds: int32(period), FailureThreshold: int32(threshold)},
+	}
+	leased := w.Lease([]*agentpb.LeaseRequest_Item{{Spec: spec, Directives: &agentpb.Directives{}}}).GetResults()[0]
+	pod := runningPod(leased.GetServer(), time.Now())
+	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{
+		Name: v1alpha1.RelayContainer, ContainerID: "relay-" + token, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
+	}}
+	w.truth[token] = pod
+	w.SetPod(pod)
+	w.AskKubelet(w.t.Context())
+	w.check(Games{w.Core}.Ready(token))
+}
+
+// survives lets seconds pass, and calls each, if given, after every one.
+func (w *world) survives(token string, seconds int, each ...func()) bool {
+	for range seconds {
+		time.Sleep(time.Second)
+		for _, do := range each {
+			do()
+		}
+		w.tick()
+	}
+	return !w.server(token).Phase().Ended()
+}
 
 // The game pings at random, never silent for the whole limit, behind a relay that drops what is covered.
 func TestSilenceIsNoticedWithinAPeriodAndNeverEarly(t *testing.T) {
@@ -18,21 +51,8 @@ func TestSilenceIsNoticedWithinAPeriodAndNeverEarly(t *testing.T) {
 			period, threshold := 1+random.IntN(20), 1+random.IntN(3)
 			limit := period * threshold
 			w := newWorld(t, 1)
-			spec := &agentpb.RunSpec{
-				Run: "a", Namespace: "games", Name: "arena-a", Container: "game", Sdk: true,
-				Ports:  []*agentpb.Port{{Name: "game", Udp: true, Count: 1, Range: "default"}},
-				Health: &agentpb.Health{PeriodSeconds: int32(period), FailureThreshold: int32(threshold)},
-			}
-			leased := w.Lease([]*agentpb.LeaseRequest_Item{{Spec: spec, Directives: &agentpb.Directives{}}}).GetResults()[0]
-			w.truth["a"] = runningPod(leased.GetServer(), time.Now())
-			w.SetPod(w.truth["a"])
-			survives := func(seconds int) bool {
-				for range seconds {
-					time.Sleep(time.Second)
-					w.tick()
-				}
-				return !w.server("a").Phase().Ended()
-			}
+			w.contact.Since = time.Now().Add(-time.Hour)
+			w.startSDK("a", period, threshold)
 			var covered time.Time
 			ping := func() {
 				if now := time.Now(); !now.Before(covered) {
@@ -44,19 +64,79 @@ func TestSilenceIsNoticedWithinAPeriodAndNeverEarly(t *testing.T) {
 				if restart := map[int]func(){3: w.restart, 7: w.loseJournal}[i%10]; restart != nil {
 					restart()
 					w.connect()
-					if !survives(period - 1) {
+					if !w.survives("a", period-1) {
 						t.Fatalf("seed %d: ended within a period of a restart", seed)
 					}
 					ping() // which is dropped, if the last one still covers it
 				}
-				if gap := []int{1, limit, 1 + random.IntN(limit)}[random.IntN(3)]; !survives(gap) {
+				if gap := []int{1, limit, 1 + random.IntN(limit)}[random.IntN(3)]; !w.survives("a", gap) {
 					t.Fatalf("seed %d: ended after %d s of silence, with a limit of %d s", seed, gap, limit)
 				}
 			}
 			ping()
-			if survives(limit+period+1) || w.server("a").GetReason() != v1alpha1.ReasonHealthFailed {
+			if w.survives("a", limit+period+1) || w.server("a").GetReason() != v1alpha1.ReasonHealthFailed {
 				t.Fatalf("seed %d: a period past the limit of %d s, the server is %v", seed, limit, w.server("a"))
 			}
 		})
 	}
+}
+
+func TestOnlyTheGamesOwnSilenceEndsAMatch(t *testing.T) {
+	reporting := func(w *world) { w.contact.Reports = true }
+	report := func(w *world) { Games{w.Core}.Silence("a", 3) }
+	nothing := func(*world) {}
+	for name, test := range map[string]struct {
+		before, each func(*world)
+		ends         bool
+	}{
+		"the relay reports silence":        {reporting, report, true},
+		"the socket is in place":           {nothing, nothing, true},
+		"the relay reports nothing":        {reporting, nothing, false},
+		"the relay's count starts again":   {reporting, func(w *world) { Games{w.Core}.Silence("a", 2) }, false},
+		"the socket is lost":               {func(w *world) { w.contact = health.Contact{} }, nothing, false},
+		"the socket is lost, with a crash": {func(w *world) { w.contact = health.Contact{}; w.loseJournal(); w.connect() }, nothing, false},
+		"the socket is new each time":      {nothing, func(w *world) { w.contact.Since = time.Now() }, false},
+		"the relay has exited":             {func(w *world) { w.dead["relay-a"] = true }, nothing, false},
+		"the relay has restarted": {func(w *world) {
+			reporting(w)
+			pod := w.truth["a"].DeepCopy()
+			pod.Status.InitContainerStatuses[0].ContainerID, pod.Status.InitContainerStatuses[0].RestartCount = "next", 1
+			w.SetPod(pod)
+		}, report, false},
+		"the agent keeps being stopped": {nothing, func(*world) { time.Sleep(10 * time.Second) }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := newWorld(t, 1)
+				w.contact.Since = time.Now()
+				w.startSDK("a", 5, 3)
+				Games{w.Core}.Ping("a")
+				w.wantTake("1", "a", false, "a")
+				time.Sleep(time.Second)
+				test.before(w)
+				if lives := w.survives("a", 60, func() { test.each(w) }); lives == test.ends {
+					t.Errorf("after a minute without a ping, the server is %v", w.server("a"))
+				}
+			})
+		})
+	}
+}
+
+func TestTheTimeOfAFullDiskIsNotCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		w.contact.Since = time.Now()
+		w.startSDK("a", 5, 3)
+		w.check(Games{w.Core}.Reserve("a", 10*time.Second))
+		full := w.journal
+		w.check(full.Close()) // every write now fails
+		if err := (Games{w.Core}).Allocate("a"); err == nil {
+			t.Fatal("an allocation was acknowledged that was not journalled")
+		}
+		w.survives("a", 60)
+		w.journal, _ = w.openJournal()
+		if !w.survives("a", 3) || w.server("a").Phase() != v1alpha1.Reserved || w.journalErr != nil {
+			t.Errorf("before the game could repeat its call, the server is %v, and the journal says %v", w.server("a"), w.journalErr)
+		}
+	})
 }

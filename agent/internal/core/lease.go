@@ -70,7 +70,8 @@ func (c *Core) lease(item *agentpb.LeaseRequest_Item, requested map[string]int64
 	for i, port := range hostPortsOf(spec) {
 		port.HostPort = int32(blocks[i].Port)
 	}
-	r, s := &run{}, c.newServer(spec, item.GetDirectives(), now)
+	s := c.newServer(spec, item.GetDirectives(), now)
+	r := newRun(s)
 	c.settle(r, s, now)
 	if err := c.commit(r, s); err != nil {
 		c.table.Cancel(spec.GetRun())

@@ -45,6 +45,7 @@ type pod struct {
 
 // SetPod takes in a pod of the node.
 func (c *Core) SetPod(object *corev1.Pod) {
+	c.follow(object)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.setPod(object, time.Now())
@@ -79,6 +80,10 @@ func (c *Core) setPod(object *corev1.Pod, now time.Time) {
 	if p.run == "" {
 		return
 	}
+	if rival := c.pods.games[p.run]; rival != nil && rival.UID != object.UID {
+		c.pods.all[rival.UID].run = ""
+		c.table.SetPod(string(rival.UID), rival.Namespace+"/"+rival.Name, "", ports.HostPorts(rival))
+	}
 	c.pods.games[p.run] = object
 	r := c.runs[p.run]
 	if r == nil {
@@ -104,6 +109,8 @@ func (c *Core) runOf(object *corev1.Pod) string {
 			return ""
 		}
 		spec = r.server.GetSpec()
+	} else if rival := c.pods.games[token]; rival != nil && !object.CreationTimestamp.Before(&rival.CreationTimestamp) {
+		return "" // without a record, the token belongs to the pod that had it first
 	}
 	if spec.GetRun() != token || spec.GetNamespace() != object.Namespace || spec.GetName() != object.Name {
 		return ""
@@ -140,7 +147,9 @@ func (c *Core) dropPod(uid types.UID, now time.Time) {
 	delete(c.pods.games, p.run)
 	var freed []ports.Block
 	for _, port := range c.table.DropPod(string(uid), now) {
-		freed = append(freed, ports.Block{Port: port.Port, Count: 1, Protocol: port.Protocol})
+		if !c.table.Leased(port.Port) { // the flows to a leased port are another server's players
+			freed = append(freed, ports.Block{Port: port.Port, Count: 1, Protocol: port.Protocol})
+		}
 	}
 	if r := c.runs[p.run]; r != nil {
 		c.release(r, now)
@@ -153,7 +162,7 @@ func (c *Core) dropPod(uid types.UID, now time.Time) {
 // release forgets a run whose pod is gone, and quarantines its ports.
 func (c *Core) release(r *run, now time.Time) {
 	_ = c.change(r, now, func(s *agentpb.Server) {
-		servers.End(s, v1alpha1.Unhealthy, v1alpha1.ReasonPodDeleted, "the pod is gone", now)
+		servers.PodDeleted(s, v1alpha1.Unhealthy, "the pod is gone", now)
 	})
 	c.forget(r, c.quarantine(c.table.Release(r.server.GetSpec().GetRun(), now), now)...)
 }

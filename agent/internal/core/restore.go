@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 
+	"berth.dev/berth/agent/internal/health"
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/migration"
 	"berth.dev/berth/agent/internal/ports"
@@ -17,9 +18,6 @@ import (
 	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
-
-// relayGrace is how long relays get to find a restarted agent before missed pings count.
-const relayGrace = 5 * time.Second
 
 // completeKey marks a journal that holds every game of the node. A new one does not, even if it is opened a second time.
 const completeKey = "complete"
@@ -38,7 +36,7 @@ func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.A
 	now := time.Now()
 	c.journal, c.journalCreated = j, contents.Created
 	_, c.complete = contents.Tables[journal.Node][completeKey]
-	c.deafUntil = now.Add(relayGrace)
+	c.deafUntil = now.Add(health.Grace)
 	// Starting from the clock keeps versions rising when the journal is lost.
 	c.version = uint64(now.UnixNano())
 	if contents.Damage != nil {
@@ -77,7 +75,8 @@ func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.A
 			return nil, fmt.Errorf("decoding the journal's run %s: %w", token, err)
 		}
 		r := inherited(s, now)
-		r.server, r.pingsDue = s, now.Add(relayGrace+time.Duration(s.GetSpec().GetHealth().GetInitialDelaySeconds())*time.Second)
+		r.server = s
+		c.followContainer(s.GetPod().GetContainerId())
 		c.runs[token] = r
 		c.version = max(c.version, s.GetVersion())
 		if s.GetReason() != v1alpha1.ReasonPortRefused {
@@ -91,7 +90,7 @@ func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.A
 		}
 	}
 	c.observeNode(now)
-	c.lastTick.Store(now.UnixNano())
+	c.lastTick.Store(new(time.Now()))
 
 	var peers []netip.AddrPort
 	for _, text := range saved.GetPeers() {

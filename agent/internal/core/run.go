@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
@@ -33,6 +34,9 @@ func (c *Core) Run(ctx context.Context) {
 	group.Go(func() { repeat(ctx, auditEvery, c.wake, c.audit) })
 	repeat(ctx, tickEvery, nil, c.tick)
 	group.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.mendJournal()
 }
 
 // repeat calls do on each interval and on each signal, with a short rest between calls.
@@ -73,31 +77,43 @@ func (c *Core) tick() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	stalled := now.Sub(time.Unix(0, c.lastTick.Swap(now.UnixNano()))) > stall
-	if stalled {
-		c.deafUntil = now.Add(relayGrace)
+	stalled := c.sinceTick(now) > stall
+	c.lastTick.Store(&now)
+	c.mendJournal()
+	if stalled || c.journalErr != nil {
+		c.forgive(now)
 	}
 	address := c.node.tracker.Address()
 	c.observeNode(now) // streams carry what it finds with their next heartbeat, and gossip after the next audit
 	for _, r := range c.runs {
-		if stalled && !r.pingsDue.IsZero() {
-			r.pingsDue = now.Add(relayGrace)
-		}
-		if s := r.server; c.node.closed != "" || s.GetAddress() != c.node.tracker.Address() || address != s.GetAddress() || timed(r, s, now) {
+		r.health.Listen(now)
+		if s := r.server; c.node.closed != "" || s.GetAddress() != c.node.tracker.Address() || address != s.GetAddress() || timed(r, s) {
 			_ = c.change(r, now, nil)
 		}
 	}
 }
 
 // timed spares the tick the cost of settling a server that no timer can affect.
-func timed(r *run, s *agentpb.Server, now time.Time) bool {
-	return s.GetAllocation().GetClaimDeadline() != 0 || s.Phase() == v1alpha1.Reserved ||
-		s.GetSpec().GetSdk() && now.Sub(r.silentSince()) > pingPeriod(s)
+func timed(r *run, s *agentpb.Server) bool {
+	return s.GetAllocation().GetClaimDeadline() != 0 || s.Phase() == v1alpha1.Reserved || s.GetWithheld() == servers.MayHaveExited ||
+		s.GetSpec().GetSdk() && !s.GetSpec().GetHealth().GetDisabled() && r.health.Silent()
+}
+
+// mendJournal puts back a file that was removed, and finds out whether a disk that was full has room again.
+func (c *Core) mendJournal() {
+	mended, err := c.journal.Mend()
+	c.warn("JournalRemoved", err)
+	if mended {
+		c.decide("", "JournalMended", "", "the journal's file was removed, and has been written again")
+	}
+	if c.journalErr != nil {
+		_ = c.write()
+	}
 }
 
 // Alive fails when the tables have not been tended for half a minute. It takes no lock, so it can report a deadlock.
 func (c *Core) Alive() error {
-	if gap := time.Since(time.Unix(0, c.lastTick.Load())); gap > 30*time.Second {
+	if gap := time.Since(*c.lastTick.Load()); gap > 30*time.Second {
 		return fmt.Errorf("the agent's tables have been stuck for %s", gap.Round(time.Second))
 	}
 	return nil

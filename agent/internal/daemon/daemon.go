@@ -16,9 +16,11 @@ import (
 
 	"berth.dev/berth/agent/internal/core"
 	"berth.dev/berth/agent/internal/debug"
+	gamehealth "berth.dev/berth/agent/internal/health"
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/kube"
 	"berth.dev/berth/agent/internal/rpc"
+	"berth.dev/berth/agent/internal/sdk"
 	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/health"
 	"berth.dev/berth/api/identity"
@@ -27,7 +29,7 @@ import (
 
 // Config is an agent's checked settings.
 type Config struct {
-	// Core has the kernel and the kubelet. Run sets its Changed and Registerer.
+	// Core has the kernel and the kubelet. Run sets its Contact, Changed and Registerer.
 	Core core.Config
 
 	IP                                          netip.Addr
@@ -68,7 +70,10 @@ func Run(ctx context.Context, cfg Config) error {
 	defer func() { _ = book.Close() }()
 	games := newGames()
 	cfg.Core.Changed, cfg.Core.Registerer = games.changed, registry
+	var sockets *sdk.Server
+	cfg.Core.Contact = func(run string) gamehealth.Contact { return sockets.Contact(run, time.Now()) }
 	d.core = core.New(cfg.Core)
+	sockets = sdk.New(filepath.Join(cfg.StateDir, "sdk"), core.Games{Core: d.core}, log)
 	peers, err := d.core.Restore(book, contents)
 	if err != nil {
 		return err
@@ -86,13 +91,13 @@ func Run(ctx context.Context, cfg Config) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { d.keys.WatchDir(ctx, cfg.KeysDir, log); return nil })
 	group.Go(func() error { d.core.Run(ctx); return nil })
-	group.Go(func() error { games.run(ctx, d.core, cfg); return nil })
+	group.Go(func() error { games.run(ctx, d.core, sockets, cfg); return nil })
 	group.Go(func() error { return kube.Watch(ctx, cfg.Kubernetes, cfg.Core.Node, d.core) })
 	group.Go(func() error { return d.mesh.Run(ctx) })
 	group.Go(func() error { return d.gossip(ctx) })
 	group.Go(func() error { return rpc.Serve(ctx, listeners[0], d.keys.AgentServer(), d.core, d.inspect) })
 	group.Go(func() error {
-		return health.Serve(ctx, listeners[1], health.Handler(registry, d.core.Alive, d.ready))
+		return health.Serve(ctx, listeners[1], sockets.Beside(health.Handler(registry, d.core.Alive, d.ready)))
 	})
 	group.Go(func() error { return health.Serve(ctx, listeners[2], debug.Handler(d.inspect)) })
 	return group.Wait()

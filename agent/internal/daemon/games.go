@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"encoding/json"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -40,9 +39,7 @@ func (g *games) changed(run string, s *agentpb.Server, pod *corev1.Pod) {
 	}
 }
 
-func (g *games) run(ctx context.Context, c *core.Core, cfg Config) {
-	backend := core.Games{Core: c}
-	sockets := sdk.New(filepath.Join(cfg.StateDir, "sdk"), backend, cfg.Core.Log)
+func (g *games) run(ctx context.Context, c *core.Core, sockets *sdk.Server, cfg Config) {
 	defer sockets.Close()
 	runner := probes.New(cfg.RuntimeSocket, c.SetQuality, cfg.Core.Log)
 	var group sync.WaitGroup
@@ -50,12 +47,16 @@ func (g *games) run(ctx context.Context, c *core.Core, cfg Config) {
 	group.Go(func() { runner.Run(ctx) })
 	prune := time.NewTicker(time.Minute)
 	defer prune.Stop()
+	mend := time.NewTicker(5 * time.Second)
+	defer mend.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-prune.C:
 			sockets.Prune(c.Knows)
+		case <-mend.C:
+			sockets.Mend()
 		case <-g.wake:
 		}
 		g.mu.Lock()

@@ -59,7 +59,11 @@ type Contents struct {
 }
 
 // Journal is an open journal.
-type Journal struct{ db *bolt.DB }
+type Journal struct {
+	db   *bolt.DB
+	path string
+	file os.FileInfo
+}
 
 // Open reads the journal at path, or starts one. An unreadable file is kept beside it as <path>.damaged.
 func Open(path string, now time.Time) (*Journal, Contents, error) {
@@ -99,7 +103,7 @@ func rewrite(path string, contents Contents) (*Journal, error) {
 		return nil, err
 	}
 	db.AllocSize = 1 << 20
-	j := &Journal{db: db}
+	j := &Journal{db: db, path: path}
 	var entries []Entry
 	for kind, table := range contents.Tables {
 		for key, value := range table {
@@ -120,6 +124,9 @@ func rewrite(path string, contents Contents) (*Journal, error) {
 	})
 	if err == nil {
 		err = j.Write(entries...)
+	}
+	if err == nil {
+		j.file, err = os.Stat(next)
 	}
 	if err == nil {
 		err = os.Rename(next, path)

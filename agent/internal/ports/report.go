@@ -48,6 +48,12 @@ func (t *Table) Blocks(owner string) ([]Block, bool) {
 	return slices.Clone(blocks), ok
 }
 
+// Leased reports whether a lease has the port, in either protocol.
+func (t *Table) Leased(port int) bool {
+	s := t.peek(port)
+	return s != nil && slices.ContainsFunc(s.claims, func(c claim) bool { return c.pod == nil })
+}
+
 // Entry describes a port that is not free.
 type Entry struct {
 	Port int

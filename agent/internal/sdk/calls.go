@@ -7,10 +7,12 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"berth.dev/berth/api/agentpb"
 	sdkpb "berth.dev/berth/api/agones/sdk"
+	"berth.dev/berth/api/v1alpha1"
 )
 
 // metadataPrefix goes before every key that a game sets, so that it cannot pose as another set in a selector.
@@ -27,7 +29,11 @@ func (c call) ready(*sdkpb.Empty) (*sdkpb.Empty, error) {
 		// The first try may have worked, and a matchmaker may have taken the server since, or be about to.
 		// A second Ready would put that match back in the pool.
 		s, _ := c.backend.Get(c.run)
-		if s.GetSdkReadyAt() > c.firstTry || s.GetAllocation().GetAt() > c.firstTry {
+		if s == nil {
+			return nil, errUnknownRun
+		}
+		lostSince := s.GetReason() == v1alpha1.ReasonJournalLost && s.GetStateSince() > c.firstTry
+		if s.GetSdkReadyAt() > c.firstTry || s.GetAllocation().GetAt() > c.firstTry || lostSince {
 			return &sdkpb.Empty{}, nil
 		}
 	}
@@ -52,6 +58,12 @@ func (c call) reserve(d *sdkpb.Duration) (*sdkpb.Empty, error) {
 
 func (c call) ping(*sdkpb.Empty) (*sdkpb.Empty, error) {
 	c.reply.Set(headerCovers, c.backend.Ping(c.run).String())
+	return &sdkpb.Empty{}, nil
+}
+
+// silence is the relay's own call. Its number is a count of periods.
+func (c call) silence(periods *wrapperspb.UInt32Value) (*sdkpb.Empty, error) {
+	c.backend.Silence(c.run, int(min(periods.GetValue(), maxSilentPeriods)))
 	return &sdkpb.Empty{}, nil
 }
 

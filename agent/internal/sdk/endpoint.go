@@ -2,7 +2,6 @@ package sdk
 
 import (
 	"context"
-	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -10,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
@@ -32,7 +32,11 @@ type endpoint struct {
 	run     string
 	backend Backend
 	http    *http.Server
+	// open lasts until the endpoint closes.
+	open    context.Context
 	cancel  context.CancelFunc
+	socket  atomic.Pointer[socket]
+	contact contact
 
 	connections atomic.Int32
 	// calls holds a token for each running handler.
@@ -46,13 +50,13 @@ type endpoint struct {
 func newEndpoint(run string, backend Backend, log *slog.Logger) *endpoint {
 	ctx, cancel := context.WithCancel(context.Background())
 	e := &endpoint{
-		run: run, backend: backend, cancel: cancel,
+		run: run, backend: backend, open: ctx, cancel: cancel,
 		calls: make(chan struct{}, maxCalls),
 		pace:  rate.NewLimiter(callsPerSecond, callBurst),
 	}
 	e.http = &http.Server{
 		Handler:           e,
-		BaseContext:       func(net.Listener) context.Context { return ctx },
+		BaseContext:       func(l net.Listener) context.Context { return context.WithValue(ctx, socketKey{}, l) },
 		ConnState:         e.countConnection,
 		ErrorLog:          slog.NewLogLogger(log.With("run", run).Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: headerTimeout,
@@ -71,17 +75,12 @@ func newEndpoint(run string, backend Backend, log *slog.Logger) *endpoint {
 	return e
 }
 
-// serve returns once the endpoint has closed and no handler can reach the backend any more.
-func (e *endpoint) serve(listener net.Listener) error {
-	err := e.http.Serve(listener)
-	e.close()
+// awaitEnd returns once the endpoint has closed and no handler can reach the backend any more.
+func (e *endpoint) awaitEnd() {
+	<-e.open.Done()
 	for range maxCalls {
 		e.calls <- struct{}{}
 	}
-	if errors.Is(err, http.ErrServerClosed) {
-		return nil
-	}
-	return err
 }
 
 // close cuts the connections before it cancels the handlers, so that a caller sees a lost agent and not a failed call.
@@ -109,10 +108,14 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	select {
 	case e.calls <- struct{}{}:
 		defer func() { <-e.calls }()
+	case <-e.open.Done():
+		fail(w, status.Convert(errUnknownRun))
+		return
 	default:
 		fail(w, status.Newf(codes.ResourceExhausted, "this server has %d calls and streams open, which is the limit", maxCalls))
 		return
 	}
+	e.heard(r, time.Now())
 	c, err := e.begin(w, r)
 	if err == nil {
 		err = serve(c, w, r)

@@ -22,6 +22,7 @@ const (
 	maxAnnotationBytes = 64 << 10
 
 	maxListValueLength = 128
+	maxSilentPeriods   = 1 << 20
 	maxReserveSeconds  = 10 * 365 * 24 * 3600
 
 	headerTimeout = 10 * time.Second

@@ -28,6 +28,7 @@ var restMethods = map[string]method{
 	"POST /shutdown":                    unary(call.shutdown),
 	"POST /reserve":                     unary(call.reserve),
 	"POST /health":                      unary(call.ping),
+	"POST /silence":                     unary(call.silence),
 	"GET /gameserver":                   unary(call.getGameServer),
 	"PUT /metadata/label":               unary(call.setLabel),
 	"PUT /metadata/annotation":          unary(call.setAnnotation),

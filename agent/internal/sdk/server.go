@@ -1,6 +1,7 @@
 // Package sdk serves the Agones SDK to the games of one node, on one unix socket for each run.
 //
-// Only a run's own pod has its socket mounted, so the socket says who is calling. Games are not trusted:
+// Only a run's own pod has its socket mounted, so the socket says who is calling. A relay whose socket is lost
+// calls over the network, and is known by its run's token and its pod's address. Games are not trusted:
 // everything that one can make the agent hold or do has a limit.
 package sdk
 
@@ -10,6 +11,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -26,6 +28,8 @@ const SocketName = "sdk.sock"
 type Backend interface {
 	// Get returns a run's record, or nil if there is none, and the node's state.
 	Get(run string) (*agentpb.Server, *agentpb.NodeState)
+	// PodIPs returns the addresses of a run's pod.
+	PodIPs(run string) []string
 	Ready(run string) error
 	Allocate(run string) error
 	// Reserve has no expiry if d is 0.
@@ -33,6 +37,8 @@ type Backend interface {
 	Shutdown(run string) error
 	// Ping returns for how long further pings are not needed.
 	Ping(run string) time.Duration
+	// Silence takes the relay's word that the game has sent no ping for so many periods.
+	Silence(run string, periods int)
 	// Edit runs edit atomically on a deep copy of the record, and journals the result unless edit fails.
 	Edit(run string, edit func(*agentpb.Server) error) (*agentpb.Server, error)
 }
@@ -55,8 +61,8 @@ func New(dir string, backend Backend, log *slog.Logger) *Server {
 	return &Server{dir: dir, backend: backend, log: log}
 }
 
-// Open starts serving a run, unless it is served already.
-// It keeps a folder that exists, because a relay's mount would go on showing the old one.
+// Open starts serving a run, unless it is served already. If its socket cannot be made, it is served over the network
+// until Mend can make it.
 func (s *Server) Open(run string) error {
 	if !isFolderName(run) {
 		return fmt.Errorf("open an SDK socket: run %q cannot name a folder", run)
@@ -69,42 +75,39 @@ func (s *Server) Open(run string) error {
 	if _, ok := s.endpoints.Load(run); ok {
 		return nil
 	}
-	listener, err := listen(filepath.Join(s.dir, run))
-	if err != nil {
-		return fmt.Errorf("open the SDK socket of run %s: %w", run, err)
-	}
 	e := newEndpoint(run, s.backend, s.log)
 	s.endpoints.Store(run, e)
+	s.serving.Go(e.awaitEnd)
+	return s.listen(e)
+}
+
+// Mend makes each socket again that has failed or is no longer in its place.
+func (s *Server) Mend() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, found := range s.endpoints.Range {
+		if e := found.(*endpoint); !e.socket.Load().inPlace() {
+			if err := s.listen(e); err == nil {
+				s.log.Info("Made a lost SDK socket again", "run", e.run)
+			}
+		}
+	}
+}
+
+func (s *Server) listen(e *endpoint) error {
+	made, err := newSocket(filepath.Join(s.dir, e.run))
+	if err != nil {
+		return fmt.Errorf("open the SDK socket of run %s: %w", e.run, err)
+	}
+	if old := e.socket.Swap(made); old != nil {
+		_ = old.Close() // it may have failed already
+	}
 	s.serving.Go(func() {
-		if err := e.serve(listener); err != nil {
-			s.log.Error("The SDK socket failed", "run", run, "error", err)
-			s.endpoints.CompareAndDelete(run, e)
+		if err := e.http.Serve(made); e.socket.CompareAndSwap(made, nil) && !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error("The SDK socket failed", "run", e.run, "error", err)
 		}
 	})
 	return nil
-}
-
-func listen(folder string) (net.Listener, error) {
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		return nil, err
-	}
-	if err := os.Chmod(folder, 0o755); err != nil {
-		return nil, err
-	}
-	path := filepath.Join(folder, SocketName)
-	if err := os.RemoveAll(path); err != nil {
-		return nil, err
-	}
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
-	if err != nil {
-		return nil, err
-	}
-	// By the time this listener closes, the path may belong to its successor.
-	listener.SetUnlinkOnClose(false)
-	if err := os.Chmod(path, 0o666); err != nil {
-		return nil, errors.Join(err, listener.Close())
-	}
-	return listener, nil
 }
 
 func isFolderName(run string) bool {

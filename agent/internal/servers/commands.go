@@ -50,8 +50,17 @@ func Retire(s *agentpb.Server, reason string, now time.Time) *agentpb.Refusal {
 	}
 	s.Retired = reason
 	if reason == v1alpha1.ReasonEvicted {
-		End(s, v1alpha1.Shutdown, reason, "the idle server was evicted", now)
+		s.EvictedAt = now.UnixNano()
 	}
+	return nil
+}
+
+// Reinstate undoes a retirement, unless an eviction may still be under way.
+func Reinstate(s *agentpb.Server, now time.Time) *agentpb.Refusal {
+	if s.EvictionLeft(now) > 0 {
+		return &agentpb.Refusal{Reason: "Evicting", Message: "an eviction of the server's pod may still be under way"}
+	}
+	s.Retired, s.EvictedAt = "", 0
 	return nil
 }
 
@@ -59,29 +68,37 @@ func Retire(s *agentpb.Server, reason string, now time.Time) *agentpb.Refusal {
 func SDKReady(s *agentpb.Server, now time.Time) {
 	s.SdkReadyAt = now.UnixNano()
 	if s.Phase().InUse() {
-		s.Allocation = nil
+		s.Allocation, s.ReleasedAt = nil, now.UnixNano()
 		enter(s, v1alpha1.Ready, now)
 	}
 }
 
 // SDKTake is the game's call to Allocate or Reserve. It also confirms an allocation. A zero until has no end.
 func SDKTake(s *agentpb.Server, state v1alpha1.State, id string, until, now time.Time) *agentpb.Refusal {
-	if s.Retired != "" {
-		return &agentpb.Refusal{Reason: "Retired", Message: "the server is being removed or updated: " + s.Retired}
+	if refused := Doomed(s); refused != nil {
+		return refused
 	}
 	// Until it has confirmed an adopted pod, the coordinator may delete it without asking.
 	if s.Directives == nil && !s.Phase().InUse() {
 		return &agentpb.Refusal{Reason: Unconfirmed, Message: "the coordinator has not yet confirmed this server"}
 	}
 	// A matchmaker may have won by a moment. A reservation's end would put its match back in the pool.
-	if s.Phase() == v1alpha1.Allocated && state == v1alpha1.Reserved {
+	if a := s.Allocation; s.Phase() == v1alpha1.Allocated && state == v1alpha1.Reserved {
+		// The game now relies on the server, so nothing may take it back before the reservation would end.
+		a.Shared, a.Overdue = true, false
+		if until.IsZero() {
+			a.ClaimDeadline = 0
+		} else if a.ClaimDeadline != 0 {
+			a.ClaimDeadline = max(a.ClaimDeadline, until.UnixNano())
+		}
 		return nil
 	}
 	if s.Phase() != state {
 		enter(s, state, now)
 		s.Allocation = &agentpb.Allocation{Id: id, At: now.UnixNano()}
 	}
-	s.Allocation.Shared, s.Allocation.ClaimDeadline, s.Allocation.ReservedUntil = true, 0, 0
+	confirm(s.Allocation)
+	s.Allocation.ReservedUntil, s.HandedOutAt = 0, now.UnixNano()
 	if !until.IsZero() {
 		s.Allocation.ReservedUntil = until.UnixNano()
 	}
@@ -90,6 +107,21 @@ func SDKTake(s *agentpb.Server, state v1alpha1.State, id string, until, now time
 	}
 	return nil
 }
+
+// Doomed says why nothing can protect the server any more, or returns nil.
+func Doomed(s *agentpb.Server) *agentpb.Refusal {
+	switch {
+	case s.Phase().Ended():
+		return &agentpb.Refusal{Reason: "Ended", Message: fmt.Sprintf("the server is %s: %s", s.GetState(), s.GetMessage())}
+	case s.Retired != "":
+		return &agentpb.Refusal{Reason: "Retired", Message: "the server is being removed or updated: " + s.Retired}
+	case s.OpsState() == v1alpha1.OpsKill:
+		return &agentpb.Refusal{Reason: v1alpha1.ReasonKilled, Message: "the server is being removed: its opsState is Kill"}
+	}
+	return nil
+}
+
+func confirm(a *agentpb.Allocation) { a.Shared, a.ClaimDeadline, a.Overdue = true, 0, false }
 
 // SetQuality records a probe's outcome.
 func SetQuality(s *agentpb.Server, name string, ok bool, result string, now time.Time) {
@@ -109,6 +141,7 @@ func stampAllocated(s *agentpb.Server, now time.Time) {
 	if s.Annotations == nil {
 		s.Annotations = map[string]string{}
 	}
+	s.HandedOutAt = now.UnixNano()
 	s.Annotations[v1alpha1.AnnotationLastAllocated] = now.UTC().Format(time.RFC3339Nano)
 }
 

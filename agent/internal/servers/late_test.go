@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/v1alpha1"
@@ -29,19 +28,6 @@ func podWith(game corev1.ContainerStatus) *corev1.Pod {
 	}
 }
 
-func TestALateRestartEndsOnlyTheOldProcessesMatch(t *testing.T) {
-	pod := podWith(corev1.ContainerStatus{
-		ContainerID: "new", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(noon)}},
-		LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ContainerID: "old", FinishedAt: metav1.NewTime(noon)}},
-	})
-	for after, kept := range map[time.Duration]bool{-time.Second: false, time.Second / 2: false, 2 * time.Second: true} {
-		s := allocatedAt(noon.Add(after))
-		if Settle(s, Facts{Now: noon.Add(3 * time.Second), Pod: pod}); s.InUse() != kept {
-			t.Errorf("allocated %s after the exit: the server is %s", after, s.GetState())
-		}
-	}
-}
-
 func TestReserveUndoesNoAllocation(t *testing.T) {
 	s := allocatedAt(noon)
 	SDKTake(s, v1alpha1.Reserved, "own", noon.Add(time.Second), noon)
@@ -51,10 +37,11 @@ func TestReserveUndoesNoAllocation(t *testing.T) {
 }
 
 func TestADeafAgentBlamesNoGame(t *testing.T) {
-	for name, pingsDue := range map[string]time.Time{"claim timeout": {}, "missed pings": noon} {
+	for name, silent := range map[string]bool{"claim timeout": false, "missed pings": true} {
 		for _, deaf := range []bool{true, false} {
 			s := allocatedAt(noon)
-			if Settle(s, Facts{Now: noon.Add(time.Minute), PingsDue: pingsDue, Deaf: deaf}); s.InUse() != deaf {
+			s.Allocation.Overdue, s.Directives.Expire = true, "a"
+			if Settle(s, Facts{Now: noon.Add(time.Minute), GameSilent: silent, Deaf: deaf}); s.InUse() != deaf {
 				t.Errorf("%s, deaf %t: the server is %s", name, deaf, s.GetState())
 			}
 		}

@@ -34,11 +34,13 @@ func MayHaveRunBefore(pod *corev1.Pod, spec *agentpb.RunSpec, at time.Time) bool
 	return game.State.Terminated == nil && started && pod.CreationTimestamp.Time.Before(at)
 }
 
-func observePod(s *agentpb.Server, pod *corev1.Pod, now time.Time) {
+func observePod(s *agentpb.Server, f Facts) {
+	pod, now := f.Pod, f.Now
 	game := GameStatus(pod, s.Spec)
 	known := s.Pod.GetContainerId()
 	s.Pod = &agentpb.Pod{
 		Uid: string(pod.UID), Terminating: pod.DeletionTimestamp != nil, ContainerId: known, Running: game.State.Running != nil,
+		Watched: s.Pod.GetWatched(), ExitedAt: s.Pod.GetExitedAt(),
 		Ready: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 		}),
@@ -54,7 +56,7 @@ func observePod(s *agentpb.Server, pod *corev1.Pod, now time.Time) {
 	finished := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 	switch {
 	case s.Pod.Terminating:
-		End(s, v1alpha1.Shutdown, v1alpha1.ReasonPodDeleted, cmp.Or(disruption(pod), "the pod was deleted"), now)
+		PodDeleted(s, v1alpha1.Shutdown, cmp.Or(disruption(pod), "the pod was deleted"), now)
 	case finished && (exit == nil || pod.Status.Reason != ""):
 		End(s, v1alpha1.Unhealthy, v1alpha1.ReasonPodFailed, podFailure(pod), now)
 	case exit != nil && (finished || !willRestart(s, pod, exit)):
@@ -64,7 +66,7 @@ func observePod(s *agentpb.Server, pod *corev1.Pod, now time.Time) {
 			End(s, v1alpha1.Unhealthy, v1alpha1.ReasonCrashed, describeExit(exit), now)
 		}
 	case known != "" && containerEnded(game, known):
-		restart(s, game, now)
+		restart(s, game, f)
 	}
 	if s.Pod.Running {
 		s.Pod.ContainerId = game.ContainerID
@@ -74,37 +76,18 @@ func observePod(s *agentpb.Server, pod *corev1.Pod, now time.Time) {
 	}
 }
 
+// PodDeleted ends a run whose pod is being deleted, or is gone.
+func PodDeleted(s *agentpb.Server, state v1alpha1.State, message string, now time.Time) {
+	if s.Retired == v1alpha1.ReasonEvicted {
+		End(s, v1alpha1.Shutdown, v1alpha1.ReasonEvicted, "the idle server was evicted", now)
+	}
+	End(s, state, v1alpha1.ReasonPodDeleted, message, now)
+}
+
 func willRestart(s *agentpb.Server, pod *corev1.Pod, exit *corev1.ContainerStateTerminated) bool {
 	policy := pod.Spec.RestartPolicy
 	return policy == corev1.RestartPolicyAlways || policy == corev1.RestartPolicyOnFailure && exit.ExitCode != 0 ||
 		s.Retired == v1alpha1.ReasonInPlaceUpdate
-}
-
-// containerEnded wants positive evidence: a kubelet that has just restarted can report a running container as waiting.
-func containerEnded(game corev1.ContainerStatus, id string) bool {
-	last := game.LastTerminationState.Terminated
-	return game.State.Terminated != nil || game.ContainerID != "" && game.ContainerID != id ||
-		game.State.Running == nil && last != nil && last.ContainerID == id
-}
-
-func restart(s *agentpb.Server, game corev1.ContainerStatus, now time.Time) {
-	s.Restarts++
-	s.Pod.ContainerId = ""
-	s.LastExit = "the game's container was replaced"
-	// The new process can call Ready, and even be allocated, before the kubelet's report of the restart arrives.
-	if exit := cmp.Or(game.State.Terminated, game.LastTerminationState.Terminated); exit != nil {
-		s.LastExit = describeExit(exit)
-		// The kubelet's times are cut to the second.
-		if !exit.FinishedAt.IsZero() && max(s.SdkReadyAt, s.Allocation.GetAt()) >= exit.FinishedAt.Add(time.Second).UnixNano() {
-			return
-		}
-	}
-	if run := game.State.Running; run != nil && s.SdkReadyAt >= run.StartedAt.UnixNano() && s.SdkReadyAt != 0 {
-		return
-	}
-	reset(s)
-	s.SdkReadyAt, s.Qualities = 0, nil
-	enter(s, v1alpha1.Starting, now)
 }
 
 func describeExit(exit *corev1.ContainerStateTerminated) string {

@@ -36,7 +36,7 @@ func play(t *testing.T, sdk bool, steps ...step) (*scene, string) {
 		Container: "game", Sdk: sdk, Health: &agentpb.Health{PeriodSeconds: 5, FailureThreshold: 3},
 		Counters: map[string]*agentpb.Counter{"rooms": {Capacity: 5}},
 	}
-	s := &scene{New(spec, &agentpb.Directives{}, now), Facts{Now: now, Listed: true, NodeAddress: "10.0.0.1", Pod: &corev1.Pod{Status: corev1.PodStatus{
+	s := &scene{New(spec, &agentpb.Directives{}, now), Facts{Now: now, Listed: true, Process: Present, Quarantine: 30 * time.Second, NodeAddress: "10.0.0.1", Pod: &corev1.Pod{Status: corev1.PodStatus{
 		Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
 		ContainerStatuses: []corev1.ContainerStatus{{Name: "game", ContainerID: "c1", State: running(now)}, {Name: "sidecar"}},
 	}}}}
@@ -83,7 +83,12 @@ func conflict(s *scene)     { s.f.Conflict = "a socket" }
 func cordon(s *scene)       { s.f.Closed = "cordoned" }
 func deadline(s *scene)     { s.f.Deadline = s.f.Now.Add(time.Minute) }
 func claimTimeout(s *scene) { s.Directives.ClaimTimeoutSeconds = 30 }
-func ping(s *scene)         { s.f.PingsDue = s.f.Now }
+func silent(s *scene)       { s.f.Silent = true }
+func gameSilent(s *scene)   { s.f.Silent, s.f.GameSilent = true, true }
+func cutOff(s *scene)       { s.f.CutOff = true }
+func expired(s *scene)      { s.Directives.Expire = "try" }
+func deleted(s *scene)      { s.f.Pod.DeletionTimestamp = &metav1.Time{} }
+func reinstate(s *scene)    { Reinstate(s.Server, s.f.Now) }
 func always(s *scene)       { s.f.Pod.Spec.RestartPolicy = corev1.RestartPolicyAlways }
 func lost(s *scene)         { AssumeInUse(s.Server, "lost", s.f.Now) }
 
@@ -108,40 +113,45 @@ func TestRules(t *testing.T) {
 		"a restarted kubelet says waiting": {false, []step{allocate, func(s *scene) {
 			*s.game() = corev1.ContainerStatus{Name: "game", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}}
 		}, func(s *scene) { s.game().ContainerID, s.game().State = "c1", running(s.f.Now) }}, "Allocated"},
-		"a container about to restart":     {false, []step{always, allocate, exit(1)}, "Starting"},
-		"a restart ends the allocation":    {false, []step{always, allocate, restarted}, "Ready"},
-		"a restart ends opsState":          {false, []step{always, ops(v1alpha1.OpsAllocated), restarted}, "Ready"},
-		"a missing address":                {false, []step{allocate, func(s *scene) { s.f.Standing = migration.Missing }, hour}, "Allocated//AddressMissing"},
-		"a migration":                      {false, []step{allocate, moved}, "Unhealthy/Migrated"},
-		"a migration before Ready":         {true, []step{moved}, "Starting"},
-		"a conflict while idle":            {false, []step{conflict}, "Unhealthy/PortConflict"},
-		"a conflict in a match":            {false, []step{allocate, conflict}, "Allocated"},
-		"a drain without a deadline":       {false, []step{allocate, cordon, hour}, "Allocated//NodeDrain"},
-		"a drain before its deadline":      {false, []step{allocate, cordon, deadline}, "Allocated//NodeDrain"},
-		"a drain past its deadline":        {false, []step{allocate, cordon, deadline, hour}, "Shutdown/" + v1alpha1.ReasonDeadline},
-		"a deadline without a drain":       {false, []step{allocate, deadline, hour}, "Allocated"},
-		"an unconfirmed claim":             {false, []step{claimTimeout, allocate, hour}, "Shutdown/ClaimTimeout"},
-		"a claim confirmed by opsState":    {false, []step{claimTimeout, allocate, ops(v1alpha1.OpsAllocated), ops(v1alpha1.OpsNone), hour}, "Allocated"},
-		"a claim confirmed by the game":    {true, []step{sdkReady, claimTimeout, allocate, sdkAllocate, hour}, "Allocated"},
-		"a release":                        {false, []step{allocate, release("try")}, "Ready"},
-		"a release of another allocation":  {false, []step{allocate, release("older")}, "Allocated"},
-		"a lost journal":                   {false, []step{lost, hour}, "Allocated/JournalLost/JournalLost"},
-		"a lost journal, then a release":   {true, []step{lost, release("lost")}, "Ready"},
-		"maintenance":                      {false, []step{ops(v1alpha1.OpsMaintaining)}, "Ready//OpsState"},
-		"retiring an idle server":          {false, []step{retire("ScaleDown"), sdkAllocate}, "Ready//Retired"},
-		"evicting an idle server":          {false, []step{retire(v1alpha1.ReasonEvicted)}, "Shutdown/Evicted"},
-		"evicting a match":                 {false, []step{allocate, retire(v1alpha1.ReasonEvicted)}, "Allocated"},
-		"evicting a reservation":           {true, []step{reserve, retire(v1alpha1.ReasonEvicted)}, "Reserved"},
-		"evicting opsState Allocated":      {false, []step{ops(v1alpha1.OpsAllocated), retire(v1alpha1.ReasonEvicted)}, "Ready//OpsState"},
-		"an SDK game that has not spoken":  {true, nil, "Starting"},
-		"a reservation lapses":             {true, []step{reserve, hour}, "Ready"},
-		"a match returns its server":       {true, []step{sdkReady, allocate, sdkReady}, "Ready"},
-		"pings in time":                    {true, []step{sdkReady, ping, wait(14 * time.Second)}, "Ready"},
-		"pings too late":                   {true, []step{sdkReady, ping, wait(15 * time.Second)}, "Unhealthy/" + v1alpha1.ReasonHealthFailed},
-		"the old process's Ready is spent": {true, []step{always, sdkReady, restarted}, "Starting"},
-		"the new process is ahead of the kubelet": {true, []step{always, sdkReady, allocate, func(s *scene) {
-			s.game().ContainerID, s.game().State = "c2", running(time.Unix(0, s.SdkReadyAt))
-		}}, "Allocated"},
+		"a container about to restart":         {false, []step{always, exit(1)}, "Starting"},
+		"a restart ends opsState":              {false, []step{always, ops(v1alpha1.OpsAllocated), restarted}, "Ready"},
+		"a missing address":                    {false, []step{allocate, func(s *scene) { s.f.Standing = migration.Missing }, hour}, "Allocated//AddressMissing"},
+		"a migration":                          {false, []step{allocate, moved}, "Unhealthy/Migrated"},
+		"a migration before Ready":             {true, []step{moved}, "Starting"},
+		"a conflict while idle":                {false, []step{conflict}, "Unhealthy/PortConflict"},
+		"a conflict in a match":                {false, []step{allocate, conflict}, "Allocated"},
+		"a drain without a deadline":           {false, []step{allocate, cordon, hour}, "Allocated//NodeDrain"},
+		"a drain before its deadline":          {false, []step{allocate, cordon, deadline}, "Allocated//NodeDrain"},
+		"a drain past its deadline":            {false, []step{allocate, cordon, deadline, hour}, "Shutdown/" + v1alpha1.ReasonDeadline},
+		"a deadline without a drain":           {false, []step{allocate, deadline, hour}, "Allocated"},
+		"an unconfirmed claim":                 {false, []step{claimTimeout, allocate, hour, expired}, "Shutdown/ClaimTimeout"},
+		"a claim that no leader has checked":   {false, []step{claimTimeout, allocate, hour, hour}, "Allocated"},
+		"a confirmation that comes late":       {false, []step{claimTimeout, allocate, hour, ops(v1alpha1.OpsAllocated), expired}, "Allocated"},
+		"a claim whose game is cut off":        {true, []step{sdkReady, claimTimeout, allocate, cutOff, hour, expired}, "Allocated"},
+		"a claim that the game reserves":       {true, []step{sdkReady, claimTimeout, allocate, reserve, wait(40 * time.Second), expired}, "Allocated"},
+		"a reservation whose game is cut off":  {true, []step{reserve, cutOff, hour}, "Reserved"},
+		"taking a server that is to be killed": {true, []step{sdkReady, ops(v1alpha1.OpsKill), sdkAllocate}, "Ready//OpsState"},
+		"a claim confirmed by opsState":        {false, []step{claimTimeout, allocate, ops(v1alpha1.OpsAllocated), ops(v1alpha1.OpsNone), hour}, "Allocated"},
+		"a claim confirmed by the game":        {true, []step{sdkReady, claimTimeout, allocate, sdkAllocate, hour}, "Allocated"},
+		"a release":                            {false, []step{allocate, release("try")}, "Ready"},
+		"a release of another allocation":      {false, []step{allocate, release("older")}, "Allocated"},
+		"a lost journal":                       {false, []step{lost, hour}, "Allocated/JournalLost/JournalLost"},
+		"a lost journal, then a release":       {true, []step{lost, release("lost")}, "Ready"},
+		"maintenance":                          {false, []step{ops(v1alpha1.OpsMaintaining)}, "Ready//OpsState"},
+		"retiring an idle server":              {false, []step{retire("ScaleDown"), sdkAllocate}, "Ready//Retired"},
+		"evicting an idle server":              {false, []step{retire(v1alpha1.ReasonEvicted), deleted}, "Shutdown/Evicted"},
+		"an eviction under way":                {false, []step{retire(v1alpha1.ReasonEvicted), retire("ScaleDown"), reinstate}, "Ready//Retired"},
+		"an eviction that never came":          {false, []step{retire(v1alpha1.ReasonEvicted), hour, reinstate}, "Ready"},
+		"evicting a match":                     {false, []step{allocate, retire(v1alpha1.ReasonEvicted)}, "Allocated"},
+		"evicting a reservation":               {true, []step{reserve, retire(v1alpha1.ReasonEvicted)}, "Reserved"},
+		"evicting opsState Allocated":          {false, []step{ops(v1alpha1.OpsAllocated), retire(v1alpha1.ReasonEvicted)}, "Ready//OpsState"},
+		"an SDK game that has not spoken":      {true, nil, "Starting"},
+		"a reservation lapses":                 {true, []step{reserve, hour}, "Ready"},
+		"a match returns its server":           {true, []step{sdkReady, allocate, sdkReady}, "Ready"},
+		"a silent idle server":                 {true, []step{sdkReady, silent}, "Unhealthy/HealthFailed"},
+		"a match that cannot be heard":         {true, []step{sdkReady, allocate, silent, hour}, "Allocated"},
+		"a match whose game is silent":         {true, []step{sdkReady, allocate, gameSilent}, "Unhealthy/HealthFailed"},
+		"the old process's Ready is spent":     {true, []step{always, sdkReady, restarted}, "Starting"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if _, got := play(t, test.sdk, test.steps...); got != test.want {
@@ -152,8 +162,8 @@ func TestRules(t *testing.T) {
 }
 
 func TestAMatchLeavesNothingBehind(t *testing.T) {
-	for name, end := range map[string]step{"release": release("try"), "restart": restarted} {
-		s, _ := play(t, false, always, allocate, end)
+	for name, end := range map[string]step{"release": release("try"), "restart": exitThenRestart(0)} {
+		s, _ := play(t, false, always, allocate, wait(time.Hour), end)
 		if s.Allocation != nil || len(s.Labels)+len(s.Annotations) > 0 || s.Counters["rooms"].GetCount() != 0 || !s.WasUsed {
 			t.Errorf("after a %s: %v", name, s.Server)
 		}

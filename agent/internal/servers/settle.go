@@ -14,6 +14,9 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
+// MayHaveExited is why a server is withheld while the kubelet may be about to report its exit.
+const MayHaveExited = "MayHaveExited"
+
 // Facts are what the agent knows around a server at one moment.
 type Facts struct {
 	Now time.Time
@@ -29,18 +32,25 @@ type Facts struct {
 	Deadline time.Time
 	// Conflict describes something else on the server's ports.
 	Conflict string
-	// PingsDue is the time from which missed health pings count. Zero means that none is expected.
-	PingsDue time.Time
-	// Deaf says that the agent has only just started or woken, so that a game's calls may still be on their way.
-	Deaf bool
+	// Process is the kernel's word on the container that Container names. Doubted says that it is Absent and has never
+	// been seen, and that the kubelet may yet report an exit.
+	Process Process
+	Doubted bool
+	// Quarantine is how long players may go on dialling an address that they were given.
+	Quarantine time.Duration
+	// Silent says that no health ping has arrived within the limit, and GameSilent that the game is known to have sent none.
+	Silent, GameSilent bool
+	// Deaf says that the agent has only just started or woken, and CutOff that it is out of touch with the game's relay.
+	// Either way, the game's calls may still be on their way.
+	Deaf, CutOff bool
 }
 
 // Settle brings a server into line with the facts. Doing so twice changes nothing more.
 func Settle(s *agentpb.Server, f Facts) {
 	if f.Pod != nil {
-		observePod(s, f.Pod, f.Now)
+		observePod(s, f)
 	}
-	for _, rule := range []func(*agentpb.Server, Facts){followAddress, checkPorts, checkHealth, expire, becomeReady} {
+	for _, rule := range []func(*agentpb.Server, Facts){observeProcess, followAddress, checkPorts, checkHealth, expire, becomeReady} {
 		if !s.Phase().Ended() {
 			rule(s, f)
 		}
@@ -68,22 +78,25 @@ func checkPorts(s *agentpb.Server, f Facts) {
 	}
 }
 
+// checkHealth replaces an idle server that cannot be heard, whatever the cause. It ends a match only for the game's own silence.
 func checkHealth(s *agentpb.Server, f Facts) {
 	health := s.Spec.GetHealth()
-	if !s.Spec.GetSdk() || health.GetDisabled() || f.PingsDue.IsZero() || f.Deaf || s.Retired == v1alpha1.ReasonInPlaceUpdate {
+	if !s.Spec.GetSdk() || health.GetDisabled() || f.Deaf || s.Pod.GetExitedAt() != 0 || s.Retired == v1alpha1.ReasonInPlaceUpdate {
 		return
 	}
 	limit := time.Duration(health.GetPeriodSeconds()) * time.Duration(health.GetFailureThreshold()) * time.Second
-	if f.Now.Sub(f.PingsDue) > limit {
+	if f.GameSilent || f.Silent && !s.InUse() {
 		End(s, v1alpha1.Unhealthy, v1alpha1.ReasonHealthFailed, fmt.Sprintf("the game sent no health ping for %s", limit), f.Now)
 	}
 }
 
 func expire(s *agentpb.Server, f Facts) {
-	due := func(at int64) bool { return at != 0 && !f.Deaf && f.Now.UnixNano() >= at }
+	due := func(at int64) bool {
+		return at != 0 && !f.Deaf && !f.CutOff && s.Pod.GetExitedAt() == 0 && f.Now.UnixNano() >= at
+	}
 	a := s.Allocation
 	if a != nil && s.OpsState() == v1alpha1.OpsAllocated {
-		a.ClaimDeadline, a.Shared = 0, true
+		confirm(a)
 	}
 	switch {
 	case s.InUse() && f.Closed != "" && !f.Deadline.IsZero() && !f.Now.Before(f.Deadline):
@@ -95,7 +108,11 @@ func expire(s *agentpb.Server, f Facts) {
 		enter(s, v1alpha1.Ready, f.Now)
 	case due(a.ReservedUntil):
 		SDKReady(s, f.Now)
-	case due(a.ClaimDeadline):
+	case !due(a.ClaimDeadline):
+	case !a.Overdue || a.Id != s.Directives.GetExpire():
+		// A confirmation by opsState comes through the leader, so only the leader can say that there is none.
+		a.Overdue = true
+	default:
 		End(s, v1alpha1.Shutdown, v1alpha1.ReasonClaimTimeout, "the game did not confirm its allocation within claimTimeoutSeconds", f.Now)
 	}
 }
@@ -143,7 +160,9 @@ func withheld(s *agentpb.Server, f Facts) string {
 		when(s.OpsState() != v1alpha1.OpsNone && (s.OpsState() != v1alpha1.OpsAllocated || s.Phase() == v1alpha1.Ready), "OpsState"),
 		when(f.Closed != "", v1alpha1.ReasonNodeDrain),
 		when(f.Standing != migration.Present, "AddressMissing"),
+		when(s.Pod.GetExitedAt() != 0, v1alpha1.ReasonExited),
 		when(!s.Pod.GetRunning() || !gameReady(s), "NotReady"),
+		when(f.Doubted || mayHaveRestarted(s, f.Pod, f.Now), MayHaveExited),
 		when(!f.Listed, "NotListedByKubelet"),
 	)
 }

@@ -1,5 +1,6 @@
 {{- $agent := .Values.agent -}}
 {{- $podResources := print (clean $agent.kubeletDir) "/pod-resources" -}}
+{{- $cgroups := dig "cgroupDir" "/sys/fs/cgroup" $agent -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -87,6 +88,9 @@ spec:
             - {name: state, mountPath: {{ quote $agent.stateDir }}}
             - {name: boot-id, mountPath: /host/boot_id, readOnly: true}
             - {name: pod-resources, mountPath: {{ quote $podResources }}, readOnly: true}
+            {{- if $cgroups }}
+            - {name: cgroups, mountPath: /host/cgroup, readOnly: true, recursiveReadOnly: IfPossible}
+            {{- end }}
             {{- if $agent.runtimeSocket }}
             - {name: runtime, mountPath: /host/runtime, readOnly: true}
             {{- end }}
@@ -103,6 +107,10 @@ spec:
           hostPath: {path: /proc/sys/kernel/random/boot_id, type: File}
         - name: pod-resources
           hostPath: {path: {{ quote $podResources }}, type: Directory}
+        {{- with $cgroups }}
+        - name: cgroups
+          hostPath: {path: {{ quote . }}, type: Directory}
+        {{- end }}
         {{- with $agent.runtimeSocket }}
         - name: runtime
           hostPath: {path: {{ dir . | quote }}, type: Directory}

@@ -58,6 +58,7 @@ spec:
               (and $v.dashboard.passwordSecret "--dashboard-password-file=/etc/berth/dashboard/password")
               (print "--relay-image=" (include "berth.image" $v.agent.image))
               (print "--relay-pull-policy=" $v.agent.image.pullPolicy)
+              (print "--agent-metrics-port=" $v.agent.ports.metrics)
               (print "--agent-state-dir=" $v.agent.stateDir)
               (print "--max-pending-pods=" (int $coordinator.maxPendingPods))
               (print "--max-in-flight=" (int $coordinator.maxInFlight))

@@ -50,7 +50,7 @@ func ValidKey(key string) bool {
 }
 
 func applyMetadata(gs *v1alpha1.GameServer, m Member, w Wishes) {
-	if m.Server == nil && m.Silent() { // unknown, not empty
+	if m.Server == nil && m.Silent() || blank(m.Server) { // unknown, not empty
 		return
 	}
 	labels, annotations := managed(gs, m, w)
@@ -93,6 +93,11 @@ func Directives(m Member, w Wishes) *agentpb.Directives {
 	maps.DeleteFunc(d.Annotations, func(key, _ string) bool {
 		return key == corev1.LastAppliedConfigAnnotation || strings.HasPrefix(key, "berth.dev/")
 	})
+	if gs.Status.Run != m.Run() { // the status is still that of the last pod
+		d.Restarts = 0
+	} else if blank(m.Server) {
+		d.Remembered = remembered(gs, labels, annotations)
+	}
 	if w.WindDown != "" {
 		d.WindDown = &agentpb.WindDown{Reason: w.WindDown}
 	}

@@ -29,13 +29,15 @@ func GameServer(m Member, w Wishes, now time.Time) *v1alpha1.GameServer {
 			RunLabels: status.RunLabels, RunAnnotations: status.RunAnnotations, OpsStateAuthor: status.OpsStateAuthor, Conditions: status.Conditions,
 		}
 	}
-	if m.Server != nil && status.Restarts != m.Server.GetRestarts() {
+	if m.Server.GetRestarts() > status.Restarts {
 		endMatch(gs)
-		status.Restarts = m.Server.GetRestarts()
 		status.LastEnding = &v1alpha1.Ending{
 			Reason: "ContainerRestarted", Message: m.Server.GetLastExit(), FormerState: status.State,
 			NodeName: m.Node, Revision: m.Revision(), Time: second(now),
 		}
+	}
+	if m.Server != nil && !blank(m.Server) { // a count that falls has been lost, and is no restart
+		status.Restarts = m.Server.GetRestarts()
 	}
 	former := status.State
 	status.Run, status.Revision, status.State = m.Run(), m.Revision(), m.State()
@@ -45,7 +47,7 @@ func GameServer(m Member, w Wishes, now time.Time) *v1alpha1.GameServer {
 	if m.Pod != nil && status.NextRevision == status.Revision {
 		status.NextRevision = ""
 	}
-	if m.Server != nil {
+	if m.Server != nil && !blank(m.Server) {
 		copyRecord(status, m)
 	} else if m.Pod == nil || m.Unborn() {
 		status.OpsState = gs.Spec.OpsState
@@ -62,7 +64,7 @@ func GameServer(m Member, w Wishes, now time.Time) *v1alpha1.GameServer {
 	if m.Server.GetWasUsed() {
 		status.Failures = 0
 	}
-	if m.Server != nil && !status.State.Ended() && w.Set != nil {
+	if m.Server != nil && !blank(m.Server) && !status.State.Ended() && w.Set != nil {
 		applyQualities(gs, m.Server, w.Set.ServiceQualities, now)
 	}
 	applyMetadata(gs, m, w)
@@ -177,6 +179,8 @@ func explain(m Member, w Wishes, status *v1alpha1.GameServerStatus, now time.Tim
 		return v1alpha1.ReasonMigrated, why
 	case m.NodeGone:
 		return v1alpha1.ReasonNodeDeleted, "node " + m.Pod.Spec.NodeName + " was deleted"
+	case m.Pod.DeletionTimestamp != nil && m.Server.GetRetired() == v1alpha1.ReasonEvicted:
+		return v1alpha1.ReasonEvicted, "the idle server was evicted"
 	case m.Pod.DeletionTimestamp != nil:
 		return v1alpha1.ReasonPodDeleted, "the pod was deleted"
 	case m.Pod.Status.Phase == corev1.PodSucceeded:
@@ -203,6 +207,8 @@ var withheldBecause = map[string]string{
 	"OpsState":                 "its opsState is not None",
 	v1alpha1.ReasonNodeDrain:   "its node is draining",
 	"AddressMissing":           "its address is missing from its node",
+	v1alpha1.ReasonExited:      "its game has exited",
+	"MayHaveExited":            "its game may have exited, which the kubelet would report within seconds",
 	"NotReady":                 "its pod is not ready",
 	"NotListedByKubelet":       "the kubelet does not list its pod",
 	v1alpha1.ReasonJournalLost: "it may be in use",

@@ -9,10 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/v1alpha1"
 )
-
-// RelayContainer is the name of the sidecar that serves an Agones SDK.
-const RelayContainer = "berth-relay"
 
 const (
 	relayGRPCPort = 9357
@@ -34,6 +32,8 @@ type Relay struct {
 	PullPolicy corev1.PullPolicy
 	// StateDir is the agent's directory on the host.
 	StateDir string
+	// AgentPort is where the agent listens on its node's address, for a relay whose socket is lost.
+	AgentPort int
 }
 
 // relayPorts returns where the relay listens: on leased ports if it shares the host's network.
@@ -53,7 +53,7 @@ func relayPorts(run *agentpb.RunSpec) (grpc, http int32) {
 // relayBase is as much of the relay as scheduling sees. Beside containers that all have limits it has limits too,
 // equal to its requests, so that the pod keeps its Guaranteed class and passes a quota on limits.
 func relayBase(pod *corev1.PodSpec) corev1.Container {
-	relay := corev1.Container{Name: RelayContainer, RestartPolicy: new(corev1.ContainerRestartPolicyAlways)}
+	relay := corev1.Container{Name: v1alpha1.RelayContainer, RestartPolicy: new(corev1.ContainerRestartPolicyAlways)}
 	unlimited := slices.ContainsFunc(containers(pod), func(c *corev1.Container) bool {
 		return c.Resources.Limits.Cpu().IsZero() || c.Resources.Limits.Memory().IsZero()
 	})
@@ -71,6 +71,13 @@ func addRelay(pod *corev1.PodSpec, config Relay, run *agentpb.RunSpec) {
 	relay := relayBase(pod)
 	relay.Image, relay.ImagePullPolicy = config.Image, config.PullPolicy
 	relay.Command = []string{"/berth-relay", "--socket=" + socketDir + "/sdk.sock", fmt.Sprint("--grpc-port=", grpc), fmt.Sprint("--http-port=", http)}
+	// The image may be of an earlier version during an upgrade, which would refuse a flag that it does not know.
+	relay.Env = []corev1.EnvVar{
+		{Name: "BERTH_RUN", Value: run.GetRun()},
+		{Name: "BERTH_AGENT_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.hostIP"}}},
+		{Name: "BERTH_AGENT_PORT", Value: fmt.Sprint(config.AgentPort)},
+		{Name: "BERTH_HEALTH_PERIOD", Value: fmt.Sprint(run.GetHealth().GetPeriodSeconds(), "s")},
+	}
 	relay.SecurityContext = &corev1.SecurityContext{
 		RunAsNonRoot:             new(true),
 		RunAsUser:                new(int64(relayUser)),

@@ -40,7 +40,7 @@ func Validate(spec *v1alpha1.ServerSpec) error {
 		}
 	}
 	for _, c := range containers(&template.Spec) {
-		if c.Name == RelayContainer {
+		if c.Name == v1alpha1.RelayContainer {
 			problems = append(problems, fmt.Sprintf("the container name %q is reserved for Berth's relay", c.Name))
 		}
 		if slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return reservedVolume(m.Name) }) {

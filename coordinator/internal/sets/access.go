@@ -25,7 +25,11 @@ func (t *term) member(gs *v1alpha1.GameServer) mirror.Member {
 	}
 	m.Pod = pod
 	s, node, _ := t.Fleet.Server(pod.Spec.NodeName, m.Run())
-	m.Server = s
+	if s == nil || s.Key() == store.Key(gs).String() { // anybody can label a pod with another server's token
+		m.Server = s
+	} else if pod.Spec.NodeName == "" {
+		return m
+	}
 	m.Node, m.NodeState, m.Live = node.Name, node.State, node.Live
 	return m
 }

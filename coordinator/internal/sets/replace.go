@@ -99,6 +99,10 @@ func (p *pass) beginInPlace(ctx context.Context, m mirror.Member) error {
 }
 
 func (p *pass) settleRetired(ctx context.Context, m mirror.Member) error {
+	if left := m.Server.EvictionLeft(p.now); left > 0 && m.Server.GetRetired() != v1alpha1.ReasonInPlaceUpdate {
+		p.again(left)
+		return nil
+	}
 	gs := m.GS.DeepCopy()
 	if next := gs.Status.NextRevision; m.Server.GetRetired() == v1alpha1.ReasonInPlaceUpdate {
 		if next != "" && next != m.Revision() && !m.InUse() {
@@ -114,9 +118,12 @@ func (p *pass) settleRetired(ctx context.Context, m mirror.Member) error {
 	if _, err := p.writeServer(ctx, gs); err != nil {
 		return err
 	}
-	_, err := p.ask(ctx, m.Node, func(ctx context.Context, agent agentpb.AgentClient) (*agentpb.ServerResponse, error) {
+	reply, err := p.ask(ctx, m.Node, func(ctx context.Context, agent agentpb.AgentClient) (*agentpb.ServerResponse, error) {
 		return agent.Reinstate(ctx, &agentpb.ReinstateRequest{Run: m.Run(), Version: m.Server.GetVersion()})
 	})
+	if reply.GetRefusal() != nil {
+		p.again(lookAgain)
+	}
 	return err
 }
 

@@ -94,13 +94,30 @@ func (t *term) syncServer(ctx context.Context, key types.NamespacedName) error {
 	}
 	switch {
 	case !m.Committed():
-		return nil
+		return t.expireClaim(ctx, m)
 	case m.NodeGone: // no kubelet is left to confirm the deletion
 		return t.deletePod(ctx, m.Pod, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
 	case m.Pod.DeletionTimestamp == nil:
 		return t.deletePod(ctx, m.Pod, metav1.DeleteOptions{})
 	}
 	return nil
+}
+
+// expireClaim lets the agent end an overdue allocation, once the API server has shown that no opsState confirms it.
+func (t *term) expireClaim(ctx context.Context, m mirror.Member) error {
+	if !m.Live || m.State().Ended() || !m.Server.GetAllocation().GetOverdue() {
+		return nil
+	}
+	live, err := t.Cluster.Berth.Servers(m.GS.Namespace).Get(ctx, m.GS.Name, metav1.GetOptions{})
+	if err != nil || live.Spec.OpsState == v1alpha1.OpsAllocated {
+		return err
+	}
+	d := proto.CloneOf(m.Server.GetDirectives())
+	d.Expire = m.Server.GetAllocation().GetId()
+	_, err = t.ask(ctx, m.Node, func(ctx context.Context, agent agentpb.AgentClient) (*agentpb.ServerResponse, error) {
+		return agent.Direct(ctx, &agentpb.DirectRequest{Run: m.Run(), Directives: d})
+	})
+	return err
 }
 
 func (t *term) awaitAgent(key types.NamespacedName, m mirror.Member) bool {

@@ -112,6 +112,9 @@ func (p *pass) retire(ctx context.Context, m *mirror.Member, reason string) (boo
 		err := p.dropUnborn(ctx, *m)
 		m.Pod, m.Server = nil, nil
 		return err == nil, err
+	case m.Server == nil: // the token is only the pod's word until an agent has shown whose it is
+		p.again(lookAgain)
+		return false, nil
 	}
 	reply, err := p.ask(ctx, m.Node, func(ctx context.Context, agent agentpb.AgentClient) (*agentpb.ServerResponse, error) {
 		return agent.Retire(ctx, &agentpb.RetireRequest{Run: m.Run(), Reason: reason})

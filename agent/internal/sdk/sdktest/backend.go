@@ -31,6 +31,8 @@ func Record(run string) *agentpb.Server {
 type Backend struct {
 	// Pings counts the pings of all runs.
 	Pings atomic.Int64
+	// Silent is the last count that a relay reported.
+	Silent atomic.Int64
 	// Covers is what Ping returns, in nanoseconds.
 	Covers atomic.Int64
 
@@ -60,6 +62,12 @@ func (b *Backend) Get(run string) (*agentpb.Server, *agentpb.NodeState) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.records[run], &agentpb.NodeState{Addresses: []*agentpb.Address{{Type: "ExternalIP", Address: "192.0.2.1"}}}
+}
+
+// PodIPs returns those in the record.
+func (b *Backend) PodIPs(run string) []string {
+	s, _ := b.Get(run)
+	return s.GetPod().GetIps()
 }
 
 // Edit changes a copy of a record, and keeps it unless edit fails.
@@ -103,6 +111,9 @@ func (b *Backend) Ping(string) time.Duration {
 	b.Pings.Add(1)
 	return time.Duration(b.Covers.Load())
 }
+
+// Silence keeps the count.
+func (b *Backend) Silence(_ string, periods int) { b.Silent.Store(int64(periods)) }
 
 func (b *Backend) enter(run string, state v1alpha1.State, allocation *agentpb.Allocation) error {
 	_, err := b.Edit(run, func(s *agentpb.Server) error {

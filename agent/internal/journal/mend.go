@@ -1,0 +1,37 @@
+package journal
+
+import (
+	"fmt"
+	"os"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// Mend writes the journal again if its file has been removed or replaced, and reports whether it did. Until then,
+// writes go to a file that the next agent would not find.
+func (j *Journal) Mend() (bool, error) {
+	if found, err := os.Stat(j.path); err == nil && os.SameFile(found, j.file) {
+		return false, nil
+	}
+	contents := Contents{Tables: map[Kind]map[string][]byte{}}
+	err := j.db.View(func(tx *bolt.Tx) error {
+		return tx.ForEach(func(kind []byte, bucket *bolt.Bucket) error {
+			table := map[string][]byte{}
+			contents.Tables[Kind(kind)] = table
+			return bucket.ForEach(func(key, record []byte) error {
+				table[string(key)] = append([]byte{}, record[4:]...)
+				return nil
+			})
+		})
+	})
+	var next *Journal
+	if err == nil {
+		next, err = rewrite(j.path, contents)
+	}
+	if err != nil {
+		return false, fmt.Errorf("journal %s is gone, and cannot be written again: %w", j.path, err)
+	}
+	old := j.db
+	*j = *next
+	return true, old.Close()
+}

@@ -1,0 +1,62 @@
+package servers
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// recallWait is how long a game waits for the coordinator to restore what a lost journal held.
+const recallWait = 30 * time.Second
+
+// Direct replaces a server's directives.
+func Direct(s *agentpb.Server, d *agentpb.Directives) {
+	d = proto.CloneOf(d)
+	if s.Directives == nil { // an adopted pod, whose restarts so far only the GameServer knows
+		s.Restarts += d.GetRestarts()
+		if s.Reason == v1alpha1.ReasonJournalLost {
+			recall(s, d.GetRemembered())
+		}
+	}
+	d.Remembered = nil
+	s.Directives = d
+	s.Qualities = slices.DeleteFunc(s.Qualities, func(q *agentpb.Quality) bool {
+		return !slices.ContainsFunc(d.GetProbes(), func(p *agentpb.Probe) bool { return p.GetName() == q.GetName() })
+	})
+}
+
+// Recalling reports whether the record is still the blank one that stands in for a lost one.
+func Recalling(s *agentpb.Server, now time.Time) bool {
+	return s.GetReason() == v1alpha1.ReasonJournalLost && s.GetDirectives() == nil && now.Sub(time.Unix(0, s.GetCreatedAt())) < recallWait
+}
+
+// recall takes back what the GameServer shows, except where the game has set something since. The server goes on
+// counting as in use, because the GameServer may not have heard of its latest allocation.
+func recall(s *agentpb.Server, r *agentpb.Remembered) {
+	if r.GetAllocationId() != "" {
+		s.Allocation.Id, s.Allocation.At = r.GetAllocationId(), r.GetAllocatedAt()
+	}
+	s.Labels, s.Annotations = overlay(r.GetLabels(), s.Labels), overlay(r.GetAnnotations(), s.Annotations)
+	restore(s.Counters, s.Spec.GetCounters(), r.GetCounters())
+	restore(s.Lists, s.Spec.GetLists(), r.GetLists())
+}
+
+func overlay(under, over map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, under)
+	maps.Copy(all, over)
+	return all
+}
+
+func restore[M proto.Message](have, first, remembered map[string]M) {
+	for name, value := range remembered {
+		if now, declared := have[name]; declared && proto.Equal(now, first[name]) {
+			have[name] = value
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package servers
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// KubeletLag is a generous time for the kubelet to report that a container has exited.
+const KubeletLag = 10 * time.Second
+
+// Process is what the kernel says of the game's container.
+type Process int
+
+const (
+	// Hidden means that the agent has no way to ask.
+	Hidden Process = iota
+	// Present means that the container has a process.
+	Present
+	// Absent means that it has none, or that its runtime keeps them out of sight.
+	Absent
+)
+
+// Container is the game's latest container that has been seen running, or empty.
+func Container(s *agentpb.Server, pod *corev1.Pod) string {
+	if pod != nil {
+		if game := GameStatus(pod, s.GetSpec()); game.State.Running != nil {
+			return game.ContainerID
+		}
+	}
+	return s.GetPod().GetContainerId()
+}
+
+// observeProcess takes absence for an exit only after presence.
+func observeProcess(s *agentpb.Server, f Facts) {
+	switch p := s.Pod; {
+	case p.GetContainerId() == "":
+	case f.Process == Present:
+		p.Watched, p.ExitedAt = true, 0
+	case p.ExitedAt != 0:
+	case f.Process == Hidden:
+		p.Watched = false
+	case p.Watched:
+		p.ExitedAt = f.Now.UnixNano()
+	}
+}
+
+// mayHaveRestarted reports whether the Ready that ended the last match may have come from a new process, in a
+// container that the agent cannot watch. That match's players may then be on it, so it waits for the kubelet's report.
+func mayHaveRestarted(s *agentpb.Server, pod *corev1.Pod, now time.Time) bool {
+	restarts := pod == nil || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
+	return restarts && s.Spec.GetSdk() && !s.Pod.GetWatched() && s.Phase() == v1alpha1.Ready && now.Sub(time.Unix(0, s.GetReleasedAt())) < KubeletLag
+}
+
+// containerEnded wants positive evidence: a kubelet that has just restarted can report a running container as waiting.
+func containerEnded(game corev1.ContainerStatus, id string) bool {
+	last := game.LastTerminationState.Terminated
+	return game.State.Terminated != nil || game.ContainerID != "" && game.ContainerID != id ||
+		game.State.Running == nil && last != nil && last.ContainerID == id
+}
+
+// restart takes in the end of the game's container in a pod that starts another.
+//
+// The new process has the old one's address. If players may still be dialling that, the whole pod is replaced, since
+// they would meet the next caller's players there.
+func restart(s *agentpb.Server, game corev1.ContainerStatus, f Facts) {
+	exit := cmp.Or(game.State.Terminated, game.LastTerminationState.Terminated)
+	how, at := "the game's container was replaced", f.Now
+	if game.State.Running != nil {
+		at = game.State.Running.StartedAt.Time
+	}
+	if exit != nil {
+		how = describeExit(exit)
+		if !exit.FinishedAt.IsZero() {
+			at = exit.FinishedAt.Time
+		}
+	}
+	// In a container that is not watched, the new process can call Ready, and be allocated, before this report.
+	// The kubelet's times are cut to the second, so the exit lies between at and a second later.
+	unseen := !s.Pod.Watched
+	calledReady := unseen && s.SdkReadyAt >= at.Add(time.Second).UnixNano()
+	ownMatch := unseen && s.Allocation.GetAt() >= at.UnixNano() &&
+		(!s.Spec.GetSdk() || calledReady || s.Allocation.GetShared() && s.HandedOutAt >= at.Add(time.Second).UnixNano())
+	hadMatch := s.Allocation != nil || unseen && s.ReleasedAt >= at.UnixNano()
+	clean := exit != nil && exit.ExitCode == 0
+	finished := clean && at.Sub(time.Unix(0, max(s.HandedOutAt, s.Allocation.GetAt()))) >= f.Quarantine
+
+	if hadMatch && !ownMatch && !finished {
+		how += "; the pod is replaced, so that no player of its match reaches the next"
+		if clean {
+			End(s, v1alpha1.Shutdown, v1alpha1.ReasonExited, how, f.Now)
+		} else {
+			End(s, v1alpha1.Unhealthy, v1alpha1.ReasonCrashed, how, f.Now)
+		}
+		return
+	}
+	s.Restarts++
+	s.LastExit, s.Pod.ContainerId, s.Pod.Watched, s.Pod.ExitedAt = how, "", false, 0
+	if ownMatch {
+		return
+	}
+	reset(s)
+	s.Qualities, s.HandedOutAt, s.ReleasedAt = nil, 0, 0
+	// An earlier Ready may be the old process's, but dropping the new one's would leave it Starting for good.
+	if !calledReady && (!unseen || game.State.Running == nil || s.SdkReadyAt < game.State.Running.StartedAt.UnixNano()) {
+		s.SdkReadyAt = 0
+	}
+	enter(s, v1alpha1.Starting, f.Now)
+}

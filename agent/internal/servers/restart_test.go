@@ -1,0 +1,85 @@
+package servers
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// reportRestart is the kubelet's word that the game exited some time ago, and has run again since.
+func reportRestart(code int32, ago time.Duration) step {
+	return func(s *scene) {
+		at := s.f.Now.Add(-ago).Truncate(time.Second)
+		s.game().LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ContainerID: "c1", ExitCode: code, FinishedAt: metav1.NewTime(at)}
+		s.game().ContainerID, s.game().State = "c2", running(at)
+		if s.f.Process == Absent {
+			s.f.Process = Present
+		}
+	}
+}
+
+func exitThenRestart(code int32) step { return reportRestart(code, 0) }
+func gone(s *scene)                   { s.f.Process = Absent }
+func hidden(s *scene)                 { s.f.Process = Hidden }
+
+func TestExitsAndRestarts(t *testing.T) {
+	const second = time.Second // each step takes one
+	hour := wait(time.Hour)
+	for name, test := range map[string]struct {
+		sdk   bool
+		steps []step
+		want  string
+	}{
+		"an exit withholds at once":        {false, []step{gone}, "Ready//Exited"},
+		"an exit ends nothing by itself":   {true, []step{sdkReady, allocate, gone, gameSilent, hour}, "Allocated//Exited"},
+		"an exit is not forgotten":         {false, []step{gone, hidden}, "Ready//Exited"},
+		"absence alone is no exit":         {false, []step{hidden, gone}, "Ready"},
+		"absence while a report may come":  {false, []step{hidden, func(s *scene) { s.f.Process, s.f.Doubted = Absent, true }}, "Ready//MayHaveExited"},
+		"an idle game restarts":            {false, []step{always, gone, exitThenRestart(1)}, "Ready"},
+		"a match finishes":                 {false, []step{always, allocate, hour, gone, exitThenRestart(0)}, "Ready"},
+		"a match crashes":                  {false, []step{always, allocate, hour, gone, exitThenRestart(1)}, "Unhealthy/Crashed"},
+		"an exit before the players come":  {false, []step{always, allocate, gone, exitThenRestart(0)}, "Shutdown/Exited"},
+		"an exit just after a late join":   {false, []step{always, allocate, hour, allocate, exitThenRestart(0)}, "Shutdown/Exited"},
+		"an exit that has no record":       {false, []step{always, allocate, hour, restarted}, "Unhealthy/Crashed"},
+		"a crash after the game's Ready":   {true, []step{always, sdkReady, allocate, sdkReady, exitThenRestart(1)}, "Starting"},
+		"a crash under opsState alone":     {false, []step{always, ops(v1alpha1.OpsAllocated), exitThenRestart(1)}, "Ready"},
+		"unseen, allocated before":         {false, []step{always, hidden, allocate, wait(0), reportRestart(1, second)}, "Unhealthy/Crashed"},
+		"unseen, allocated after":          {false, []step{always, hidden, allocate, reportRestart(1, 2*second)}, "Allocated"},
+		"unseen, allocated before a Ready": {true, []step{always, hidden, sdkReady, wait(0), allocate, reportRestart(1, 2*second)}, "Unhealthy/Crashed"},
+		"unseen, allocated after a Ready":  {true, []step{always, hidden, sdkReady, allocate, reportRestart(1, 3*second)}, "Allocated"},
+		"unseen, a Ready ends a match":     {true, []step{always, hidden, sdkReady, allocate, sdkReady}, "Ready//MayHaveExited"},
+		"unseen, and nothing is reported":  {true, []step{always, hidden, sdkReady, allocate, sdkReady, wait(KubeletLag)}, "Ready"},
+		"unseen, the new process's Ready":  {true, []step{always, hidden, sdkReady, allocate, sdkReady, reportRestart(1, 3*second)}, "Unhealthy/Crashed"},
+		"unseen, Ready after a whole match": {true, []step{
+			always, hidden, sdkReady, allocate, hour, sdkReady, reportRestart(0, 3*second),
+		}, "Ready"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if _, got := play(t, test.sdk, test.steps...); got != test.want {
+				t.Errorf("got %s, want %s", got, test.want)
+			}
+		})
+	}
+}
+
+func TestALostRecordComesBackFromTheGameServer(t *testing.T) {
+	s, got := play(t, true, func(s *scene) { s.Directives = nil }, lost, func(s *scene) {
+		s.Labels = map[string]string{"phase": "late"}
+		Direct(s.Server, &agentpb.Directives{OpsState: string(v1alpha1.OpsAllocated), Restarts: 2, Remembered: &agentpb.Remembered{
+			AllocationId: "match", AllocatedAt: 7, Labels: map[string]string{"map": "dust", "phase": "early"},
+			Counters: map[string]*agentpb.Counter{"rooms": {Count: 3, Capacity: 5}, "undeclared": {}},
+		}})
+	})
+	if got != "Allocated/JournalLost/JournalLost" || s.Restarts != 2 || s.OpsState() != v1alpha1.OpsAllocated || s.Allocation.GetId() != "match" ||
+		s.Labels["map"] != "dust" || s.Labels["phase"] != "late" || s.Counters["rooms"].GetCount() != 3 || len(s.Counters) != 1 || s.Directives.Remembered != nil {
+		t.Errorf("got %v", s.Server)
+	}
+	if Direct(s.Server, &agentpb.Directives{Restarts: 2}); s.Restarts != 2 {
+		t.Errorf("later directives made the restarts %d", s.Restarts)
+	}
+}

@@ -1,0 +1,107 @@
+package relay_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"berth.dev/berth/agent/relay"
+	"berth.dev/berth/api/agentpb"
+)
+
+// networked returns a pod whose relay also knows the agent's port. Nothing else is served there.
+func networked(t *testing.T, podIP string) (p *pod, restart func()) {
+	var handler atomic.Pointer[http.Handler]
+	port := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*handler.Load()).ServeHTTP(w, r) }))
+	t.Cleanup(port.Close)
+	p = newPod(t, func(c *relay.Config) { c.Address, c.Run = port.Listener.Addr().String(), run })
+	handler.Store(new(p.agent.Beside(http.NotFoundHandler())))
+	_, err := p.backend.Edit(run, func(s *agentpb.Server) error { s.Pod = &agentpb.Pod{Ips: []string{podIP}}; return nil })
+	must(t, err)
+	return p, func() {
+		p.agent.Close()
+		p.dir += "/elsewhere" // as the relay's mount sees it, the folder stays empty
+		p.startAgent()
+		handler.Store(new(p.agent.Beside(http.NotFoundHandler())))
+	}
+}
+
+func TestTheRelayFindsTheAgentWithoutItsSocket(t *testing.T) {
+	p, restart := networked(t, "127.0.0.1")
+	watches := p.watches()
+	must(t, os.RemoveAll(p.dir+"/"+run))
+	for _, value := range []string{"first", "second"} {
+		restart()
+		if got := p.rest("PUT", "/metadata/label", `{"key":"k","value":"`+value+`"}`); got != "200 {}" {
+			t.Fatal(got)
+		}
+		for name, next := range watches {
+			eventually(t, "the watch over "+name+" shows the label", func() bool {
+				got, err := next()
+				must(t, err)
+				return strings.Contains(got, value)
+			})
+		}
+	}
+	eventually(t, "a ping arrives", func() bool { p.rest("POST", "/health", "{}"); return p.backend.Pings.Load() > 0 })
+}
+
+func TestOnlyARunsOwnPodIsServedOverTheNetwork(t *testing.T) {
+	p, _ := networked(t, "192.0.2.7")
+	handler := p.agent.Beside(http.NotFoundHandler())
+	for call, want := range map[[2]string]int{{run, "192.0.2.8:1"}: 403, {"other", "192.0.2.7:1"}: 403, {"", "192.0.2.7:1"}: 404, {run, "192.0.2.7:1"}: 200} {
+		req, reply := httptest.NewRequest("GET", "/gameserver", nil), httptest.NewRecorder()
+		req.Header.Set("Berth-Run", call[0])
+		req.RemoteAddr = call[1]
+		if handler.ServeHTTP(reply, req); reply.Code != want {
+			t.Errorf("run %q from %s got %d, want %d", call[0], call[1], reply.Code, want)
+		}
+	}
+}
+
+func TestTheRelayReportsOnlyTheGamesOwnSilence(t *testing.T) {
+	const period = 20 * time.Millisecond
+	p := newPod(t, func(c *relay.Config) { c.Period = period })
+	silent := p.backend.Silent.Load
+	eventually(t, "silence is reported", func() bool { return silent() >= 30 })
+	if contact := p.agent.Contact(run, time.Now()); !contact.Reports {
+		t.Errorf("the agent has the contact %+v", contact)
+	}
+	p.rest("POST", "/health", "{}")
+	eventually(t, "a ping starts the count again", func() bool { return silent() < 30 })
+
+	// The game waits for its call for longer than it has ever been silent.
+	p.agent.Close()
+	answered := make(chan string)
+	go func() { answered <- p.rest("POST", "/ready", "{}") }()
+	time.Sleep(100 * period)
+	p.backend.Silent.Store(0)
+	p.startAgent()
+	<-answered
+	eventually(t, "silence is reported again", func() bool { return silent() > 0 })
+	if n := silent(); n >= 100 {
+		t.Errorf("%d periods are held against a game that was waiting for the agent", n)
+	}
+}
+
+func TestASocketIsContactOnlyOnceUsedAndWhileInPlace(t *testing.T) {
+	p := newPod(t)
+	expect := func(when string, want bool) {
+		t.Helper()
+		if got := p.agent.Contact(run, time.Now()); got.Since.IsZero() == want || got.Reports {
+			t.Errorf("%s, the contact is %+v", when, got)
+		}
+	}
+	for range 2 {
+		expect("before a call", false)
+		p.rest("GET", "/gameserver", "")
+		expect("after a call", true)
+		must(t, os.RemoveAll(p.dir+"/"+run))
+		expect("without the socket", false)
+		p.agent.Mend()
+	}
+}
