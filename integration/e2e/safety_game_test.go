@@ -147,3 +147,21 @@ func TestSafetyACopyOfAPodEndsNothing(t *testing.T) {
 	e.Play("udp", rig.ReplyAddress(e.Allocate("arena")), "hello")
 	e.Must(relUnchanged(e, original))
 }
+
+func TestSafetyAMatchOutlivesANodeThatRegistersAgain(t *testing.T) {
+	e := rig.Exclusive(t)
+	node := e.Cluster.Nodes()[1]
+	e.CreateSet("arena", 2, rig.OnNode(node.Name))
+	servers := e.WaitReady("arena", 2)
+	match := relMatch(e, "arena")
+	idle := relOthers(servers, match.Name)[0]
+	relJoin(e, rig.ServerAddress(match))
+
+	t.Cleanup(func() { e.Must(node.StartKubelet(e.Ctx)) })
+	e.Must(node.StopKubelet(e.Ctx))
+	e.Kubectl("delete", "node", node.Name)
+	e.WaitServer(idle.Name, "ended, which shows that the leader has acted", func(gs *v1alpha1.GameServer) bool { return gs.Status.LastEnding != nil })
+	e.Must(node.StartKubelet(e.Ctx))
+	e.WaitCounts("arena", 1, 1)
+	e.Must(relUnchanged(e, *match))
+}

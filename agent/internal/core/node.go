@@ -32,6 +32,8 @@ type node struct {
 	tracker  *migration.Tracker
 	closed   string
 	deadline time.Time
+	// spentDeadline is the annotation of a drain that is over.
+	spentDeadline string
 	// rangesErr bars leases: ports outside a node's own range may not be reachable.
 	rangesErr error
 	ephemeral portrange.Range
@@ -113,25 +115,7 @@ func (c *Core) observeNode(now time.Time) {
 		return
 	}
 	c.applyRanges()
-
-	closed := closedBy(n.object, c.cfg.DrainTaints)
-	if closed != n.closed {
-		n.closed = closed
-		if closed == "" {
-			c.decide("", "Reopened", "", "the node takes servers and allocations again")
-		} else {
-			c.metrics.drains.Inc()
-			c.decide("", "Closed", v1alpha1.ReasonNodeDrain, closed)
-		}
-	}
-	var err error
-	n.deadline = time.Time{}
-	if text := n.object.Annotations[v1alpha1.AnnotationDrainDeadline]; text != "" {
-		if n.deadline, err = time.Parse(time.RFC3339, strings.TrimSpace(text)); err != nil {
-			err = fmt.Errorf("annotation %s is ignored: %q is not a time such as 2030-01-02T15:04:05Z", v1alpha1.AnnotationDrainDeadline, text)
-		}
-	}
-	c.warn("BadDrainDeadline", err)
+	c.observeDrain(now)
 
 	override, err := addressOverride(n.object)
 	c.warn("BadAddress", err)
@@ -185,24 +169,6 @@ func (c *Core) applyRanges() {
 		}
 	}
 	c.warn("EphemeralOverlap", overlap)
-}
-
-func closedBy(object *corev1.Node, drainTaints []string) string {
-	if reason, ok := object.Annotations[v1alpha1.AnnotationDrain]; ok {
-		return strings.TrimSuffix("drain requested: "+strings.ToValidUTF8(reason[:min(len(reason), 200)], ""), ": ")
-	}
-	for _, taint := range object.Spec.Taints {
-		if slices.Contains(drainTaints, taint.Key) {
-			return "tainted " + taint.Key
-		}
-	}
-	switch {
-	case object.Spec.Unschedulable:
-		return "cordoned"
-	case object.DeletionTimestamp != nil:
-		return "the Node is being deleted"
-	}
-	return ""
 }
 
 func addressOverride(object *corev1.Node) (string, error) {

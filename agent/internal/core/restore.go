@@ -51,6 +51,7 @@ func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.A
 		return nil, fmt.Errorf("decoding the journal's node: %w", err)
 	}
 	c.node.saved, c.node.peers = saved, saved.GetPeers()
+	c.node.spentDeadline = string(contents.Tables[journal.Node][spentKey])
 	c.node.tracker = migration.New(c.cfg.Addresses, saved.GetAdvertised())
 	if object := new(corev1.Node); json.Unmarshal(saved.GetNode(), object) == nil {
 		c.node.object = object

@@ -83,6 +83,8 @@ type term struct {
 	memos sync.Map
 	// starting holds the keys of the servers between their lease and their pod.
 	starting sync.Map
+	// missing holds, by name, the time.Time at which a Node was first found deleted.
+	missing sync.Map
 }
 
 // New registers with the stores and the fleet, so it must come before they run.

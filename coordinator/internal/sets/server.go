@@ -23,6 +23,9 @@ import (
 // agentLead is how long an agent gets to say why a pod ended, since it knows more than the pod does.
 const agentLead = 2 * time.Second
 
+// nodeReturn is how long a match outlives its Node. Kubernetes itself deletes such pods after 40 s.
+const nodeReturn = 30 * time.Second
+
 func (t *term) syncServer(ctx context.Context, key types.NamespacedName) error {
 	gs := t.Cluster.Servers.Get(key)
 	if _, busy := t.starting.Load(key); busy {
@@ -54,7 +57,7 @@ func (t *term) syncServer(ctx context.Context, key types.NamespacedName) error {
 		t.servers.AddAfter(key, detailDelay)
 		return nil
 	}
-	if m.NodeGone, err = t.nodeGone(ctx, m.Pod); err != nil {
+	if m.NodeGone, err = t.nodeGone(ctx, m); err != nil {
 		return err
 	}
 	if m.BootID, err = t.bootID(ctx, m); err != nil {
@@ -244,16 +247,29 @@ func (t *term) sendPatch(ctx context.Context, pod *corev1.Pod, patch map[string]
 	return patched, nil
 }
 
-// nodeGone asks the API server, because our copy may only be late with a new node.
-func (t *term) nodeGone(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	if pod == nil || pod.Spec.NodeName == "" || t.Cluster.Nodes.Get(types.NamespacedName{Name: pod.Spec.NodeName}) != nil {
+// nodeGone asks the API server, because our copy may only be late with a new node. A match's machine may be running
+// on, so it gets time to register again.
+func (t *term) nodeGone(ctx context.Context, m mirror.Member) (bool, error) {
+	if m.Pod == nil || m.Pod.Spec.NodeName == "" {
 		return false, nil
 	}
-	_, err := t.Cluster.Kube.CoreV1().Nodes().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return true, nil
+	name := m.Pod.Spec.NodeName
+	if t.Cluster.Nodes.Get(types.NamespacedName{Name: name}) != nil {
+		t.missing.Delete(name)
+		return false, nil
 	}
-	return false, err
+	if _, err := t.Cluster.Kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		return false, err
+	}
+	since, known := t.missing.LoadOrStore(name, time.Now())
+	if !known {
+		time.AfterFunc(10*nodeReturn, func() { t.missing.CompareAndDelete(name, since) })
+	}
+	if wait := nodeReturn - time.Since(since.(time.Time)); wait > 0 && m.InUse() {
+		t.servers.AddAfter(store.Key(m.GS), wait)
+		return false, nil
+	}
+	return true, nil
 }
 
 // bootID is asked for only to explain a finished pod that no agent explains. Our copy of the Node may be behind the pod.
