@@ -21,9 +21,9 @@ import (
 	"berth.dev/berth/api/identity"
 	"berth.dev/berth/api/mesh"
 	"berth.dev/berth/coordinator/internal/allocator"
-	"berth.dev/berth/coordinator/internal/arbiters"
 	"berth.dev/berth/coordinator/internal/drain"
 	"berth.dev/berth/coordinator/internal/fleet"
+	"berth.dev/berth/coordinator/internal/idempotency"
 	"berth.dev/berth/coordinator/internal/keys"
 	"berth.dev/berth/coordinator/internal/leader"
 	"berth.dev/berth/coordinator/internal/podspec"
@@ -45,7 +45,7 @@ type Coordinator struct {
 	keeper     *keys.Keeper
 	mesh       *mesh.Mesh
 	fleet      *fleet.Fleet
-	arbiters   *arbiters.Arbiters
+	keyTable   *idempotency.Store
 	allocator  *allocator.Allocator
 	controller *sets.Controller
 	election   *leader.Election
@@ -94,8 +94,8 @@ func New(cfg Config) (*Coordinator, error) {
 		return nil, err
 	}
 	c.cluster.Nodes.OnChange(func(node *corev1.Node) { c.fleet.SetNode(node.Name, c.cluster.Nodes.Get(store.Key(node)) != nil) })
-	c.arbiters = arbiters.New(kube, cfg.Namespace, c.fleet, log)
-	c.allocator = allocator.New(c.fleet, c.arbiters, allocator.Config{Log: log, Registerer: c.registry, MaxInFlight: cfg.MaxInFlight})
+	c.keyTable = idempotency.NewStore(kube, cfg.Namespace, c.fleet, log)
+	c.allocator = allocator.New(c.fleet, c.keyTable, allocator.Config{Log: log, Registerer: c.registry, MaxInFlight: cfg.MaxInFlight})
 	c.controller = sets.New(sets.Config{
 		Cluster: c.cluster, Fleet: c.fleet, Ranges: s.ranges, Forbidden: s.forbidden, MaxPendingPods: cfg.MaxPendingPods, Registerer: c.registry, Log: log,
 		Relay:        podspec.Relay{Image: cfg.RelayImage, PullPolicy: corev1.PullPolicy(cfg.RelayPullPolicy), StateDir: cfg.AgentStateDir, AgentPort: cfg.AgentMetricsPort},
@@ -133,7 +133,7 @@ func (c *Coordinator) lead(ctx context.Context) {
 	group.Go(func() { _ = c.keeper.Maintain(ctx) })
 	select {
 	case <-c.informed:
-		group.Go(func() { _ = c.arbiters.Maintain(ctx) })
+		group.Go(func() { _ = c.keyTable.Maintain(ctx) })
 		c.controller.Run(ctx)
 	case <-ctx.Done():
 	}

@@ -84,7 +84,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	group.Go(func() error { c.cluster.Run(knowing); return nil })
 	group.Go(func() error { boundHeap(knowing); return nil })
 	group.Go(func() error { c.watchOver(knowing); return nil })
-	for _, run := range []func(context.Context) error{c.keeper.Run, c.mesh.Run, c.fleet.Run, c.arbiters.Run} {
+	for _, run := range []func(context.Context) error{c.keeper.Run, c.mesh.Run, c.fleet.Run, c.keyTable.Run} {
 		group.Go(func() error { return run(knowing) })
 	}
 	return group.Wait()

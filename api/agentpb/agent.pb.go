@@ -70,7 +70,7 @@ func (x Expression_Operator) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Expression_Operator.Descriptor instead.
 func (Expression_Operator) EnumDescriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{13, 0}
+	return file_agent_proto_rawDescGZIP(), []int{21, 0}
 }
 
 type WatchRequest struct {
@@ -251,9 +251,11 @@ func (x *Refusal) GetMessage() string {
 
 // ServerResponse has the server after a change, or a refusal.
 type ServerResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Server        *Server                `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
-	Refusal       *Refusal               `protobuf:"bytes,2,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Server  *Server                `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
+	Refusal *Refusal               `protobuf:"bytes,2,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// Repeat says that an earlier call committed the attempt.
+	Repeat        bool `protobuf:"varint,3,opt,name=repeat,proto3" json:"repeat,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -300,6 +302,13 @@ func (x *ServerResponse) GetRefusal() *Refusal {
 		return x.Refusal
 	}
 	return nil
+}
+
+func (x *ServerResponse) GetRepeat() bool {
+	if x != nil {
+		return x.Repeat
+	}
+	return false
 }
 
 type LeaseRequest struct {
@@ -662,6 +671,438 @@ func (x *AbandonRequest) GetAttempt() string {
 	return ""
 }
 
+type SettleRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Attempt   string                 `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Namespace string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Claim is present if the attempt has a key.
+	Claim *Claim `protobuf:"bytes,3,opt,name=claim,proto3" json:"claim,omitempty"`
+	// Keys is what the node had reported before an attempt without a key was sent.
+	Keys *KeyState `protobuf:"bytes,4,opt,name=keys,proto3" json:"keys,omitempty"`
+	// Join says that an attempt without a key asked for a server that was already Allocated.
+	Join          bool `protobuf:"varint,5,opt,name=join,proto3" json:"join,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SettleRequest) Reset() {
+	*x = SettleRequest{}
+	mi := &file_agent_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SettleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SettleRequest) ProtoMessage() {}
+
+func (x *SettleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agent_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SettleRequest.ProtoReflect.Descriptor instead.
+func (*SettleRequest) Descriptor() ([]byte, []int) {
+	return file_agent_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *SettleRequest) GetAttempt() string {
+	if x != nil {
+		return x.Attempt
+	}
+	return ""
+}
+
+func (x *SettleRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *SettleRequest) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+func (x *SettleRequest) GetKeys() *KeyState {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *SettleRequest) GetJoin() bool {
+	if x != nil {
+		return x.Join
+	}
+	return false
+}
+
+type PingRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PingRequest) Reset() {
+	*x = PingRequest{}
+	mi := &file_agent_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PingRequest) ProtoMessage() {}
+
+func (x *PingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agent_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PingRequest.ProtoReflect.Descriptor instead.
+func (*PingRequest) Descriptor() ([]byte, []int) {
+	return file_agent_proto_rawDescGZIP(), []int{12}
+}
+
+type PingResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PingResponse) Reset() {
+	*x = PingResponse{}
+	mi := &file_agent_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PingResponse) ProtoMessage() {}
+
+func (x *PingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agent_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PingResponse.ProtoReflect.Descriptor instead.
+func (*PingResponse) Descriptor() ([]byte, []int) {
+	return file_agent_proto_rawDescGZIP(), []int{13}
+}
+
+type KeepRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// Claim is kept if the key has no other. Without one, the call only reads.
+	Claim *Claim `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
+	// Barred lists attempts that their nodes will never commit. The keeper drops their claims first.
+	Barred []string `protobuf:"bytes,3,rep,name=barred,proto3" json:"barred,omitempty"`
+	// Epoch is that of the caller's table, and journal is the one that the table expects this keeper to have.
+	Epoch         uint64 `protobuf:"varint,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Journal       int64  `protobuf:"varint,5,opt,name=journal,proto3" json:"journal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeepRequest) Reset() {
+	*x = KeepRequest{}
+	mi := &file_agent_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeepRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeepRequest) ProtoMessage() {}
+
+func (x *KeepRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agent_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeepRequest.ProtoReflect.Descriptor instead.
+func (*KeepRequest) Descriptor() ([]byte, []int) {
+	return file_agent_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *KeepRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *KeepRequest) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+func (x *KeepRequest) GetBarred() []string {
+	if x != nil {
+		return x.Barred
+	}
+	return nil
+}
+
+func (x *KeepRequest) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *KeepRequest) GetJournal() int64 {
+	if x != nil {
+		return x.Journal
+	}
+	return 0
+}
+
+type HandOverRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Epoch   uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Journal int64                  `protobuf:"varint,2,opt,name=journal,proto3" json:"journal,omitempty"`
+	// Committed also asks for the claims of the attempts that this node has committed.
+	Committed     bool `protobuf:"varint,3,opt,name=committed,proto3" json:"committed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HandOverRequest) Reset() {
+	*x = HandOverRequest{}
+	mi := &file_agent_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HandOverRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HandOverRequest) ProtoMessage() {}
+
+func (x *HandOverRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agent_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HandOverRequest.ProtoReflect.Descriptor instead.
+func (*HandOverRequest) Descriptor() ([]byte, []int) {
+	return file_agent_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *HandOverRequest) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *HandOverRequest) GetJournal() int64 {
+	if x != nil {
+		return x.Journal
+	}
+	return 0
+}
+
+func (x *HandOverRequest) GetCommitted() bool {
+	if x != nil {
+		return x.Committed
+	}
+	return false
+}
+
+type KeptClaims struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kept  []*KeptClaim           `protobuf:"bytes,1,rep,name=kept,proto3" json:"kept,omitempty"`
+	// Now is the time on the clock by which they expire.
+	Now           int64 `protobuf:"varint,2,opt,name=now,proto3" json:"now,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeptClaims) Reset() {
+	*x = KeptClaims{}
+	mi := &file_agent_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeptClaims) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeptClaims) ProtoMessage() {}
+
+func (x *KeptClaims) ProtoReflect() protoreflect.Message {
+	mi := &file_agent_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeptClaims.ProtoReflect.Descriptor instead.
+func (*KeptClaims) Descriptor() ([]byte, []int) {
+	return file_agent_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *KeptClaims) GetKept() []*KeptClaim {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+func (x *KeptClaims) GetNow() int64 {
+	if x != nil {
+		return x.Now
+	}
+	return 0
+}
+
+type TakeOverRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Claims        *KeptClaims            `protobuf:"bytes,1,opt,name=claims,proto3" json:"claims,omitempty"`
+	Journal       int64                  `protobuf:"varint,2,opt,name=journal,proto3" json:"journal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TakeOverRequest) Reset() {
+	*x = TakeOverRequest{}
+	mi := &file_agent_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TakeOverRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TakeOverRequest) ProtoMessage() {}
+
+func (x *TakeOverRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agent_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TakeOverRequest.ProtoReflect.Descriptor instead.
+func (*TakeOverRequest) Descriptor() ([]byte, []int) {
+	return file_agent_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *TakeOverRequest) GetClaims() *KeptClaims {
+	if x != nil {
+		return x.Claims
+	}
+	return nil
+}
+
+func (x *TakeOverRequest) GetJournal() int64 {
+	if x != nil {
+		return x.Journal
+	}
+	return 0
+}
+
+type TakeOverResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TakeOverResponse) Reset() {
+	*x = TakeOverResponse{}
+	mi := &file_agent_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TakeOverResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TakeOverResponse) ProtoMessage() {}
+
+func (x *TakeOverResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agent_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TakeOverResponse.ProtoReflect.Descriptor instead.
+func (*TakeOverResponse) Descriptor() ([]byte, []int) {
+	return file_agent_proto_rawDescGZIP(), []int{18}
+}
+
 type AllocateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Attempt is a random id for this try.
@@ -676,14 +1117,16 @@ type AllocateRequest struct {
 	Counters    map[string]*CounterAction `protobuf:"bytes,8,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Lists       map[string]*ListAction    `protobuf:"bytes,9,rep,name=lists,proto3" json:"lists,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Claim makes the agent remember the outcome.
-	Claim         *Claim `protobuf:"bytes,10,opt,name=claim,proto3" json:"claim,omitempty"`
+	Claim *Claim `protobuf:"bytes,10,opt,name=claim,proto3" json:"claim,omitempty"`
+	// Epoch is that of the table whose keepers chose the claim. An agent that has handed over since fails with Aborted.
+	Epoch         uint64 `protobuf:"varint,11,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AllocateRequest) Reset() {
 	*x = AllocateRequest{}
-	mi := &file_agent_proto_msgTypes[11]
+	mi := &file_agent_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -695,7 +1138,7 @@ func (x *AllocateRequest) String() string {
 func (*AllocateRequest) ProtoMessage() {}
 
 func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[11]
+	mi := &file_agent_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -708,7 +1151,7 @@ func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateRequest.ProtoReflect.Descriptor instead.
 func (*AllocateRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{11}
+	return file_agent_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AllocateRequest) GetAttempt() string {
@@ -781,6 +1224,13 @@ func (x *AllocateRequest) GetClaim() *Claim {
 	return nil
 }
 
+func (x *AllocateRequest) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
 type Selector struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Labels      map[string]string      `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -795,7 +1245,7 @@ type Selector struct {
 
 func (x *Selector) Reset() {
 	*x = Selector{}
-	mi := &file_agent_proto_msgTypes[12]
+	mi := &file_agent_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +1257,7 @@ func (x *Selector) String() string {
 func (*Selector) ProtoMessage() {}
 
 func (x *Selector) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[12]
+	mi := &file_agent_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +1270,7 @@ func (x *Selector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selector.ProtoReflect.Descriptor instead.
 func (*Selector) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{12}
+	return file_agent_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Selector) GetLabels() map[string]string {
@@ -869,7 +1319,7 @@ type Expression struct {
 
 func (x *Expression) Reset() {
 	*x = Expression{}
-	mi := &file_agent_proto_msgTypes[13]
+	mi := &file_agent_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +1331,7 @@ func (x *Expression) String() string {
 func (*Expression) ProtoMessage() {}
 
 func (x *Expression) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[13]
+	mi := &file_agent_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +1344,7 @@ func (x *Expression) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expression.ProtoReflect.Descriptor instead.
 func (*Expression) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{13}
+	return file_agent_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Expression) GetKey() string {
@@ -932,7 +1382,7 @@ type Bounds struct {
 
 func (x *Bounds) Reset() {
 	*x = Bounds{}
-	mi := &file_agent_proto_msgTypes[14]
+	mi := &file_agent_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -944,7 +1394,7 @@ func (x *Bounds) String() string {
 func (*Bounds) ProtoMessage() {}
 
 func (x *Bounds) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[14]
+	mi := &file_agent_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -957,7 +1407,7 @@ func (x *Bounds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bounds.ProtoReflect.Descriptor instead.
 func (*Bounds) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{14}
+	return file_agent_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Bounds) GetMinCount() int64 {
@@ -1007,7 +1457,7 @@ type Priority struct {
 
 func (x *Priority) Reset() {
 	*x = Priority{}
-	mi := &file_agent_proto_msgTypes[15]
+	mi := &file_agent_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1019,7 +1469,7 @@ func (x *Priority) String() string {
 func (*Priority) ProtoMessage() {}
 
 func (x *Priority) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[15]
+	mi := &file_agent_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1032,7 +1482,7 @@ func (x *Priority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Priority.ProtoReflect.Descriptor instead.
 func (*Priority) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{15}
+	return file_agent_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Priority) GetList() bool {
@@ -1066,7 +1516,7 @@ type CounterAction struct {
 
 func (x *CounterAction) Reset() {
 	*x = CounterAction{}
-	mi := &file_agent_proto_msgTypes[16]
+	mi := &file_agent_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1078,7 +1528,7 @@ func (x *CounterAction) String() string {
 func (*CounterAction) ProtoMessage() {}
 
 func (x *CounterAction) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[16]
+	mi := &file_agent_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1091,7 +1541,7 @@ func (x *CounterAction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CounterAction.ProtoReflect.Descriptor instead.
 func (*CounterAction) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{16}
+	return file_agent_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CounterAction) GetAdd() int64 {
@@ -1119,7 +1569,7 @@ type ListAction struct {
 
 func (x *ListAction) Reset() {
 	*x = ListAction{}
-	mi := &file_agent_proto_msgTypes[17]
+	mi := &file_agent_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1131,7 +1581,7 @@ func (x *ListAction) String() string {
 func (*ListAction) ProtoMessage() {}
 
 func (x *ListAction) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[17]
+	mi := &file_agent_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1144,7 +1594,7 @@ func (x *ListAction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAction.ProtoReflect.Descriptor instead.
 func (*ListAction) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{17}
+	return file_agent_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListAction) GetAdd() []string {
@@ -1176,7 +1626,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_agent_proto_msgTypes[18]
+	mi := &file_agent_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1188,7 +1638,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[18]
+	mi := &file_agent_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1201,7 +1651,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{18}
+	return file_agent_proto_rawDescGZIP(), []int{26}
 }
 
 // Inspection is one consistent look at an agent.
@@ -1221,7 +1671,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_agent_proto_msgTypes[19]
+	mi := &file_agent_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1233,7 +1683,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[19]
+	mi := &file_agent_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1246,7 +1696,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{19}
+	return file_agent_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Inspection) GetNode() *NodeState {
@@ -1308,7 +1758,7 @@ type PortStatus struct {
 
 func (x *PortStatus) Reset() {
 	*x = PortStatus{}
-	mi := &file_agent_proto_msgTypes[20]
+	mi := &file_agent_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1320,7 +1770,7 @@ func (x *PortStatus) String() string {
 func (*PortStatus) ProtoMessage() {}
 
 func (x *PortStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[20]
+	mi := &file_agent_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1333,7 +1783,7 @@ func (x *PortStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PortStatus.ProtoReflect.Descriptor instead.
 func (*PortStatus) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{20}
+	return file_agent_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PortStatus) GetPort() int32 {
@@ -1392,7 +1842,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_agent_proto_msgTypes[21]
+	mi := &file_agent_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1404,7 +1854,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[21]
+	mi := &file_agent_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1417,7 +1867,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{21}
+	return file_agent_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Member) GetName() string {
@@ -1476,7 +1926,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_agent_proto_msgTypes[22]
+	mi := &file_agent_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1488,7 +1938,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[22]
+	mi := &file_agent_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1501,7 +1951,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{22}
+	return file_agent_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Decision) GetAt() int64 {
@@ -1549,7 +1999,7 @@ type LeaseRequest_Item struct {
 
 func (x *LeaseRequest_Item) Reset() {
 	*x = LeaseRequest_Item{}
-	mi := &file_agent_proto_msgTypes[23]
+	mi := &file_agent_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1561,7 +2011,7 @@ func (x *LeaseRequest_Item) String() string {
 func (*LeaseRequest_Item) ProtoMessage() {}
 
 func (x *LeaseRequest_Item) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[23]
+	mi := &file_agent_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1606,10 +2056,11 @@ const file_agent_proto_rawDesc = "" +
 	"\x06synced\x18\x06 \x01(\bR\x06synced\";\n" +
 	"\aRefusal\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"s\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x8b\x01\n" +
 	"\x0eServerResponse\x12.\n" +
 	"\x06server\x18\x01 \x01(\v2\x16.berth.agent.v1.ServerR\x06server\x121\n" +
-	"\arefusal\x18\x02 \x01(\v2\x17.berth.agent.v1.RefusalR\arefusal\"\xb8\x01\n" +
+	"\arefusal\x18\x02 \x01(\v2\x17.berth.agent.v1.RefusalR\arefusal\x12\x16\n" +
+	"\x06repeat\x18\x03 \x01(\bR\x06repeat\"\xb8\x01\n" +
 	"\fLeaseRequest\x127\n" +
 	"\x05items\x18\x01 \x03(\v2!.berth.agent.v1.LeaseRequest.ItemR\x05items\x1ao\n" +
 	"\x04Item\x12+\n" +
@@ -1637,7 +2088,33 @@ const file_agent_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\"*\n" +
 	"\x0eAbandonRequest\x12\x18\n" +
-	"\aattempt\x18\x01 \x01(\tR\aattempt\"\xcb\x06\n" +
+	"\aattempt\x18\x01 \x01(\tR\aattempt\"\xb6\x01\n" +
+	"\rSettleRequest\x12\x18\n" +
+	"\aattempt\x18\x01 \x01(\tR\aattempt\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12+\n" +
+	"\x05claim\x18\x03 \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\x12,\n" +
+	"\x04keys\x18\x04 \x01(\v2\x18.berth.agent.v1.KeyStateR\x04keys\x12\x12\n" +
+	"\x04join\x18\x05 \x01(\bR\x04join\"\r\n" +
+	"\vPingRequest\"\x0e\n" +
+	"\fPingResponse\"\x94\x01\n" +
+	"\vKeepRequest\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
+	"\x05claim\x18\x02 \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\x12\x16\n" +
+	"\x06barred\x18\x03 \x03(\tR\x06barred\x12\x14\n" +
+	"\x05epoch\x18\x04 \x01(\x04R\x05epoch\x12\x18\n" +
+	"\ajournal\x18\x05 \x01(\x03R\ajournal\"_\n" +
+	"\x0fHandOverRequest\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x18\n" +
+	"\ajournal\x18\x02 \x01(\x03R\ajournal\x12\x1c\n" +
+	"\tcommitted\x18\x03 \x01(\bR\tcommitted\"M\n" +
+	"\n" +
+	"KeptClaims\x12-\n" +
+	"\x04kept\x18\x01 \x03(\v2\x19.berth.agent.v1.KeptClaimR\x04kept\x12\x10\n" +
+	"\x03now\x18\x02 \x01(\x03R\x03now\"_\n" +
+	"\x0fTakeOverRequest\x122\n" +
+	"\x06claims\x18\x01 \x01(\v2\x1a.berth.agent.v1.KeptClaimsR\x06claims\x12\x18\n" +
+	"\ajournal\x18\x02 \x01(\x03R\ajournal\"\x12\n" +
+	"\x10TakeOverResponse\"\xe1\x06\n" +
 	"\x0fAllocateRequest\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\tR\aattempt\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x10\n" +
@@ -1651,7 +2128,8 @@ const file_agent_proto_rawDesc = "" +
 	"\bcounters\x18\b \x03(\v2-.berth.agent.v1.AllocateRequest.CountersEntryR\bcounters\x12@\n" +
 	"\x05lists\x18\t \x03(\v2*.berth.agent.v1.AllocateRequest.ListsEntryR\x05lists\x12+\n" +
 	"\x05claim\x18\n" +
-	" \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\x1a9\n" +
+	" \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\x12\x14\n" +
+	"\x05epoch\x18\v \x01(\x04R\x05epoch\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -1744,14 +2222,19 @@ const file_agent_proto_rawDesc = "" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x16\n" +
 	"\x06action\x18\x03 \x01(\tR\x06action\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\x05 \x01(\tR\amessage2\xcf\x05\n" +
+	"\amessage\x18\x05 \x01(\tR\amessage2\xb5\b\n" +
 	"\x05Agent\x12?\n" +
 	"\x05Watch\x12\x1c.berth.agent.v1.WatchRequest\x1a\x16.berth.agent.v1.Report0\x01\x12D\n" +
 	"\x05Lease\x12\x1c.berth.agent.v1.LeaseRequest\x1a\x1d.berth.agent.v1.LeaseResponse\x12D\n" +
 	"\x06Cancel\x12\x1a.berth.agent.v1.RunRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12G\n" +
 	"\x06Direct\x12\x1d.berth.agent.v1.DirectRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12K\n" +
 	"\bAllocate\x12\x1f.berth.agent.v1.AllocateRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12I\n" +
-	"\aAbandon\x12\x1e.berth.agent.v1.AbandonRequest\x1a\x1e.berth.agent.v1.ServerResponse\x129\n" +
+	"\aAbandon\x12\x1e.berth.agent.v1.AbandonRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12G\n" +
+	"\x06Settle\x12\x1d.berth.agent.v1.SettleRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12A\n" +
+	"\x04Ping\x12\x1b.berth.agent.v1.PingRequest\x1a\x1c.berth.agent.v1.PingResponse\x12>\n" +
+	"\x04Keep\x12\x1b.berth.agent.v1.KeepRequest\x1a\x19.berth.agent.v1.KeptClaim\x12I\n" +
+	"\bHandOver\x12\x1f.berth.agent.v1.HandOverRequest\x1a\x1a.berth.agent.v1.KeptClaims0\x01\x12M\n" +
+	"\bTakeOver\x12\x1f.berth.agent.v1.TakeOverRequest\x1a .berth.agent.v1.TakeOverResponse\x129\n" +
 	"\tArbitrate\x12\x15.berth.agent.v1.Claim\x1a\x15.berth.agent.v1.Claim\x12G\n" +
 	"\x06Retire\x12\x1d.berth.agent.v1.RetireRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12M\n" +
 	"\tReinstate\x12 .berth.agent.v1.ReinstateRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12E\n" +
@@ -1770,7 +2253,7 @@ func file_agent_proto_rawDescGZIP() []byte {
 }
 
 var file_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_agent_proto_goTypes = []any{
 	(Expression_Operator)(0),  // 0: berth.agent.v1.Expression.Operator
 	(*WatchRequest)(nil),      // 1: berth.agent.v1.WatchRequest
@@ -1784,94 +2267,119 @@ var file_agent_proto_goTypes = []any{
 	(*RetireRequest)(nil),     // 9: berth.agent.v1.RetireRequest
 	(*ReinstateRequest)(nil),  // 10: berth.agent.v1.ReinstateRequest
 	(*AbandonRequest)(nil),    // 11: berth.agent.v1.AbandonRequest
-	(*AllocateRequest)(nil),   // 12: berth.agent.v1.AllocateRequest
-	(*Selector)(nil),          // 13: berth.agent.v1.Selector
-	(*Expression)(nil),        // 14: berth.agent.v1.Expression
-	(*Bounds)(nil),            // 15: berth.agent.v1.Bounds
-	(*Priority)(nil),          // 16: berth.agent.v1.Priority
-	(*CounterAction)(nil),     // 17: berth.agent.v1.CounterAction
-	(*ListAction)(nil),        // 18: berth.agent.v1.ListAction
-	(*InspectRequest)(nil),    // 19: berth.agent.v1.InspectRequest
-	(*Inspection)(nil),        // 20: berth.agent.v1.Inspection
-	(*PortStatus)(nil),        // 21: berth.agent.v1.PortStatus
-	(*Member)(nil),            // 22: berth.agent.v1.Member
-	(*Decision)(nil),          // 23: berth.agent.v1.Decision
-	(*LeaseRequest_Item)(nil), // 24: berth.agent.v1.LeaseRequest.Item
-	nil,                       // 25: berth.agent.v1.AllocateRequest.LabelsEntry
-	nil,                       // 26: berth.agent.v1.AllocateRequest.AnnotationsEntry
-	nil,                       // 27: berth.agent.v1.AllocateRequest.CountersEntry
-	nil,                       // 28: berth.agent.v1.AllocateRequest.ListsEntry
-	nil,                       // 29: berth.agent.v1.Selector.LabelsEntry
-	nil,                       // 30: berth.agent.v1.Selector.CountersEntry
-	nil,                       // 31: berth.agent.v1.Selector.ListsEntry
-	(*Server)(nil),            // 32: berth.agent.v1.Server
-	(*NodeState)(nil),         // 33: berth.agent.v1.NodeState
-	(*Counts)(nil),            // 34: berth.agent.v1.Counts
-	(*Directives)(nil),        // 35: berth.agent.v1.Directives
-	(*Claim)(nil),             // 36: berth.agent.v1.Claim
-	(*RunSpec)(nil),           // 37: berth.agent.v1.RunSpec
+	(*SettleRequest)(nil),     // 12: berth.agent.v1.SettleRequest
+	(*PingRequest)(nil),       // 13: berth.agent.v1.PingRequest
+	(*PingResponse)(nil),      // 14: berth.agent.v1.PingResponse
+	(*KeepRequest)(nil),       // 15: berth.agent.v1.KeepRequest
+	(*HandOverRequest)(nil),   // 16: berth.agent.v1.HandOverRequest
+	(*KeptClaims)(nil),        // 17: berth.agent.v1.KeptClaims
+	(*TakeOverRequest)(nil),   // 18: berth.agent.v1.TakeOverRequest
+	(*TakeOverResponse)(nil),  // 19: berth.agent.v1.TakeOverResponse
+	(*AllocateRequest)(nil),   // 20: berth.agent.v1.AllocateRequest
+	(*Selector)(nil),          // 21: berth.agent.v1.Selector
+	(*Expression)(nil),        // 22: berth.agent.v1.Expression
+	(*Bounds)(nil),            // 23: berth.agent.v1.Bounds
+	(*Priority)(nil),          // 24: berth.agent.v1.Priority
+	(*CounterAction)(nil),     // 25: berth.agent.v1.CounterAction
+	(*ListAction)(nil),        // 26: berth.agent.v1.ListAction
+	(*InspectRequest)(nil),    // 27: berth.agent.v1.InspectRequest
+	(*Inspection)(nil),        // 28: berth.agent.v1.Inspection
+	(*PortStatus)(nil),        // 29: berth.agent.v1.PortStatus
+	(*Member)(nil),            // 30: berth.agent.v1.Member
+	(*Decision)(nil),          // 31: berth.agent.v1.Decision
+	(*LeaseRequest_Item)(nil), // 32: berth.agent.v1.LeaseRequest.Item
+	nil,                       // 33: berth.agent.v1.AllocateRequest.LabelsEntry
+	nil,                       // 34: berth.agent.v1.AllocateRequest.AnnotationsEntry
+	nil,                       // 35: berth.agent.v1.AllocateRequest.CountersEntry
+	nil,                       // 36: berth.agent.v1.AllocateRequest.ListsEntry
+	nil,                       // 37: berth.agent.v1.Selector.LabelsEntry
+	nil,                       // 38: berth.agent.v1.Selector.CountersEntry
+	nil,                       // 39: berth.agent.v1.Selector.ListsEntry
+	(*Server)(nil),            // 40: berth.agent.v1.Server
+	(*NodeState)(nil),         // 41: berth.agent.v1.NodeState
+	(*Counts)(nil),            // 42: berth.agent.v1.Counts
+	(*Directives)(nil),        // 43: berth.agent.v1.Directives
+	(*Claim)(nil),             // 44: berth.agent.v1.Claim
+	(*KeyState)(nil),          // 45: berth.agent.v1.KeyState
+	(*KeptClaim)(nil),         // 46: berth.agent.v1.KeptClaim
+	(*RunSpec)(nil),           // 47: berth.agent.v1.RunSpec
 }
 var file_agent_proto_depIdxs = []int32{
-	32, // 0: berth.agent.v1.Report.servers:type_name -> berth.agent.v1.Server
-	33, // 1: berth.agent.v1.Report.node:type_name -> berth.agent.v1.NodeState
-	34, // 2: berth.agent.v1.Report.counts:type_name -> berth.agent.v1.Counts
-	32, // 3: berth.agent.v1.ServerResponse.server:type_name -> berth.agent.v1.Server
+	40, // 0: berth.agent.v1.Report.servers:type_name -> berth.agent.v1.Server
+	41, // 1: berth.agent.v1.Report.node:type_name -> berth.agent.v1.NodeState
+	42, // 2: berth.agent.v1.Report.counts:type_name -> berth.agent.v1.Counts
+	40, // 3: berth.agent.v1.ServerResponse.server:type_name -> berth.agent.v1.Server
 	3,  // 4: berth.agent.v1.ServerResponse.refusal:type_name -> berth.agent.v1.Refusal
-	24, // 5: berth.agent.v1.LeaseRequest.items:type_name -> berth.agent.v1.LeaseRequest.Item
+	32, // 5: berth.agent.v1.LeaseRequest.items:type_name -> berth.agent.v1.LeaseRequest.Item
 	4,  // 6: berth.agent.v1.LeaseResponse.results:type_name -> berth.agent.v1.ServerResponse
-	33, // 7: berth.agent.v1.LeaseResponse.node:type_name -> berth.agent.v1.NodeState
-	34, // 8: berth.agent.v1.LeaseResponse.counts:type_name -> berth.agent.v1.Counts
-	35, // 9: berth.agent.v1.DirectRequest.directives:type_name -> berth.agent.v1.Directives
-	13, // 10: berth.agent.v1.AllocateRequest.selector:type_name -> berth.agent.v1.Selector
-	16, // 11: berth.agent.v1.AllocateRequest.priorities:type_name -> berth.agent.v1.Priority
-	25, // 12: berth.agent.v1.AllocateRequest.labels:type_name -> berth.agent.v1.AllocateRequest.LabelsEntry
-	26, // 13: berth.agent.v1.AllocateRequest.annotations:type_name -> berth.agent.v1.AllocateRequest.AnnotationsEntry
-	27, // 14: berth.agent.v1.AllocateRequest.counters:type_name -> berth.agent.v1.AllocateRequest.CountersEntry
-	28, // 15: berth.agent.v1.AllocateRequest.lists:type_name -> berth.agent.v1.AllocateRequest.ListsEntry
-	36, // 16: berth.agent.v1.AllocateRequest.claim:type_name -> berth.agent.v1.Claim
-	29, // 17: berth.agent.v1.Selector.labels:type_name -> berth.agent.v1.Selector.LabelsEntry
-	14, // 18: berth.agent.v1.Selector.expressions:type_name -> berth.agent.v1.Expression
-	30, // 19: berth.agent.v1.Selector.counters:type_name -> berth.agent.v1.Selector.CountersEntry
-	31, // 20: berth.agent.v1.Selector.lists:type_name -> berth.agent.v1.Selector.ListsEntry
-	0,  // 21: berth.agent.v1.Expression.operator:type_name -> berth.agent.v1.Expression.Operator
-	33, // 22: berth.agent.v1.Inspection.node:type_name -> berth.agent.v1.NodeState
-	34, // 23: berth.agent.v1.Inspection.counts:type_name -> berth.agent.v1.Counts
-	32, // 24: berth.agent.v1.Inspection.servers:type_name -> berth.agent.v1.Server
-	21, // 25: berth.agent.v1.Inspection.ports:type_name -> berth.agent.v1.PortStatus
-	22, // 26: berth.agent.v1.Inspection.members:type_name -> berth.agent.v1.Member
-	23, // 27: berth.agent.v1.Inspection.decisions:type_name -> berth.agent.v1.Decision
-	34, // 28: berth.agent.v1.Member.counts:type_name -> berth.agent.v1.Counts
-	37, // 29: berth.agent.v1.LeaseRequest.Item.spec:type_name -> berth.agent.v1.RunSpec
-	35, // 30: berth.agent.v1.LeaseRequest.Item.directives:type_name -> berth.agent.v1.Directives
-	17, // 31: berth.agent.v1.AllocateRequest.CountersEntry.value:type_name -> berth.agent.v1.CounterAction
-	18, // 32: berth.agent.v1.AllocateRequest.ListsEntry.value:type_name -> berth.agent.v1.ListAction
-	15, // 33: berth.agent.v1.Selector.CountersEntry.value:type_name -> berth.agent.v1.Bounds
-	15, // 34: berth.agent.v1.Selector.ListsEntry.value:type_name -> berth.agent.v1.Bounds
-	1,  // 35: berth.agent.v1.Agent.Watch:input_type -> berth.agent.v1.WatchRequest
-	5,  // 36: berth.agent.v1.Agent.Lease:input_type -> berth.agent.v1.LeaseRequest
-	7,  // 37: berth.agent.v1.Agent.Cancel:input_type -> berth.agent.v1.RunRequest
-	8,  // 38: berth.agent.v1.Agent.Direct:input_type -> berth.agent.v1.DirectRequest
-	12, // 39: berth.agent.v1.Agent.Allocate:input_type -> berth.agent.v1.AllocateRequest
-	11, // 40: berth.agent.v1.Agent.Abandon:input_type -> berth.agent.v1.AbandonRequest
-	36, // 41: berth.agent.v1.Agent.Arbitrate:input_type -> berth.agent.v1.Claim
-	9,  // 42: berth.agent.v1.Agent.Retire:input_type -> berth.agent.v1.RetireRequest
-	10, // 43: berth.agent.v1.Agent.Reinstate:input_type -> berth.agent.v1.ReinstateRequest
-	19, // 44: berth.agent.v1.Agent.Inspect:input_type -> berth.agent.v1.InspectRequest
-	2,  // 45: berth.agent.v1.Agent.Watch:output_type -> berth.agent.v1.Report
-	6,  // 46: berth.agent.v1.Agent.Lease:output_type -> berth.agent.v1.LeaseResponse
-	4,  // 47: berth.agent.v1.Agent.Cancel:output_type -> berth.agent.v1.ServerResponse
-	4,  // 48: berth.agent.v1.Agent.Direct:output_type -> berth.agent.v1.ServerResponse
-	4,  // 49: berth.agent.v1.Agent.Allocate:output_type -> berth.agent.v1.ServerResponse
-	4,  // 50: berth.agent.v1.Agent.Abandon:output_type -> berth.agent.v1.ServerResponse
-	36, // 51: berth.agent.v1.Agent.Arbitrate:output_type -> berth.agent.v1.Claim
-	4,  // 52: berth.agent.v1.Agent.Retire:output_type -> berth.agent.v1.ServerResponse
-	4,  // 53: berth.agent.v1.Agent.Reinstate:output_type -> berth.agent.v1.ServerResponse
-	20, // 54: berth.agent.v1.Agent.Inspect:output_type -> berth.agent.v1.Inspection
-	45, // [45:55] is the sub-list for method output_type
-	35, // [35:45] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	41, // 7: berth.agent.v1.LeaseResponse.node:type_name -> berth.agent.v1.NodeState
+	42, // 8: berth.agent.v1.LeaseResponse.counts:type_name -> berth.agent.v1.Counts
+	43, // 9: berth.agent.v1.DirectRequest.directives:type_name -> berth.agent.v1.Directives
+	44, // 10: berth.agent.v1.SettleRequest.claim:type_name -> berth.agent.v1.Claim
+	45, // 11: berth.agent.v1.SettleRequest.keys:type_name -> berth.agent.v1.KeyState
+	44, // 12: berth.agent.v1.KeepRequest.claim:type_name -> berth.agent.v1.Claim
+	46, // 13: berth.agent.v1.KeptClaims.kept:type_name -> berth.agent.v1.KeptClaim
+	17, // 14: berth.agent.v1.TakeOverRequest.claims:type_name -> berth.agent.v1.KeptClaims
+	21, // 15: berth.agent.v1.AllocateRequest.selector:type_name -> berth.agent.v1.Selector
+	24, // 16: berth.agent.v1.AllocateRequest.priorities:type_name -> berth.agent.v1.Priority
+	33, // 17: berth.agent.v1.AllocateRequest.labels:type_name -> berth.agent.v1.AllocateRequest.LabelsEntry
+	34, // 18: berth.agent.v1.AllocateRequest.annotations:type_name -> berth.agent.v1.AllocateRequest.AnnotationsEntry
+	35, // 19: berth.agent.v1.AllocateRequest.counters:type_name -> berth.agent.v1.AllocateRequest.CountersEntry
+	36, // 20: berth.agent.v1.AllocateRequest.lists:type_name -> berth.agent.v1.AllocateRequest.ListsEntry
+	44, // 21: berth.agent.v1.AllocateRequest.claim:type_name -> berth.agent.v1.Claim
+	37, // 22: berth.agent.v1.Selector.labels:type_name -> berth.agent.v1.Selector.LabelsEntry
+	22, // 23: berth.agent.v1.Selector.expressions:type_name -> berth.agent.v1.Expression
+	38, // 24: berth.agent.v1.Selector.counters:type_name -> berth.agent.v1.Selector.CountersEntry
+	39, // 25: berth.agent.v1.Selector.lists:type_name -> berth.agent.v1.Selector.ListsEntry
+	0,  // 26: berth.agent.v1.Expression.operator:type_name -> berth.agent.v1.Expression.Operator
+	41, // 27: berth.agent.v1.Inspection.node:type_name -> berth.agent.v1.NodeState
+	42, // 28: berth.agent.v1.Inspection.counts:type_name -> berth.agent.v1.Counts
+	40, // 29: berth.agent.v1.Inspection.servers:type_name -> berth.agent.v1.Server
+	29, // 30: berth.agent.v1.Inspection.ports:type_name -> berth.agent.v1.PortStatus
+	30, // 31: berth.agent.v1.Inspection.members:type_name -> berth.agent.v1.Member
+	31, // 32: berth.agent.v1.Inspection.decisions:type_name -> berth.agent.v1.Decision
+	42, // 33: berth.agent.v1.Member.counts:type_name -> berth.agent.v1.Counts
+	47, // 34: berth.agent.v1.LeaseRequest.Item.spec:type_name -> berth.agent.v1.RunSpec
+	43, // 35: berth.agent.v1.LeaseRequest.Item.directives:type_name -> berth.agent.v1.Directives
+	25, // 36: berth.agent.v1.AllocateRequest.CountersEntry.value:type_name -> berth.agent.v1.CounterAction
+	26, // 37: berth.agent.v1.AllocateRequest.ListsEntry.value:type_name -> berth.agent.v1.ListAction
+	23, // 38: berth.agent.v1.Selector.CountersEntry.value:type_name -> berth.agent.v1.Bounds
+	23, // 39: berth.agent.v1.Selector.ListsEntry.value:type_name -> berth.agent.v1.Bounds
+	1,  // 40: berth.agent.v1.Agent.Watch:input_type -> berth.agent.v1.WatchRequest
+	5,  // 41: berth.agent.v1.Agent.Lease:input_type -> berth.agent.v1.LeaseRequest
+	7,  // 42: berth.agent.v1.Agent.Cancel:input_type -> berth.agent.v1.RunRequest
+	8,  // 43: berth.agent.v1.Agent.Direct:input_type -> berth.agent.v1.DirectRequest
+	20, // 44: berth.agent.v1.Agent.Allocate:input_type -> berth.agent.v1.AllocateRequest
+	11, // 45: berth.agent.v1.Agent.Abandon:input_type -> berth.agent.v1.AbandonRequest
+	12, // 46: berth.agent.v1.Agent.Settle:input_type -> berth.agent.v1.SettleRequest
+	13, // 47: berth.agent.v1.Agent.Ping:input_type -> berth.agent.v1.PingRequest
+	15, // 48: berth.agent.v1.Agent.Keep:input_type -> berth.agent.v1.KeepRequest
+	16, // 49: berth.agent.v1.Agent.HandOver:input_type -> berth.agent.v1.HandOverRequest
+	18, // 50: berth.agent.v1.Agent.TakeOver:input_type -> berth.agent.v1.TakeOverRequest
+	44, // 51: berth.agent.v1.Agent.Arbitrate:input_type -> berth.agent.v1.Claim
+	9,  // 52: berth.agent.v1.Agent.Retire:input_type -> berth.agent.v1.RetireRequest
+	10, // 53: berth.agent.v1.Agent.Reinstate:input_type -> berth.agent.v1.ReinstateRequest
+	27, // 54: berth.agent.v1.Agent.Inspect:input_type -> berth.agent.v1.InspectRequest
+	2,  // 55: berth.agent.v1.Agent.Watch:output_type -> berth.agent.v1.Report
+	6,  // 56: berth.agent.v1.Agent.Lease:output_type -> berth.agent.v1.LeaseResponse
+	4,  // 57: berth.agent.v1.Agent.Cancel:output_type -> berth.agent.v1.ServerResponse
+	4,  // 58: berth.agent.v1.Agent.Direct:output_type -> berth.agent.v1.ServerResponse
+	4,  // 59: berth.agent.v1.Agent.Allocate:output_type -> berth.agent.v1.ServerResponse
+	4,  // 60: berth.agent.v1.Agent.Abandon:output_type -> berth.agent.v1.ServerResponse
+	4,  // 61: berth.agent.v1.Agent.Settle:output_type -> berth.agent.v1.ServerResponse
+	14, // 62: berth.agent.v1.Agent.Ping:output_type -> berth.agent.v1.PingResponse
+	46, // 63: berth.agent.v1.Agent.Keep:output_type -> berth.agent.v1.KeptClaim
+	17, // 64: berth.agent.v1.Agent.HandOver:output_type -> berth.agent.v1.KeptClaims
+	19, // 65: berth.agent.v1.Agent.TakeOver:output_type -> berth.agent.v1.TakeOverResponse
+	44, // 66: berth.agent.v1.Agent.Arbitrate:output_type -> berth.agent.v1.Claim
+	4,  // 67: berth.agent.v1.Agent.Retire:output_type -> berth.agent.v1.ServerResponse
+	4,  // 68: berth.agent.v1.Agent.Reinstate:output_type -> berth.agent.v1.ServerResponse
+	28, // 69: berth.agent.v1.Agent.Inspect:output_type -> berth.agent.v1.Inspection
+	55, // [55:70] is the sub-list for method output_type
+	40, // [40:55] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_agent_proto_init() }
@@ -1880,15 +2388,15 @@ func file_agent_proto_init() {
 		return
 	}
 	file_server_proto_init()
-	file_agent_proto_msgTypes[16].OneofWrappers = []any{}
-	file_agent_proto_msgTypes[17].OneofWrappers = []any{}
+	file_agent_proto_msgTypes[24].OneofWrappers = []any{}
+	file_agent_proto_msgTypes[25].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agent_proto_rawDesc), len(file_agent_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   31,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,11 @@ const (
 	Agent_Direct_FullMethodName    = "/berth.agent.v1.Agent/Direct"
 	Agent_Allocate_FullMethodName  = "/berth.agent.v1.Agent/Allocate"
 	Agent_Abandon_FullMethodName   = "/berth.agent.v1.Agent/Abandon"
+	Agent_Settle_FullMethodName    = "/berth.agent.v1.Agent/Settle"
+	Agent_Ping_FullMethodName      = "/berth.agent.v1.Agent/Ping"
+	Agent_Keep_FullMethodName      = "/berth.agent.v1.Agent/Keep"
+	Agent_HandOver_FullMethodName  = "/berth.agent.v1.Agent/HandOver"
+	Agent_TakeOver_FullMethodName  = "/berth.agent.v1.Agent/TakeOver"
 	Agent_Arbitrate_FullMethodName = "/berth.agent.v1.Agent/Arbitrate"
 	Agent_Retire_FullMethodName    = "/berth.agent.v1.Agent/Retire"
 	Agent_Reinstate_FullMethodName = "/berth.agent.v1.Agent/Reinstate"
@@ -50,7 +55,20 @@ type AgentClient interface {
 	Allocate(ctx context.Context, in *AllocateRequest, opts ...grpc.CallOption) (*ServerResponse, error)
 	// Abandon ends an allocation whose reply never reached a caller, or bars the attempt if it has yet to arrive.
 	Abandon(ctx context.Context, in *AbandonRequest, opts ...grpc.CallOption) (*ServerResponse, error)
+	// Settle returns the server that an attempt was given. If there is none, it bars the attempt and refuses.
+	// Like Allocate, it fails with FailedPrecondition if the attempt's match has ended.
+	Settle(ctx context.Context, in *SettleRequest, opts ...grpc.CallOption) (*ServerResponse, error)
+	// Ping does nothing. Its answer shows that an attempt is worth sending.
+	Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingResponse, error)
+	// Keep is a keeper's vote on an idempotency key. It fails with Aborted if the caller's table of keepers is out of
+	// date, and with ResourceExhausted if the namespace has no room.
+	Keep(ctx context.Context, in *KeepRequest, opts ...grpc.CallOption) (*KeptClaim, error)
+	// HandOver makes the agent refuse every earlier table of keepers, and then sends its claims.
+	HandOver(ctx context.Context, in *HandOverRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[KeptClaims], error)
+	// TakeOver adds claims to those that a keeper holds.
+	TakeOver(ctx context.Context, in *TakeOverRequest, opts ...grpc.CallOption) (*TakeOverResponse, error)
 	// Arbitrate keeps a claim unless one with the same or a later try is there, and returns the claim that stands.
+	// It serves the table of arbiters, and so fails with Aborted once there has been a HandOver.
 	Arbitrate(ctx context.Context, in *Claim, opts ...grpc.CallOption) (*Claim, error)
 	// Retire promises that a server will not become in use. It refuses one that is.
 	Retire(ctx context.Context, in *RetireRequest, opts ...grpc.CallOption) (*ServerResponse, error)
@@ -137,6 +155,65 @@ func (c *agentClient) Abandon(ctx context.Context, in *AbandonRequest, opts ...g
 	return out, nil
 }
 
+func (c *agentClient) Settle(ctx context.Context, in *SettleRequest, opts ...grpc.CallOption) (*ServerResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ServerResponse)
+	err := c.cc.Invoke(ctx, Agent_Settle_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentClient) Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PingResponse)
+	err := c.cc.Invoke(ctx, Agent_Ping_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentClient) Keep(ctx context.Context, in *KeepRequest, opts ...grpc.CallOption) (*KeptClaim, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(KeptClaim)
+	err := c.cc.Invoke(ctx, Agent_Keep_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentClient) HandOver(ctx context.Context, in *HandOverRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[KeptClaims], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Agent_ServiceDesc.Streams[1], Agent_HandOver_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[HandOverRequest, KeptClaims]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Agent_HandOverClient = grpc.ServerStreamingClient[KeptClaims]
+
+func (c *agentClient) TakeOver(ctx context.Context, in *TakeOverRequest, opts ...grpc.CallOption) (*TakeOverResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TakeOverResponse)
+	err := c.cc.Invoke(ctx, Agent_TakeOver_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *agentClient) Arbitrate(ctx context.Context, in *Claim, opts ...grpc.CallOption) (*Claim, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Claim)
@@ -196,7 +273,20 @@ type AgentServer interface {
 	Allocate(context.Context, *AllocateRequest) (*ServerResponse, error)
 	// Abandon ends an allocation whose reply never reached a caller, or bars the attempt if it has yet to arrive.
 	Abandon(context.Context, *AbandonRequest) (*ServerResponse, error)
+	// Settle returns the server that an attempt was given. If there is none, it bars the attempt and refuses.
+	// Like Allocate, it fails with FailedPrecondition if the attempt's match has ended.
+	Settle(context.Context, *SettleRequest) (*ServerResponse, error)
+	// Ping does nothing. Its answer shows that an attempt is worth sending.
+	Ping(context.Context, *PingRequest) (*PingResponse, error)
+	// Keep is a keeper's vote on an idempotency key. It fails with Aborted if the caller's table of keepers is out of
+	// date, and with ResourceExhausted if the namespace has no room.
+	Keep(context.Context, *KeepRequest) (*KeptClaim, error)
+	// HandOver makes the agent refuse every earlier table of keepers, and then sends its claims.
+	HandOver(*HandOverRequest, grpc.ServerStreamingServer[KeptClaims]) error
+	// TakeOver adds claims to those that a keeper holds.
+	TakeOver(context.Context, *TakeOverRequest) (*TakeOverResponse, error)
 	// Arbitrate keeps a claim unless one with the same or a later try is there, and returns the claim that stands.
+	// It serves the table of arbiters, and so fails with Aborted once there has been a HandOver.
 	Arbitrate(context.Context, *Claim) (*Claim, error)
 	// Retire promises that a server will not become in use. It refuses one that is.
 	Retire(context.Context, *RetireRequest) (*ServerResponse, error)
@@ -231,6 +321,21 @@ func (UnimplementedAgentServer) Allocate(context.Context, *AllocateRequest) (*Se
 }
 func (UnimplementedAgentServer) Abandon(context.Context, *AbandonRequest) (*ServerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Abandon not implemented")
+}
+func (UnimplementedAgentServer) Settle(context.Context, *SettleRequest) (*ServerResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Settle not implemented")
+}
+func (UnimplementedAgentServer) Ping(context.Context, *PingRequest) (*PingResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Ping not implemented")
+}
+func (UnimplementedAgentServer) Keep(context.Context, *KeepRequest) (*KeptClaim, error) {
+	return nil, status.Error(codes.Unimplemented, "method Keep not implemented")
+}
+func (UnimplementedAgentServer) HandOver(*HandOverRequest, grpc.ServerStreamingServer[KeptClaims]) error {
+	return status.Error(codes.Unimplemented, "method HandOver not implemented")
+}
+func (UnimplementedAgentServer) TakeOver(context.Context, *TakeOverRequest) (*TakeOverResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method TakeOver not implemented")
 }
 func (UnimplementedAgentServer) Arbitrate(context.Context, *Claim) (*Claim, error) {
 	return nil, status.Error(codes.Unimplemented, "method Arbitrate not implemented")
@@ -366,6 +471,89 @@ func _Agent_Abandon_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Agent_Settle_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SettleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServer).Settle(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Agent_Settle_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServer).Settle(ctx, req.(*SettleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Agent_Ping_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PingRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServer).Ping(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Agent_Ping_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServer).Ping(ctx, req.(*PingRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Agent_Keep_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(KeepRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServer).Keep(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Agent_Keep_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServer).Keep(ctx, req.(*KeepRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Agent_HandOver_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(HandOverRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AgentServer).HandOver(m, &grpc.GenericServerStream[HandOverRequest, KeptClaims]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Agent_HandOverServer = grpc.ServerStreamingServer[KeptClaims]
+
+func _Agent_TakeOver_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TakeOverRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServer).TakeOver(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Agent_TakeOver_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServer).TakeOver(ctx, req.(*TakeOverRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Agent_Arbitrate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(Claim)
 	if err := dec(in); err != nil {
@@ -466,6 +654,22 @@ var Agent_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Agent_Abandon_Handler,
 		},
 		{
+			MethodName: "Settle",
+			Handler:    _Agent_Settle_Handler,
+		},
+		{
+			MethodName: "Ping",
+			Handler:    _Agent_Ping_Handler,
+		},
+		{
+			MethodName: "Keep",
+			Handler:    _Agent_Keep_Handler,
+		},
+		{
+			MethodName: "TakeOver",
+			Handler:    _Agent_TakeOver_Handler,
+		},
+		{
 			MethodName: "Arbitrate",
 			Handler:    _Agent_Arbitrate_Handler,
 		},
@@ -486,6 +690,11 @@ var Agent_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Watch",
 			Handler:       _Agent_Watch_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "HandOver",
+			Handler:       _Agent_HandOver_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -4,7 +4,91 @@ import (
 	"iter"
 	"slices"
 	"time"
+
+	"berth.dev/berth/api/v1alpha1"
 )
+
+const (
+	// KeyLife is how long keepers hold an idempotency key's claim.
+	KeyLife = 10 * time.Minute
+	// JoinMemory is how long an agent's process remembers that an attempt without a key allocated a server again.
+	JoinMemory = 30 * time.Second
+)
+
+// Reasons for which an agent refuses an attempt.
+const (
+	// RefusedNoMatch says that the node has no server for the request.
+	RefusedNoMatch = "NoMatch"
+	// RefusedBarred says that the attempt was refused or barred before. The node may well have a server.
+	RefusedBarred = "Barred"
+)
+
+// Claims lists the claim and its rivals.
+func (k *KeptClaim) Claims() []*Claim {
+	if k.GetClaim() == nil {
+		return nil
+	}
+	return append([]*Claim{k.GetClaim()}, k.GetRivals()...)
+}
+
+func (k *KeptClaim) setClaims(claims []*Claim) {
+	if len(claims) == 0 {
+		k.Claim, k.Rivals = nil, nil
+		return
+	}
+	k.Claim, k.Rivals = claims[0], claims[1:]
+}
+
+// Vote is the keeper's rule: a claim stays until its attempt is known to be barred, and only a key without claims
+// takes a new one. It reports whether k has changed.
+func (k *KeptClaim) Vote(req *KeepRequest, now time.Time) bool {
+	claims := k.Claims()
+	before := len(claims)
+	claims = slices.DeleteFunc(claims, func(c *Claim) bool { return slices.Contains(req.GetBarred(), c.GetAttempt()) })
+	if len(claims) == 0 && req.GetClaim() != nil {
+		k.setClaims([]*Claim{req.GetClaim()})
+		k.Expires = now.Add(KeyLife).UnixNano()
+		return true
+	}
+	k.setClaims(claims)
+	return len(claims) != before
+}
+
+// Merge adds the claims of another keeper, whose clock is behind by skew. It reports whether k has changed.
+func (k *KeptClaim) Merge(other *KeptClaim, skew time.Duration) bool {
+	claims := k.Claims()
+	before := len(claims)
+	for _, c := range other.Claims() {
+		if !slices.ContainsFunc(claims, func(held *Claim) bool { return held.GetAttempt() == c.GetAttempt() }) {
+			claims = append(claims, c)
+		}
+	}
+	if len(claims) == before {
+		return false
+	}
+	k.setClaims(claims)
+	k.Expires = max(k.GetExpires(), other.GetExpires()+int64(skew))
+	return true
+}
+
+// Acts reports whether committing the request twice would leave its mark twice.
+func (r *AllocateRequest) Acts() bool {
+	return len(r.GetCounters())+len(r.GetLists())+len(r.GetLabels())+len(r.GetAnnotations()) > 0
+}
+
+// Predates reports whether the server may be in a match that began before its agent's journal did.
+func (s *Server) Predates(journal int64) bool {
+	return s.GetReason() == v1alpha1.ReasonJournalLost || s.Phase().InUse() && s.GetAllocation().GetAt() < journal
+}
+
+// ArbitratedClaim returns the request's claim if arbiters decided it. One arbiter can be lost, so the server has to
+// remember such a claim too.
+func (r *AllocateRequest) ArbitratedClaim() *Claim {
+	if r.GetEpoch() != 0 {
+		return nil
+	}
+	return r.GetClaim()
+}
 
 // MaxShares bounds Allocation.Shares, since the record is journalled and sent whole on each change.
 const MaxShares = 16
@@ -12,7 +96,7 @@ const MaxShares = 16
 // Share records that a request has allocated the server again. Its claim is kept if a second commit would count twice.
 func (a *Allocation) Share(req *AllocateRequest, now time.Time) {
 	a.Shared = true
-	if claim := req.GetClaim(); claim != nil && len(req.GetCounters())+len(req.GetLists()) > 0 {
+	if claim := req.ArbitratedClaim(); claim != nil && len(req.GetCounters())+len(req.GetLists()) > 0 {
 		a.Shares = append(a.Shares, &Share{Key: claim.GetKey(), Fingerprint: claim.GetFingerprint(), At: now.UnixNano()})
 		a.Shares = slices.Delete(a.Shares, 0, max(0, len(a.Shares)-MaxShares))
 	}

@@ -28,6 +28,14 @@ func (s *Server) InUse() bool {
 	return s.Phase().InUse() || !s.Phase().Ended() && s.OpsState() == v1alpha1.OpsAllocated
 }
 
+// AllocationID is the id of the allocation or reservation that is under way, or empty.
+func (s *Server) AllocationID() string {
+	if !s.Phase().InUse() {
+		return ""
+	}
+	return s.GetAllocation().GetId()
+}
+
 // Idle reports whether the server is Ready and can be handed out.
 func (s *Server) Idle() bool { return s.Phase() == v1alpha1.Ready && s.GetWithheld() == "" }
 
@@ -53,11 +61,18 @@ func (s *Server) AllLabels() map[string]string {
 	return all
 }
 
-// AllAnnotations returns a new map of the GameServer's annotations, the run's, and any request to wind down.
+// AllAnnotations returns a new map of the GameServer's annotations, the run's, the allocation's id, and any
+// request to wind down.
 func (s *Server) AllAnnotations() map[string]string {
 	all := map[string]string{}
 	maps.Copy(all, s.GetDirectives().GetAnnotations())
 	maps.Copy(all, s.GetAnnotations())
+	// Only Berth may say these, whatever a user has written under their names.
+	delete(all, v1alpha1.AnnotationRepeat)
+	delete(all, v1alpha1.AnnotationAllocationID)
+	if id := s.AllocationID(); id != "" {
+		all[v1alpha1.AnnotationAllocationID] = id
+	}
 	if wind := s.GetWindDown(); wind != nil {
 		all[v1alpha1.AnnotationWindDown] = wind.GetReason()
 		if wind.GetDeadline() != 0 {

@@ -1152,9 +1152,9 @@ type Allocation struct {
 	ReservedUntil int64 `protobuf:"varint,4,opt,name=reserved_until,json=reservedUntil,proto3" json:"reserved_until,omitempty"`
 	// Shared is set once the game or a second caller relies on the allocation, which then cannot be abandoned.
 	Shared bool `protobuf:"varint,5,opt,name=shared,proto3" json:"shared,omitempty"`
-	// Claim is the idempotency key's claim that led here, if there was a key.
+	// Claim is the idempotency key's claim that led here, if arbiters decided it.
 	Claim *Claim `protobuf:"bytes,6,opt,name=claim,proto3" json:"claim,omitempty"`
-	// Shares are the latest keyed requests that allocated the server again and changed a counter or list, oldest first.
+	// Shares are the latest such claims that allocated the server again and changed a counter or list, oldest first.
 	Shares []*Share `protobuf:"bytes,7,rep,name=shares,proto3" json:"shares,omitempty"`
 	// Overdue is set once the claim deadline has passed. The leader then looks whether a confirmation is on its way.
 	Overdue       bool `protobuf:"varint,8,opt,name=overdue,proto3" json:"overdue,omitempty"`
@@ -1316,14 +1316,20 @@ type Claim struct {
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// Fingerprint is a hash of the request.
 	Fingerprint string `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
-	// Try counts from 1. Try n+1 is proposed only by a coordinator that saw try n refused.
+	// Try is for arbiters, and counts from 1. Try n+1 is proposed only by a coordinator that saw try n refused.
 	Try     uint32 `protobuf:"varint,3,opt,name=try,proto3" json:"try,omitempty"`
 	Attempt string `protobuf:"bytes,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	Node    string `protobuf:"bytes,5,opt,name=node,proto3" json:"node,omitempty"`
 	// Selector is the index of the request's selector that the attempt uses.
 	Selector int32 `protobuf:"varint,6,opt,name=selector,proto3" json:"selector,omitempty"`
 	// Run is the candidate.
-	Run           string `protobuf:"bytes,7,opt,name=run,proto3" json:"run,omitempty"`
+	Run string `protobuf:"bytes,7,opt,name=run,proto3" json:"run,omitempty"`
+	// Namespace is whose room the claim takes.
+	Namespace string `protobuf:"bytes,8,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Journal is the one that the node had when the claim was made. No other knows the attempt's outcome.
+	Journal int64 `protobuf:"varint,9,opt,name=journal,proto3" json:"journal,omitempty"`
+	// At is when the claim was made, by its coordinator's clock.
+	At            int64 `protobuf:"varint,10,opt,name=at,proto3" json:"at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1405,6 +1411,27 @@ func (x *Claim) GetRun() string {
 		return x.Run
 	}
 	return ""
+}
+
+func (x *Claim) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Claim) GetJournal() int64 {
+	if x != nil {
+		return x.Journal
+	}
+	return 0
+}
+
+func (x *Claim) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
 }
 
 type Pod struct {
@@ -1529,9 +1556,11 @@ type NodeState struct {
 	// Requested sums the requests of the node's pods and of leases that have no pod yet, in thousandths.
 	Requested map[string]int64 `protobuf:"bytes,11,rep,name=requested,proto3" json:"requested,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Held lists the ports outside every range that cannot be granted.
-	Held          []*HeldPort `protobuf:"bytes,12,rep,name=held,proto3" json:"held,omitempty"`
-	ExecProbes    bool        `protobuf:"varint,13,opt,name=exec_probes,json=execProbes,proto3" json:"exec_probes,omitempty"`
-	Warnings      []*Warning  `protobuf:"bytes,14,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Held       []*HeldPort `protobuf:"bytes,12,rep,name=held,proto3" json:"held,omitempty"`
+	ExecProbes bool        `protobuf:"varint,13,opt,name=exec_probes,json=execProbes,proto3" json:"exec_probes,omitempty"`
+	Warnings   []*Warning  `protobuf:"bytes,14,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Keys is absent if the agent is too old to be a keeper.
+	Keys          *KeyState `protobuf:"bytes,30,opt,name=keys,proto3" json:"keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1664,6 +1693,76 @@ func (x *NodeState) GetWarnings() []*Warning {
 	return nil
 }
 
+func (x *NodeState) GetKeys() *KeyState {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+// KeyState says how far back an agent's memory of keys and attempts goes.
+type KeyState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Journal and process are the times at which those began. They serve as ids.
+	Journal int64 `protobuf:"varint,1,opt,name=journal,proto3" json:"journal,omitempty"`
+	Process int64 `protobuf:"varint,2,opt,name=process,proto3" json:"process,omitempty"`
+	// Epoch is the earliest table of keepers that the agent accepts.
+	Epoch         uint64 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyState) Reset() {
+	*x = KeyState{}
+	mi := &file_server_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyState) ProtoMessage() {}
+
+func (x *KeyState) ProtoReflect() protoreflect.Message {
+	mi := &file_server_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyState.ProtoReflect.Descriptor instead.
+func (*KeyState) Descriptor() ([]byte, []int) {
+	return file_server_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *KeyState) GetJournal() int64 {
+	if x != nil {
+		return x.Journal
+	}
+	return 0
+}
+
+func (x *KeyState) GetProcess() int64 {
+	if x != nil {
+		return x.Process
+	}
+	return 0
+}
+
+func (x *KeyState) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
 type Address struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
@@ -1674,7 +1773,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_server_proto_msgTypes[16]
+	mi := &file_server_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1686,7 +1785,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[16]
+	mi := &file_server_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1699,7 +1798,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{16}
+	return file_server_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Address) GetType() string {
@@ -1735,7 +1834,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_server_proto_msgTypes[17]
+	mi := &file_server_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1747,7 +1846,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[17]
+	mi := &file_server_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1760,7 +1859,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{17}
+	return file_server_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Range) GetName() string {
@@ -1837,7 +1936,7 @@ type HeldPort struct {
 
 func (x *HeldPort) Reset() {
 	*x = HeldPort{}
-	mi := &file_server_proto_msgTypes[18]
+	mi := &file_server_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1849,7 +1948,7 @@ func (x *HeldPort) String() string {
 func (*HeldPort) ProtoMessage() {}
 
 func (x *HeldPort) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[18]
+	mi := &file_server_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1862,7 +1961,7 @@ func (x *HeldPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeldPort.ProtoReflect.Descriptor instead.
 func (*HeldPort) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{18}
+	return file_server_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *HeldPort) GetPort() int32 {
@@ -1897,7 +1996,7 @@ type Warning struct {
 
 func (x *Warning) Reset() {
 	*x = Warning{}
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1909,7 +2008,7 @@ func (x *Warning) String() string {
 func (*Warning) ProtoMessage() {}
 
 func (x *Warning) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1922,7 +2021,7 @@ func (x *Warning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warning.ProtoReflect.Descriptor instead.
 func (*Warning) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{19}
+	return file_server_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Warning) GetCode() string {
@@ -1953,7 +2052,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1965,7 +2064,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1978,7 +2077,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{20}
+	return file_server_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Counts) GetSeq() uint64 {
@@ -2020,15 +2119,21 @@ func (x *Counts) GetFreePorts() uint32 {
 type Outcome struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Expires int64                  `protobuf:"varint,1,opt,name=expires,proto3" json:"expires,omitempty"`
-	// Server is absent if the attempt was refused.
-	Server        *Server `protobuf:"bytes,2,opt,name=server,proto3" json:"server,omitempty"`
+	// Server is the whole reply, as earlier agents journalled it. It is only read.
+	Server *Server `protobuf:"bytes,2,opt,name=server,proto3" json:"server,omitempty"`
+	// Claim has the key, fingerprint and namespace, if there was a key.
+	Claim *Claim `protobuf:"bytes,3,opt,name=claim,proto3" json:"claim,omitempty"`
+	// Run is empty if the attempt was refused or barred. Otherwise these three name the match.
+	Run           string `protobuf:"bytes,4,opt,name=run,proto3" json:"run,omitempty"`
+	Allocation    string `protobuf:"bytes,5,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	Restarts      int32  `protobuf:"varint,6,opt,name=restarts,proto3" json:"restarts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2040,7 +2145,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2053,7 +2158,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{21}
+	return file_server_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Outcome) GetExpires() int64 {
@@ -2070,18 +2175,50 @@ func (x *Outcome) GetServer() *Server {
 	return nil
 }
 
-// KeptClaim is a claim in its arbiter's journal.
+func (x *Outcome) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+func (x *Outcome) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *Outcome) GetAllocation() string {
+	if x != nil {
+		return x.Allocation
+	}
+	return ""
+}
+
+func (x *Outcome) GetRestarts() int32 {
+	if x != nil {
+		return x.Restarts
+	}
+	return 0
+}
+
+// KeptClaim is what a keeper holds for one key.
 type KeptClaim struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Expires       int64                  `protobuf:"varint,1,opt,name=expires,proto3" json:"expires,omitempty"`
-	Claim         *Claim                 `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Expires int64                  `protobuf:"varint,1,opt,name=expires,proto3" json:"expires,omitempty"`
+	Claim   *Claim                 `protobuf:"bytes,2,opt,name=claim,proto3" json:"claim,omitempty"`
+	// Rivals are further claims that a handover brought. While there are any, the keeper's vote is for none.
+	Rivals []*Claim `protobuf:"bytes,3,rep,name=rivals,proto3" json:"rivals,omitempty"`
+	// Epoch is set only in the one record that journals KeyState.epoch.
+	Epoch         uint64 `protobuf:"varint,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeptClaim) Reset() {
 	*x = KeptClaim{}
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2093,7 +2230,7 @@ func (x *KeptClaim) String() string {
 func (*KeptClaim) ProtoMessage() {}
 
 func (x *KeptClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2106,7 +2243,7 @@ func (x *KeptClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptClaim.ProtoReflect.Descriptor instead.
 func (*KeptClaim) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{22}
+	return file_server_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *KeptClaim) GetExpires() int64 {
@@ -2121,6 +2258,20 @@ func (x *KeptClaim) GetClaim() *Claim {
 		return x.Claim
 	}
 	return nil
+}
+
+func (x *KeptClaim) GetRivals() []*Claim {
+	if x != nil {
+		return x.Rivals
+	}
+	return nil
+}
+
+func (x *KeptClaim) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
 }
 
 // NodeMemory is what an agent journals about its node, so that it can allocate after a restart without the API server.
@@ -2138,7 +2289,7 @@ type NodeMemory struct {
 
 func (x *NodeMemory) Reset() {
 	*x = NodeMemory{}
-	mi := &file_server_proto_msgTypes[23]
+	mi := &file_server_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2150,7 +2301,7 @@ func (x *NodeMemory) String() string {
 func (*NodeMemory) ProtoMessage() {}
 
 func (x *NodeMemory) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[23]
+	mi := &file_server_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2163,7 +2314,7 @@ func (x *NodeMemory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMemory.ProtoReflect.Descriptor instead.
 func (*NodeMemory) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{23}
+	return file_server_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *NodeMemory) GetNode() []byte {
@@ -2199,7 +2350,7 @@ type Advertised struct {
 
 func (x *Advertised) Reset() {
 	*x = Advertised{}
-	mi := &file_server_proto_msgTypes[24]
+	mi := &file_server_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2211,7 +2362,7 @@ func (x *Advertised) String() string {
 func (*Advertised) ProtoMessage() {}
 
 func (x *Advertised) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[24]
+	mi := &file_server_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2224,7 +2375,7 @@ func (x *Advertised) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advertised.ProtoReflect.Descriptor instead.
 func (*Advertised) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{24}
+	return file_server_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Advertised) GetType() string {
@@ -2424,7 +2575,7 @@ const file_server_proto_rawDesc = "" +
 	"\x05Share\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x0e\n" +
-	"\x02at\x18\x03 \x01(\x03R\x02at\"\xa9\x01\n" +
+	"\x02at\x18\x03 \x01(\x03R\x02at\"\xf1\x01\n" +
 	"\x05Claim\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x10\n" +
@@ -2432,7 +2583,11 @@ const file_server_proto_rawDesc = "" +
 	"\aattempt\x18\x04 \x01(\tR\aattempt\x12\x12\n" +
 	"\x04node\x18\x05 \x01(\tR\x04node\x12\x1a\n" +
 	"\bselector\x18\x06 \x01(\x05R\bselector\x12\x10\n" +
-	"\x03run\x18\a \x01(\tR\x03run\"\xd5\x01\n" +
+	"\x03run\x18\a \x01(\tR\x03run\x12\x1c\n" +
+	"\tnamespace\x18\b \x01(\tR\tnamespace\x12\x18\n" +
+	"\ajournal\x18\t \x01(\x03R\ajournal\x12\x0e\n" +
+	"\x02at\x18\n" +
+	" \x01(\x03R\x02at\"\xd5\x01\n" +
 	"\x03Pod\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x10\n" +
 	"\x03ips\x18\x02 \x03(\tR\x03ips\x12\x14\n" +
@@ -2441,7 +2596,7 @@ const file_server_proto_rawDesc = "" +
 	"\fcontainer_id\x18\x05 \x01(\tR\vcontainerId\x12\x18\n" +
 	"\arunning\x18\x06 \x01(\bR\arunning\x12\x18\n" +
 	"\awatched\x18\a \x01(\bR\awatched\x12\x1b\n" +
-	"\texited_at\x18\b \x01(\x03R\bexitedAt\"\xd4\x04\n" +
+	"\texited_at\x18\b \x01(\x03R\bexitedAt\"\x82\x05\n" +
 	"\tNodeState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12#\n" +
@@ -2458,10 +2613,15 @@ const file_server_proto_rawDesc = "" +
 	"\x04held\x18\f \x03(\v2\x18.berth.agent.v1.HeldPortR\x04held\x12\x1f\n" +
 	"\vexec_probes\x18\r \x01(\bR\n" +
 	"execProbes\x123\n" +
-	"\bwarnings\x18\x0e \x03(\v2\x17.berth.agent.v1.WarningR\bwarnings\x1a<\n" +
+	"\bwarnings\x18\x0e \x03(\v2\x17.berth.agent.v1.WarningR\bwarnings\x12,\n" +
+	"\x04keys\x18\x1e \x01(\v2\x18.berth.agent.v1.KeyStateR\x04keys\x1a<\n" +
 	"\x0eRequestedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"7\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"T\n" +
+	"\bKeyState\x12\x18\n" +
+	"\ajournal\x18\x01 \x01(\x03R\ajournal\x12\x18\n" +
+	"\aprocess\x18\x02 \x01(\x03R\aprocess\x12\x14\n" +
+	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\"7\n" +
 	"\aAddress\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"\xe5\x01\n" +
@@ -2488,13 +2648,21 @@ const file_server_proto_rawDesc = "" +
 	"\x05ready\x18\x03 \x01(\rR\x05ready\x12\x1c\n" +
 	"\tallocated\x18\x04 \x01(\rR\tallocated\x12\x1d\n" +
 	"\n" +
-	"free_ports\x18\x05 \x01(\rR\tfreePorts\"S\n" +
+	"free_ports\x18\x05 \x01(\rR\tfreePorts\"\xce\x01\n" +
 	"\aOutcome\x12\x18\n" +
 	"\aexpires\x18\x01 \x01(\x03R\aexpires\x12.\n" +
-	"\x06server\x18\x02 \x01(\v2\x16.berth.agent.v1.ServerR\x06server\"R\n" +
+	"\x06server\x18\x02 \x01(\v2\x16.berth.agent.v1.ServerR\x06server\x12+\n" +
+	"\x05claim\x18\x03 \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\x12\x10\n" +
+	"\x03run\x18\x04 \x01(\tR\x03run\x12\x1e\n" +
+	"\n" +
+	"allocation\x18\x05 \x01(\tR\n" +
+	"allocation\x12\x1a\n" +
+	"\brestarts\x18\x06 \x01(\x05R\brestarts\"\x97\x01\n" +
 	"\tKeptClaim\x12\x18\n" +
 	"\aexpires\x18\x01 \x01(\x03R\aexpires\x12+\n" +
-	"\x05claim\x18\x02 \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\"x\n" +
+	"\x05claim\x18\x02 \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\x12-\n" +
+	"\x06rivals\x18\x03 \x03(\v2\x15.berth.agent.v1.ClaimR\x06rivals\x12\x14\n" +
+	"\x05epoch\x18\x04 \x01(\x04R\x05epoch\"x\n" +
 	"\n" +
 	"NodeMemory\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12:\n" +
@@ -2520,7 +2688,7 @@ func file_server_proto_rawDescGZIP() []byte {
 	return file_server_proto_rawDescData
 }
 
-var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_server_proto_goTypes = []any{
 	(*Server)(nil),     // 0: berth.agent.v1.Server
 	(*RunSpec)(nil),    // 1: berth.agent.v1.RunSpec
@@ -2538,76 +2706,80 @@ var file_server_proto_goTypes = []any{
 	(*Claim)(nil),      // 13: berth.agent.v1.Claim
 	(*Pod)(nil),        // 14: berth.agent.v1.Pod
 	(*NodeState)(nil),  // 15: berth.agent.v1.NodeState
-	(*Address)(nil),    // 16: berth.agent.v1.Address
-	(*Range)(nil),      // 17: berth.agent.v1.Range
-	(*HeldPort)(nil),   // 18: berth.agent.v1.HeldPort
-	(*Warning)(nil),    // 19: berth.agent.v1.Warning
-	(*Counts)(nil),     // 20: berth.agent.v1.Counts
-	(*Outcome)(nil),    // 21: berth.agent.v1.Outcome
-	(*KeptClaim)(nil),  // 22: berth.agent.v1.KeptClaim
-	(*NodeMemory)(nil), // 23: berth.agent.v1.NodeMemory
-	(*Advertised)(nil), // 24: berth.agent.v1.Advertised
-	nil,                // 25: berth.agent.v1.Server.LabelsEntry
-	nil,                // 26: berth.agent.v1.Server.AnnotationsEntry
-	nil,                // 27: berth.agent.v1.Server.CountersEntry
-	nil,                // 28: berth.agent.v1.Server.ListsEntry
-	nil,                // 29: berth.agent.v1.RunSpec.CountersEntry
-	nil,                // 30: berth.agent.v1.RunSpec.ListsEntry
-	nil,                // 31: berth.agent.v1.RunSpec.RequestsEntry
-	nil,                // 32: berth.agent.v1.Directives.LabelsEntry
-	nil,                // 33: berth.agent.v1.Directives.AnnotationsEntry
-	nil,                // 34: berth.agent.v1.Remembered.LabelsEntry
-	nil,                // 35: berth.agent.v1.Remembered.AnnotationsEntry
-	nil,                // 36: berth.agent.v1.Remembered.CountersEntry
-	nil,                // 37: berth.agent.v1.Remembered.ListsEntry
-	nil,                // 38: berth.agent.v1.NodeState.RequestedEntry
+	(*KeyState)(nil),   // 16: berth.agent.v1.KeyState
+	(*Address)(nil),    // 17: berth.agent.v1.Address
+	(*Range)(nil),      // 18: berth.agent.v1.Range
+	(*HeldPort)(nil),   // 19: berth.agent.v1.HeldPort
+	(*Warning)(nil),    // 20: berth.agent.v1.Warning
+	(*Counts)(nil),     // 21: berth.agent.v1.Counts
+	(*Outcome)(nil),    // 22: berth.agent.v1.Outcome
+	(*KeptClaim)(nil),  // 23: berth.agent.v1.KeptClaim
+	(*NodeMemory)(nil), // 24: berth.agent.v1.NodeMemory
+	(*Advertised)(nil), // 25: berth.agent.v1.Advertised
+	nil,                // 26: berth.agent.v1.Server.LabelsEntry
+	nil,                // 27: berth.agent.v1.Server.AnnotationsEntry
+	nil,                // 28: berth.agent.v1.Server.CountersEntry
+	nil,                // 29: berth.agent.v1.Server.ListsEntry
+	nil,                // 30: berth.agent.v1.RunSpec.CountersEntry
+	nil,                // 31: berth.agent.v1.RunSpec.ListsEntry
+	nil,                // 32: berth.agent.v1.RunSpec.RequestsEntry
+	nil,                // 33: berth.agent.v1.Directives.LabelsEntry
+	nil,                // 34: berth.agent.v1.Directives.AnnotationsEntry
+	nil,                // 35: berth.agent.v1.Remembered.LabelsEntry
+	nil,                // 36: berth.agent.v1.Remembered.AnnotationsEntry
+	nil,                // 37: berth.agent.v1.Remembered.CountersEntry
+	nil,                // 38: berth.agent.v1.Remembered.ListsEntry
+	nil,                // 39: berth.agent.v1.NodeState.RequestedEntry
 }
 var file_server_proto_depIdxs = []int32{
 	1,  // 0: berth.agent.v1.Server.spec:type_name -> berth.agent.v1.RunSpec
 	6,  // 1: berth.agent.v1.Server.directives:type_name -> berth.agent.v1.Directives
-	25, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
-	26, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
-	27, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
-	28, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
+	26, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
+	27, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
+	28, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
+	29, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
 	11, // 6: berth.agent.v1.Server.allocation:type_name -> berth.agent.v1.Allocation
 	14, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
 	8,  // 8: berth.agent.v1.Server.wind_down:type_name -> berth.agent.v1.WindDown
 	10, // 9: berth.agent.v1.Server.qualities:type_name -> berth.agent.v1.Quality
 	3,  // 10: berth.agent.v1.RunSpec.health:type_name -> berth.agent.v1.Health
 	2,  // 11: berth.agent.v1.RunSpec.ports:type_name -> berth.agent.v1.Port
-	29, // 12: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
-	30, // 13: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
-	31, // 14: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
-	32, // 15: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
-	33, // 16: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
+	30, // 12: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
+	31, // 13: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
+	32, // 14: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
+	33, // 15: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
+	34, // 16: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
 	8,  // 17: berth.agent.v1.Directives.wind_down:type_name -> berth.agent.v1.WindDown
 	9,  // 18: berth.agent.v1.Directives.probes:type_name -> berth.agent.v1.Probe
 	7,  // 19: berth.agent.v1.Directives.remembered:type_name -> berth.agent.v1.Remembered
-	34, // 20: berth.agent.v1.Remembered.labels:type_name -> berth.agent.v1.Remembered.LabelsEntry
-	35, // 21: berth.agent.v1.Remembered.annotations:type_name -> berth.agent.v1.Remembered.AnnotationsEntry
-	36, // 22: berth.agent.v1.Remembered.counters:type_name -> berth.agent.v1.Remembered.CountersEntry
-	37, // 23: berth.agent.v1.Remembered.lists:type_name -> berth.agent.v1.Remembered.ListsEntry
+	35, // 20: berth.agent.v1.Remembered.labels:type_name -> berth.agent.v1.Remembered.LabelsEntry
+	36, // 21: berth.agent.v1.Remembered.annotations:type_name -> berth.agent.v1.Remembered.AnnotationsEntry
+	37, // 22: berth.agent.v1.Remembered.counters:type_name -> berth.agent.v1.Remembered.CountersEntry
+	38, // 23: berth.agent.v1.Remembered.lists:type_name -> berth.agent.v1.Remembered.ListsEntry
 	13, // 24: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
 	12, // 25: berth.agent.v1.Allocation.shares:type_name -> berth.agent.v1.Share
-	16, // 26: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
-	17, // 27: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
-	38, // 28: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
-	18, // 29: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
-	19, // 30: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
-	0,  // 31: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
-	13, // 32: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
-	24, // 33: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
-	4,  // 34: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	5,  // 35: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
-	4,  // 36: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	5,  // 37: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
-	4,  // 38: berth.agent.v1.Remembered.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	5,  // 39: berth.agent.v1.Remembered.ListsEntry.value:type_name -> berth.agent.v1.List
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	17, // 26: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
+	18, // 27: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
+	39, // 28: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
+	19, // 29: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
+	20, // 30: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
+	16, // 31: berth.agent.v1.NodeState.keys:type_name -> berth.agent.v1.KeyState
+	0,  // 32: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
+	13, // 33: berth.agent.v1.Outcome.claim:type_name -> berth.agent.v1.Claim
+	13, // 34: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
+	13, // 35: berth.agent.v1.KeptClaim.rivals:type_name -> berth.agent.v1.Claim
+	25, // 36: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
+	4,  // 37: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	5,  // 38: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
+	4,  // 39: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	5,  // 40: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
+	4,  // 41: berth.agent.v1.Remembered.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	5,  // 42: berth.agent.v1.Remembered.ListsEntry.value:type_name -> berth.agent.v1.List
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_server_proto_init() }
@@ -2621,7 +2793,7 @@ func file_server_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_server_proto_rawDesc), len(file_server_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   39,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

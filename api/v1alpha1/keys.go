@@ -42,6 +42,10 @@ const (
 	AnnotationWindDown = "berth.dev/wind-down"
 	// AnnotationWindDownDeadline gives a game, through the SDK, the RFC 3339 time at which it will be ended.
 	AnnotationWindDownDeadline = "berth.dev/wind-down-deadline"
+	// AnnotationAllocationID is the id of a server's present allocation, in allocation replies and through the SDK.
+	AnnotationAllocationID = "berth.dev/allocation-id"
+	// AnnotationRepeat is "true" in the reply to an allocation whose idempotency key already had its server.
+	AnnotationRepeat = "berth.dev/repeat"
 	// AnnotationLastAllocated is the RFC 3339 time of a server's latest allocation, under the key that Agones SDKs know.
 	AnnotationLastAllocated = "agones.dev/last-allocated"
 )

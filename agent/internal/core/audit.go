@@ -19,9 +19,7 @@ func (c *Core) audit() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	if expired := c.memory.expire(now); len(expired) > 0 {
-		_ = c.write(expired...)
-	}
+	c.memory.Expire(now)
 	if c.pods.list != nil {
 		c.pods.synced = true
 		c.auditPods(now)

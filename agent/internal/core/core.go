@@ -20,6 +20,7 @@ import (
 
 	"berth.dev/berth/agent/internal/health"
 	"berth.dev/berth/agent/internal/hostnet"
+	"berth.dev/berth/agent/internal/idempotency"
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/migration"
 	"berth.dev/berth/agent/internal/ports"
@@ -113,7 +114,7 @@ type Core struct {
 	version  uint64
 	table    *ports.Table
 	runs     map[string]*run // by run token
-	memory   memory
+	memory   *idempotency.Memory
 	pods     pods
 	node     node
 	watchers map[*Watcher]struct{}
@@ -128,12 +129,11 @@ func New(cfg Config) *Core {
 		cfg: cfg, sweeper: hostnet.NewSweeper(cfg.Host, 250*time.Millisecond, cfg.Log),
 		wake: make(chan struct{}, 1), relist: make(chan struct{}, 1),
 		table: ports.New(cfg.Quarantine), runs: map[string]*run{}, watchers: map[*Watcher]struct{}{},
-		memory: newMemory(),
-		pods:   pods{all: map[types.UID]*pod{}, games: map[string]*corev1.Pod{}, refused: map[int]bool{}},
-		node:   node{warnings: map[string]string{}},
+		pods: pods{all: map[types.UID]*pod{}, games: map[string]*corev1.Pod{}, refused: map[int]bool{}},
+		node: node{warnings: map[string]string{}},
 	}
 	c.lastTick.Store(new(time.Now()))
-	c.metrics = newMetrics(c)
+	c.metrics, c.memory = newMetrics(c), c.newMemory()
 	return c
 }
 
@@ -176,15 +176,11 @@ func (c *Core) settle(r *run, s *agentpb.Server, now time.Time) {
 }
 
 // commit journals a server's next record under a new version, and only then makes it visible.
-func (c *Core) commit(r *run, next *agentpb.Server, with ...func() journal.Entry) error {
+func (c *Core) commit(r *run, next *agentpb.Server, with ...journal.Entry) error {
 	c.version++
 	next.Version = c.version
 	token := next.GetSpec().GetRun()
-	entries := []journal.Entry{entry(journal.Servers, token, next)}
-	for _, more := range with {
-		entries = append(entries, more())
-	}
-	if err := c.write(entries...); err != nil {
+	if err := c.write(append(with, entry(journal.Servers, token, next))...); err != nil {
 		return err
 	}
 	old := r.server

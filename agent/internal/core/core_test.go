@@ -4,10 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"runtime"
 	"sync"
 	"testing"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -115,7 +113,7 @@ func TestLostJournal(t *testing.T) {
 	w.start("c", "d")
 	w.wantTake("3", "c", true, "c")
 	w.wantTake("4", "c", true, "d")
-	w.journalCreated = w.journalCreated.Add(-keyLife)
+	w.journalCreated = w.journalCreated.Add(-2 * agentpb.KeyLife)
 	w.wantTake("5", "gone", true, "")
 }
 
@@ -133,9 +131,6 @@ func TestAbandon(t *testing.T) {
 	}
 	w.wantTake("late", "c", false, "")
 	w.check(w.Abandon("late"))
-	if w.memory.expire(time.Now().Add(2 * keyLife)); w.memory.outcomes.bytes != 0 {
-		t.Errorf("with no outcome left, %d bytes are counted", w.memory.outcomes.bytes)
-	}
 }
 
 func TestLateReinstateUndoesNothing(t *testing.T) {
@@ -205,27 +200,5 @@ func TestEachServerHasOneWinner(t *testing.T) {
 		if s := w.server(token); wins[token] != 1 || s.InUse() == (s.GetRetired() != "") {
 			t.Errorf("%s had %d winners: %v", token, wins[token], s)
 		}
-	}
-}
-
-func TestTheLimitOnRepliesBoundsTheHeap(t *testing.T) {
-	w := newWorld(t, 1)
-	w.start("a")
-	live := func() int {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return int(m.HeapAlloc)
-	}
-	w.wantTake("first", "a", false, "a")
-	before := live()
-	for _, attempt := range tokens(2000) {
-		req := &agentpb.AllocateRequest{Attempt: attempt, Namespace: "games", Selector: &agentpb.Selector{Allocated: true}, Claim: &agentpb.Claim{Key: attempt}}
-		if reply, err := w.Allocate(t.Context(), req); reply.GetServer() == nil {
-			t.Fatal(reply, err)
-		}
-	}
-	if grown, counted := live()-before, w.memory.outcomes.bytes; grown > 2*counted {
-		t.Errorf("the heap grew by %d bytes, and %d count towards the limit", grown, counted)
 	}
 }

@@ -183,7 +183,7 @@ func (w *world) server(token string) *agentpb.Server {
 func (w *world) take(attempt, candidate string, keyed bool) (string, error) {
 	req := &agentpb.AllocateRequest{Attempt: attempt, Namespace: "games", Run: candidate}
 	if keyed {
-		req.Claim = &agentpb.Claim{Key: "key-" + attempt, Try: 1, Attempt: attempt}
+		req.Claim = &agentpb.Claim{Key: "key-" + attempt, Try: 1, Attempt: attempt, Run: candidate}
 	}
 	reply, err := w.Allocate(w.t.Context(), req)
 	return reply.GetServer().GetSpec().GetRun(), err

@@ -8,6 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
@@ -92,7 +95,11 @@ func (m *model) act(fresh string) {
 		m.allocate(fresh, token)
 	case n < 75 && len(m.outcomes) > 0:
 		attempt := anyKey(m.random, m.outcomes)
-		m.wantTake(attempt, token, true, m.outcomes[attempt])
+		if run := m.outcomes[attempt]; run == "" || m.server(run).AllocationID() == attempt {
+			m.wantTake(attempt, token, true, run)
+		} else if got, err := m.take(attempt, token, true); status.Code(err) != codes.FailedPrecondition || m.truth[run] != nil {
+			m.t.Fatalf("attempt %s, whose run %s has ended, got %q, %v", attempt, run, got, err)
+		}
 	case n < 83 && token != "":
 		reply, err := m.Retire(&agentpb.RetireRequest{Run: token, Reason: "ScaleDown"})
 		if refused := reply.GetRefusal() != nil; err != nil || refused != (m.fate[token] == "allocated") {

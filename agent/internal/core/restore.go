@@ -2,7 +2,6 @@ package core
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -66,7 +65,7 @@ func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.A
 		releases = append(releases, ports.Released{Port: r.Port, Protocol: ports.Protocol(r.Protocol), At: r.At})
 	}
 	c.table.RestoreReleases(releases, now)
-	if err := errors.Join(c.memory.outcomes.restore(contents, &agentpb.Outcome{}), c.memory.claims.restore(contents, &agentpb.KeptClaim{})); err != nil {
+	if err := c.memory.Restore(contents, now); err != nil {
 		return nil, err
 	}
 

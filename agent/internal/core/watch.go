@@ -86,6 +86,7 @@ func (c *Core) describe(now time.Time) *agentpb.NodeState {
 	state := &agentpb.NodeState{
 		Name: c.cfg.Node, AgentVersion: version.Version, Address: n.tracker.Address(), Closed: n.closed, Paused: c.paused(),
 		Requested: c.requested(), Held: c.heldOutsideRanges(now), ExecProbes: c.cfg.ExecProbes, Warnings: c.sortedWarnings(),
+		Keys: c.memory.State(),
 	}
 	if n.object != nil {
 		state.Uid = string(n.object.UID)

@@ -17,7 +17,7 @@ func Allocate(s *agentpb.Server, req *agentpb.AllocateRequest, now time.Time) {
 		return
 	}
 	enter(s, v1alpha1.Allocated, now)
-	s.Allocation = &agentpb.Allocation{Id: req.GetAttempt(), At: now.UnixNano(), Claim: req.GetClaim()}
+	s.Allocation = &agentpb.Allocation{Id: req.GetAttempt(), At: now.UnixNano(), Claim: req.ArbitratedClaim()}
 	if timeout := s.Directives.GetClaimTimeoutSeconds(); timeout > 0 {
 		s.Allocation.ClaimDeadline = now.Add(time.Duration(timeout) * time.Second).UnixNano()
 	}

@@ -85,6 +85,12 @@ groups:
         annotations:
           summary: Only {{ $value | humanizePercentage }} of the ports in range {{ $labels.range }} are free on open nodes.
           description: Add nodes, or widen ports.ranges.
+      - alert: BerthKeyRoomLow
+        expr: max by (game_namespace) (berth_agent_key_records / berth_agent_key_records_limit) > 0.7
+        labels: {severity: warning}
+        annotations:
+          summary: Namespace {{ $labels.game_namespace }} has used {{ $value | humanizePercentage }} of its room for idempotency keys on a node.
+          description: At the limit its new keys are refused. Look for a matchmaker that sends a new key with each retry, or add nodes.
       - alert: BerthMatchesLost
         expr: |
           sum by (reason) (increase(berth_agent_endings_total{

@@ -1,5 +1,5 @@
 // Package agenttest is a stand-in for an agent, for the coordinator's tests, which may not import the real one.
-// It keeps the contract of Watch, Allocate, Abandon and Arbitrate over real gRPC and TLS on loopback, and can be made to fail.
+// It keeps the contract of Watch and of the calls about attempts and keys, over real gRPC and TLS on loopback, and can be made to fail.
 package agenttest
 
 import (
@@ -17,10 +17,8 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
-	"google.golang.org/protobuf/proto"
 
 	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/match"
 	"berth.dev/berth/api/mesh"
 	"berth.dev/berth/api/v1alpha1"
 )
@@ -44,9 +42,10 @@ type Agent struct {
 	version  uint64
 	frozen   bool
 	changed  chan struct{}
-	servers  map[string]*agentpb.Server // by run
-	outcomes map[string]*agentpb.Server // by attempt; nil if refused or barred
-	claims   map[string]*agentpb.Claim  // by key
+	servers  map[string]*agentpb.Server    // by run
+	outcomes map[string]outcome            // by attempt
+	claims   map[string]*agentpb.KeptClaim // by key
+	keys     *agentpb.KeyState             // replaced, never changed
 }
 
 // Ready returns a Ready server of the set "arena" in the namespace "default", whose run is its name.
@@ -62,15 +61,22 @@ func Ready(name string) *agentpb.Server {
 	}
 }
 
-// Start serves an agent with Ready servers named <name>-0 and up, until the test ends.
-func Start(t testing.TB, config *tls.Config, name string, ready int) *Agent {
+// New returns an agent with Ready servers named <name>-0 and up, for a test that calls its methods itself.
+func New(name string, ready int) *Agent {
 	a := &Agent{
-		Name: name, tls: config, addr: netip.MustParseAddrPort("127.0.0.1:0"), changed: make(chan struct{}),
-		servers: map[string]*agentpb.Server{}, outcomes: map[string]*agentpb.Server{}, claims: map[string]*agentpb.Claim{},
+		Name: name, changed: make(chan struct{}), keys: &agentpb.KeyState{Journal: FirstJournal},
+		servers: map[string]*agentpb.Server{}, outcomes: map[string]outcome{}, claims: map[string]*agentpb.KeptClaim{},
 	}
 	for i := range ready {
 		a.Put(Ready(name + "-" + strconv.Itoa(i)))
 	}
+	return a
+}
+
+// Start serves a New agent until the test ends.
+func Start(t testing.TB, config *tls.Config, name string, ready int) *Agent {
+	a := New(name, ready)
+	a.tls, a.addr = config, netip.MustParseAddrPort("127.0.0.1:0")
 	a.Listen(t)
 	t.Cleanup(a.Stop)
 	return a
@@ -148,6 +154,7 @@ func (a *Agent) In(state v1alpha1.State) []*agentpb.Server {
 // Watch sends the servers and the mark of being synced apart, and then changes, at most every 5 ms.
 func (a *Agent) Watch(_ *agentpb.WatchRequest, stream agentpb.Agent_WatchServer) error {
 	sent := map[string]uint64{}
+	var reported *agentpb.KeyState
 	for reports := 0; stream.Context().Err() == nil; time.Sleep(5 * time.Millisecond) {
 		if a.Mute.Load() {
 			continue
@@ -168,10 +175,11 @@ func (a *Agent) Watch(_ *agentpb.WatchRequest, stream agentpb.Agent_WatchServer)
 		if a.frozen && reports > 1 {
 			r = &agentpb.Report{}
 		}
-		changed := a.changed
+		changed, keys := a.changed, a.keys
 		a.mu.Unlock()
-		if reports++; reports == 1 {
-			r.Node = &agentpb.NodeState{Name: a.Name, Addresses: []*agentpb.Address{{Type: "ExternalIP", Address: "192.0.2.1"}}}
+		if reports++; keys != reported {
+			reported = keys
+			r.Node = &agentpb.NodeState{Name: a.Name, Keys: keys, Addresses: []*agentpb.Address{{Type: "ExternalIP", Address: "192.0.2.1"}}}
 		}
 		if err := stream.Send(r); err != nil {
 			return err
@@ -182,70 +190,4 @@ func (a *Agent) Watch(_ *agentpb.WatchRequest, stream agentpb.Agent_WatchServer)
 		}
 	}
 	return nil
-}
-
-// Allocate commits the pick, or else the best other match, and repeats the outcome of an attempt that it knows.
-func (a *Agent) Allocate(_ context.Context, req *agentpb.AllocateRequest) (*agentpb.ServerResponse, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	s, known := a.outcomes[req.GetAttempt()]
-	if !known {
-		if s = a.choose(req); s != nil {
-			s = proto.CloneOf(s)
-			match.Apply(s, req)
-			if s.Allocation == nil {
-				s.State = string(v1alpha1.Allocated)
-				s.Allocation = &agentpb.Allocation{Id: req.GetAttempt(), At: time.Now().UnixNano(), Claim: req.GetClaim()}
-			} else {
-				s.Allocation.Share(req, time.Now())
-			}
-			a.put(s)
-		}
-		a.outcomes[req.GetAttempt()] = s
-	}
-	if s == nil {
-		return &agentpb.ServerResponse{Refusal: &agentpb.Refusal{Reason: "NoMatch"}}, nil
-	}
-	return &agentpb.ServerResponse{Server: s}, nil
-}
-
-func (a *Agent) choose(req *agentpb.AllocateRequest) (best *agentpb.Server) {
-	if s := a.servers[req.GetRun()]; match.Matches(s, req.GetSelector()) {
-		return s
-	}
-	for _, s := range a.servers {
-		if s.GetSpec().GetNamespace() == req.GetNamespace() && match.Matches(s, req.GetSelector()) &&
-			(best == nil || match.Compare(s, best, req.GetPriorities()) < 0) {
-			best = s
-		}
-	}
-	return best
-}
-
-// Abandon shuts down the attempt's server unless it is shared, and bars the attempt.
-func (a *Agent) Abandon(_ context.Context, req *agentpb.AbandonRequest) (*agentpb.ServerResponse, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	s := a.servers[a.outcomes[req.GetAttempt()].GetSpec().GetRun()]
-	a.outcomes[req.GetAttempt()] = nil
-	if s.GetAllocation() == nil || s.GetAllocation().GetShared() {
-		return &agentpb.ServerResponse{}, nil
-	}
-	s = proto.CloneOf(s)
-	s.State, s.Allocation = string(v1alpha1.Shutdown), nil
-	a.put(s)
-	return &agentpb.ServerResponse{Server: s}, nil
-}
-
-// Arbitrate keeps the claim with the highest try, and of those the first.
-func (a *Agent) Arbitrate(_ context.Context, c *agentpb.Claim) (*agentpb.Claim, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if c.GetTry() > a.claims[c.GetKey()].GetTry() {
-		a.claims[c.GetKey()] = c
-	}
-	if kept := a.claims[c.GetKey()]; kept != nil {
-		return kept, nil
-	}
-	return &agentpb.Claim{}, nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/coordinator/internal/fleet"
+	"berth.dev/berth/coordinator/internal/idempotency"
 )
 
 // DefaultMaxInFlight is the limit on concurrent requests unless Config gives one.
@@ -38,11 +39,8 @@ type Request struct {
 type Result struct {
 	Server *agentpb.Server
 	Node   *agentpb.NodeState
-}
-
-// Arbiters names the agents that keep a key's claim. The last one decides.
-type Arbiters interface {
-	Chain(key string) []string
+	// Repeat says that an earlier request with the same key got the server.
+	Repeat bool
 }
 
 // Config tunes an Allocator. Every field is optional.
@@ -64,7 +62,7 @@ type timing struct {
 // Allocator is safe for concurrent use.
 type Allocator struct {
 	fleet       *fleet.Fleet
-	arbiters    Arbiters
+	tables      idempotency.Tables
 	log         *slog.Logger
 	metrics     *metrics
 	timing      timing
@@ -80,9 +78,9 @@ type Allocator struct {
 }
 
 // New returns an Allocator. It allocates at once, but takes back lost allocations only while Run runs.
-func New(f *fleet.Fleet, arbiters Arbiters, cfg Config) *Allocator {
+func New(f *fleet.Fleet, tables idempotency.Tables, cfg Config) *Allocator {
 	a := &Allocator{
-		fleet: f, arbiters: arbiters, log: cfg.Log, maxInFlight: int64(cfg.MaxInFlight), orphans: make(chan orphan, maxOrphans),
+		fleet: f, tables: tables, log: cfg.Log, maxInFlight: int64(cfg.MaxInFlight), orphans: make(chan orphan, maxOrphans),
 		timing: timing{impatient: 800 * time.Millisecond, patient: 5 * time.Second, request: 10 * time.Second, shun: 2 * time.Second},
 	}
 	if a.log == nil {
@@ -102,7 +100,8 @@ func (a *Allocator) OnResult(fn func(code codes.Code, took time.Duration)) {
 }
 
 // Allocate commits one server. Its errors are gRPC statuses: ResourceExhausted if nothing matches, Unavailable if
-// a retry may succeed, InvalidArgument if the key was used for another request, and those of ctx.
+// a retry may succeed, InvalidArgument if the key was used for another request, FailedPrecondition if the key's
+// match has ended, and those of ctx.
 func (a *Allocator) Allocate(ctx context.Context, req *Request) (result *Result, err error) {
 	start := time.Now()
 	switch s := newSearch(a, req, start); {

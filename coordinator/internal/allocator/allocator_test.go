@@ -20,15 +20,12 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/agenttest"
 	"berth.dev/berth/coordinator/internal/fleet"
+	"berth.dev/berth/coordinator/internal/idempotency"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var errCut = status.Error(codes.Unavailable, "the link was cut")
-
-type chain []string
-
-func (c chain) Chain(string) []string { return c }
 
 // world has agents named a, b, c and so on.
 type world struct {
@@ -50,7 +47,7 @@ func newWorld(t *testing.T, ready ...int) *world {
 }
 
 // replica waits for agents without limit, so that a slow machine cannot look like a fault.
-func (w *world) replica(arbiters ...string) *Allocator {
+func (w *world) replica(keepers ...string) *Allocator {
 	f := fleet.New(fleet.Config{TLS: w.keys.Coordinator.AgentClient()})
 	agenttest.Go(w, f.Run)
 	for _, a := range w.agents {
@@ -60,7 +57,11 @@ func (w *world) replica(arbiters ...string) *Allocator {
 	agenttest.Eventually(w, "all agents are live", func() bool {
 		return !slices.ContainsFunc(f.Nodes(), func(n fleet.Node) bool { return !n.Live })
 	})
-	a := New(f, chain(arbiters), Config{Registerer: prometheus.NewPedanticRegistry()})
+	table := &idempotency.Table{Epoch: 1}
+	for _, node := range keepers {
+		table.Keepers = append(table.Keepers, idempotency.Keeper{Node: node, Journal: agenttest.FirstJournal})
+	}
+	a := New(f, table, Config{Registerer: prometheus.NewPedanticRegistry()})
 	a.timing = timing{impatient: time.Minute, patient: time.Minute, request: time.Minute, shun: time.Minute}
 	agenttest.Go(w, a.Run)
 	return a
@@ -130,7 +131,7 @@ var loseReply = onAllocate(func(_ context.Context, do func()) error { do(); retu
 func TestEachServerGoesToOneCaller(t *testing.T) {
 	for _, keyed := range []bool{false, true} {
 		w := newWorld(t, 10, 20, 10)
-		replicas := []*Allocator{w.replica("a", "c"), w.replica("a", "c")}
+		replicas := []*Allocator{w.replica("a", "b", "c"), w.replica("a", "b", "c")}
 		got := race(100, func(i int) string {
 			req := Request{Distributed: i%3 == 0}
 			if keyed {

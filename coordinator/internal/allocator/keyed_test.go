@@ -4,109 +4,127 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/agenttest"
 )
 
-// hide keeps changes out of reports, so that a replica cannot find a key's server in its view.
+// hide keeps changes out of reports, so that a replica learns only from replies.
 func (w *world) hide() {
 	for _, a := range w.agents {
 		a.Freeze()
 	}
 }
 
-func TestAKeyKeepsItsServer(t *testing.T) {
+func TestAKeyKeepsItsServerUntilItsMatchEnds(t *testing.T) {
 	w := newWorld(t, 1, 0, 0)
-	first, second := w.replica("b"), w.replica("c", "b")
+	first, second := w.replica("a", "b", "c"), w.replica("a", "b", "c")
 	w.hide()
-	w.want(w.replica(), Request{Key: "k"}, "Unavailable") // it has no table
-	w.want(first, Request{Key: "k"}, "a-0")
+	for i, a := range []*Allocator{first, second, first} {
+		if got, err := a.Allocate(t.Context(), &Request{Namespace: "default", Key: "k"}); err != nil || got.Repeat != (i > 0) {
+			t.Fatalf("request %d got %+v, %v", i, got, err)
+		}
+	}
 	w.want(second, Request{Key: "k", Distributed: true}, "InvalidArgument")
-	w.want(second, Request{Key: "k"}, "a-0")
 	w.want(second, Request{Key: "other"}, "ResourceExhausted")
 
-	// With its arbiters gone, the key is still found on its server.
-	w.agents[1].Stop()
-	w.agents[2].Stop()
-	w.want(first, Request{Key: "k"}, "a-0")
-	w.want(first, Request{Key: "k", Distributed: true}, "InvalidArgument")
-	w.want(first, Request{Key: "new"}, "Unavailable")
+	// The server is released and goes to another key, which no replica has heard of.
+	w.agents[0].Put(agenttest.Ready("a-0"))
+	w.want(first, Request{Key: "k"}, "FailedPrecondition")
+	first.fleet.Observe("a", w.agents[0].In(v1alpha1.Ready)[0])
+	w.want(first, Request{Key: "other"}, "a-0")
+	w.want(second, Request{Key: "k"}, "FailedPrecondition")
 }
 
-func TestASharedServerRemembersItsLatestKeys(t *testing.T) {
+func TestEveryKeyOfASharedServerCountsOnce(t *testing.T) {
+	const joins = 40
 	w := newWorld(t, 1, 0, 0)
-	first := w.replica("b")
-	w.want(first, Request{}, "a-0")
-	join := func(key int) Request {
-		return Request{
-			Key: fmt.Sprint(key), Selectors: []*agentpb.Selector{{Allocated: true}},
-			Counters: map[string]*agentpb.CounterAction{"rooms": {Add: 1, Capacity: new(int64(100))}},
+	a := w.replica("a", "b", "c")
+	w.want(a, Request{}, "a-0")
+	for range 2 {
+		for key := range joins {
+			w.want(a, Request{
+				Key: fmt.Sprint(key), Selectors: []*agentpb.Selector{{Allocated: true}},
+				Counters: map[string]*agentpb.CounterAction{"rooms": {Add: 1, Capacity: new(int64(100))}},
+			}, "a-0")
 		}
+		w.agents[1].LoseJournal()
 	}
-	for key := range agentpb.MaxShares + 1 {
-		w.want(first, join(key), "a-0")
+	if got := w.rooms(); got != joins {
+		t.Errorf("%d keys counted %d times", joins, got)
 	}
-	wantRooms := func(want int64) {
-		t.Helper()
-		if got := w.agents[0].In(v1alpha1.Allocated)[0].GetCounters()["rooms"].GetCount(); got != want {
-			t.Fatalf("the counter is %d, want %d", got, want)
-		}
-	}
-
-	// Arbiter b is lost, and c has never heard of the keys.
-	second := w.replica("c")
-	for key := range agentpb.MaxShares {
-		w.want(second, join(key+1), "a-0")
-	}
-	other := join(1)
-	other.Distributed = true
-	w.want(second, other, "InvalidArgument")
-	wantRooms(agentpb.MaxShares + 1)
-	w.want(second, join(0), "a-0") // the documented limit
-	wantRooms(agentpb.MaxShares + 2)
 }
 
 func TestAnUnknownOutcomeNeverGivesASecondServer(t *testing.T) {
 	w := newWorld(t, 3, 2)
 	first, second := w.replica("b"), w.replica("b")
 	w.hide()
-	w.agents[0].SetHook(loseReply)
+	w.agents[0].SetHook(func(_ context.Context, req any, do func()) error {
+		if do(); isPing(req) {
+			return nil
+		}
+		return errCut
+	})
 	for _, a := range []*Allocator{first, second, first} {
 		w.want(a, Request{Key: "k"}, "Unavailable")
 	}
 	w.agents[0].SetHook(nil)
 	w.want(second, Request{Key: "k"}, "a-0")
 	w.wantAllocated(1, 0)
-}
 
-func TestOnlyADeletedNodeFreesItsTry(t *testing.T) {
-	w := newWorld(t, 3, 2)
-	first := w.replica("b")
-	w.hide()
-	w.agents[0].SetHook(loseReply)
-	w.want(first, Request{Key: "k"}, "Unavailable")
+	first.fleet.SetNode("a", false)
+	w.want(first, Request{Key: "k"}, "FailedPrecondition")
 	w.agents = w.agents[1:]
 	w.want(w.replica("b"), Request{Key: "k"}, "Unavailable") // it has yet to hear of the node
-	first.fleet.SetNode("a", false)
-	w.want(first, Request{Key: "k"}, "b-0")
+	w.wantAllocated(0)
 }
 
-func TestNothingIsCommittedUntilEveryCopyIsKept(t *testing.T) {
+func isPing(req any) bool {
+	_, ok := req.(*agentpb.PingRequest)
+	return ok
+}
+
+// Node a is the first choice and a keeper of every key, and hangs while it still counts as live.
+func TestANodeThatHasJustDiedStopsNoNewKey(t *testing.T) {
+	w := newWorld(t, 9, 4, 4)
+	a := w.replica("a", "b", "c")
+	a.timing.impatient = 500 * time.Millisecond
+	w.agents[0].Mute.Store(true)
+	w.agents[0].SetHook(func(ctx context.Context, _ any, _ func()) error { <-ctx.Done(); return ctx.Err() })
+	agenttest.Eventually(t, "its last report has arrived", func() bool { n, _ := a.fleet.Node("a"); return time.Since(n.Heard) > 4*heardLately })
+	if got := race(4, func(i int) string { return outcome(t.Context(), a, Request{Key: fmt.Sprint(i)}) }); len(got) != 4 || got["Unavailable"] > 0 {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestNothingIsCommittedWithoutAMajority(t *testing.T) {
 	w := newWorld(t, 2, 0, 0)
-	a := w.replica("c", "b")
-	w.agents[2].SetHook(func(context.Context, any, func()) error { return errCut })
-	w.want(a, Request{Key: "k"}, "Unavailable")
+	a := w.replica("a", "b", "c")
+	for _, agent := range w.agents[1:] {
+		agent.SetHook(func(context.Context, any, func()) error {
+			return status.Error(codes.ResourceExhausted, "the room is full")
+		})
+	}
+	_, err := a.Allocate(t.Context(), &Request{Namespace: "default", Key: "k"})
+	if status.Code(err) != codes.Unavailable || !strings.Contains(err.Error(), "the room is full") {
+		t.Errorf("got %v", err)
+	}
 	w.wantAllocated(0, 0, 0)
 }
 
-// Replicas disagree on whether arbiter a is mature, their views are stale, and a fifth of calls and replies are lost.
+// The replicas' views are stale, and a fifth of calls and replies are lost.
 func TestKeysUnderFaults(t *testing.T) {
 	const keys = 40
 	w := newWorld(t, 10, 10, 10, 20)
-	replicas := []*Allocator{w.replica("a", "b"), w.replica("a"), w.replica("a", "b")}
+	replicas := []*Allocator{w.replica("a", "b", "c", "d"), w.replica("a", "b", "c", "d"), w.replica("a", "b", "c", "d")}
 	w.hide()
 	var mu sync.Mutex
 	r := rand.New(rand.NewPCG(1, 1))

@@ -18,7 +18,10 @@ const (
 	streamLag = 50 * time.Millisecond
 )
 
-var anyReady = []*agentpb.Selector{{}}
+var (
+	anyReady = []*agentpb.Selector{{}}
+	errSlow  = status.Error(codes.DeadlineExceeded, "timed out")
+)
 
 // search is one request's progress.
 type search struct {
@@ -141,6 +144,34 @@ func (s *search) elsewhere(node string) bool {
 	return false
 }
 
+// call gives up on a slow agent early only if there is another to ask. It ignores the caller's context,
+// because cancelling would turn an outcome that is about to be known into an unknown one.
+func (s *search) call(node string, do func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	watched := make(chan struct{})
+	watcher := time.AfterFunc(s.timing.impatient, func() {
+		defer close(watched)
+		limit := time.Now().Add(s.timing.patient - s.timing.impatient)
+		for time.Now().Before(limit) && !s.elsewhere(node) {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(s.timing.impatient / 4):
+			}
+		}
+		cancel(errSlow)
+	})
+	err := do(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	cancel(nil)
+	if !watcher.Stop() {
+		<-watched // it reads the search, which is about to change
+	}
+	return err
+}
+
 func (s *search) refused(c *candidate, why *agentpb.Refusal) {
 	if s.refusals == nil {
 		s.refusals = map[asked]refusal{}
@@ -148,7 +179,7 @@ func (s *search) refused(c *candidate, why *agentpb.Refusal) {
 	key := asked{c.Node, c.selector}
 	s.refusals[key] = refusal{c.Changes, s.refusals[key].count + 1}
 	s.lagging = true
-	if why.GetReason() != "NoMatch" {
+	if why.GetReason() != agentpb.RefusedNoMatch {
 		s.obstacle = "; node " + c.Node + " refused with " + why.GetReason() + ": " + why.GetMessage()
 	}
 	s.metrics.refused.Inc()

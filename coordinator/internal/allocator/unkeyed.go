@@ -3,17 +3,24 @@ package allocator
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	"berth.dev/berth/api/agentpb"
 )
 
-var errSlow = status.Error(codes.DeadlineExceeded, "timed out")
+// settleEvery is the rest between questions to an agent that cannot be reached.
+const settleEvery = 50 * time.Millisecond
 
 // unkeyed tries node after node. Each attempt that may have committed, and that the caller does not get, is abandoned.
+//
+// Abandoning cannot undo actions: the server may have players already, or the game or another caller may have come to
+// rely on it meanwhile. So a request that has any goes to another node only once its attempt is known to be barred.
 func (s *search) unkeyed(ctx context.Context) (*Result, error) {
 	for {
 		c, err := s.next(ctx)
@@ -29,50 +36,66 @@ func (s *search) unkeyed(ctx context.Context) (*Result, error) {
 			c.Done(nil)
 			continue
 		}
-		attempt := rand.Text()
-		reply, err := s.commit(client, c.Node, s.message(attempt, c.Server.GetSpec().GetRun(), c.selector))
+		req, sent := s.message(rand.Text(), c.Server.GetSpec().GetRun(), c.selector), time.Now()
+		var reply *agentpb.ServerResponse
+		var reached peer.Peer // gRPC fills it in unless the call failed before it had a connection
+		err = s.call(c.Node, func(ctx context.Context) (err error) {
+			reply, err = client.Allocate(ctx, req, grpc.Peer(&reached))
+			return err
+		})
 		if err != nil {
 			s.unanswered(c.Node, err) // before Done wakes those who wait for this server
-			s.abandon(c.Node, attempt)
 		}
 		server := committed(reply)
 		c.Done(server)
 		switch {
-		case err != nil:
-		case server == nil:
+		case err == nil && server == nil:
 			s.refused(c, reply.GetRefusal())
+		case err == nil, reached.Addr == nil:
+		case !req.Acts():
+			s.abandon(c.Node, req.GetAttempt())
+		default:
+			if server, err = s.settle(ctx, c, req, sent); err != nil {
+				s.abandon(c.Node, req.GetAttempt())
+				return nil, status.Errorf(codes.Unavailable, "the outcome is unknown: the agent of node %s may have allocated a server and applied the "+
+					"request's actions (%s): a request with an Idempotency-Key is safe to retry", c.Node, status.Convert(err).Message())
+			}
+		}
+		switch {
+		case server == nil:
 		case ctx.Err() != nil:
-			s.abandon(c.Node, attempt)
+			s.abandon(c.Node, req.GetAttempt())
 		default:
 			return s.result(c.Node, server), nil
 		}
 	}
 }
 
-// commit gives up on a slow agent early only if there is another to ask. It ignores the caller's context,
-// because cancelling would turn an outcome that is about to be known into an unknown one.
-func (s *search) commit(client agentpb.AgentClient, node string, req *agentpb.AllocateRequest) (*agentpb.ServerResponse, error) {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	watched := make(chan struct{})
-	watcher := time.AfterFunc(s.timing.impatient, func() {
-		defer close(watched)
-		limit := time.Now().Add(s.timing.patient - s.timing.impatient)
-		for time.Now().Before(limit) && !s.elsewhere(node) {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(s.timing.impatient / 4):
-			}
+// settle returns the server that an unanswered attempt was given, or nil once its agent has barred it.
+func (s *search) settle(ctx context.Context, c *candidate, req *agentpb.AllocateRequest, sent time.Time) (*agentpb.Server, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.timing.patient)
+	defer cancel()
+	question := &agentpb.SettleRequest{Attempt: req.GetAttempt(), Namespace: req.GetNamespace(), Keys: c.Keys, Join: req.GetSelector().GetAllocated()}
+	for {
+		client, err := s.fleet.Client(c.Node)
+		if err != nil {
+			return nil, err
 		}
-		cancel(errSlow)
-	})
-	reply, err := client.Allocate(ctx, req)
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
+		reply, err := client.Settle(ctx, question)
+		if server := committed(reply); server != nil {
+			s.fleet.Observe(c.Node, server)
+			return server, nil
+		}
+		if err == nil && time.Since(sent) > agentpb.JoinMemory {
+			return nil, errors.New("it was asked too late to remember")
+		}
+		if node, _ := s.fleet.Node(c.Node); status.Code(err) != codes.Unavailable || !node.Live {
+			return nil, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(settleEvery):
+		}
 	}
-	cancel(nil)
-	if !watcher.Stop() {
-		<-watched // it reads the search, which is about to change
-	}
-	return reply, err
 }

@@ -27,6 +27,8 @@ type Pick struct {
 	Node   string
 	// Changes is what Query.Skip would have been given at the time.
 	Changes uint64
+	// Keys is what the node had reported of its memory by then.
+	Keys *agentpb.KeyState
 
 	fleet *Fleet
 	held  *entry
@@ -47,7 +49,7 @@ func (f *Fleet) Pick(q Query) (*Pick, <-chan struct{}) {
 	if e == nil {
 		return nil, s.busy
 	}
-	p := &Pick{Server: e.server, Node: e.node.Name, Changes: e.node.changes, fleet: f}
+	p := &Pick{Server: e.server, Node: e.node.Name, Changes: e.node.changes, Keys: e.node.State.GetKeys(), fleet: f}
 	if e.server.Idle() {
 		p.held, e.taken = e, make(chan struct{})
 		e.node.held++

@@ -26,6 +26,7 @@ import (
 	"berth.dev/berth/coordinator/internal/agenttest"
 	"berth.dev/berth/coordinator/internal/allocator"
 	"berth.dev/berth/coordinator/internal/fleet"
+	"berth.dev/berth/coordinator/internal/idempotency"
 )
 
 // rig is the whole path from a matchmaker to a stand-in agent.
@@ -41,9 +42,7 @@ type rig struct {
 	grpc         allocation.AllocationServiceClient
 }
 
-type oneArbiter struct{}
-
-func (oneArbiter) Chain(string) []string { return []string{"n"} }
+var oneKeeper = &idempotency.Table{Epoch: 1, Keepers: []idempotency.Keeper{{Node: "n", Journal: agenttest.FirstJournal}}}
 
 func newRig(t testing.TB, ready int, options ...func(*Frontend)) *rig {
 	keys, err := identity.Generate()
@@ -61,7 +60,7 @@ func newRig(t testing.TB, ready int, options ...func(*Frontend)) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r.addr, r.frontend = l.Addr().String(), New(allocator.New(f, oneArbiter{}, allocator.Config{}), keys.Coordinator.AllocatorServer(), nil)
+	r.addr, r.frontend = l.Addr().String(), New(allocator.New(f, oneKeeper, allocator.Config{}), keys.Coordinator.AllocatorServer(), nil)
 	for _, option := range options {
 		option(r.frontend)
 	}
@@ -124,8 +123,10 @@ func TestOnePortServesEveryProtocol(t *testing.T) {
 	r := newRig(t, 3)
 	_, got := r.post(r.http1, `{"gameServerSelectors":[{"matchLabels":{"agones.dev/fleet":"arena"}}],"metadata":{"labels":{"mode":"ctf"}},
 		"counters":{"rooms":{"action":"Increment","amount":1}},"lists":{"players":{"addValues":["ann"]}}}`)
+	id := r.agent.In("Allocated")[0].GetAllocation().GetId()
 	sameJSON(t, got, `{"gameServerName":"n-0","ports":[{"name":"game","port":7000}],"address":"192.0.2.1","nodeName":"n","source":"local",
-		"metadata":{"labels":{"agones.dev/fleet":"arena","mode":"ctf"},"annotations":{}},"addresses":[{"type":"ExternalIP","address":"192.0.2.1"}],
+		"metadata":{"labels":{"agones.dev/fleet":"arena","mode":"ctf"},"annotations":{"berth.dev/allocation-id":"`+id+`"}},
+		"addresses":[{"type":"ExternalIP","address":"192.0.2.1"}],
 		"counters":{"rooms":{"count":"1","capacity":"4"}},"lists":{"players":{"values":["ann"],"capacity":"4"}}}`)
 
 	// One key, and one request in two spellings.

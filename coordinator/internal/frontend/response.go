@@ -4,6 +4,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/allocator"
 )
 
@@ -14,6 +15,9 @@ func convertResult(r *allocator.Result) *allocation.AllocationResponse {
 		Metadata: &allocation.AllocationResponse_GameServerMetadata{Labels: s.AllLabels(), Annotations: s.AllAnnotations()},
 		Counters: make(map[string]*allocation.AllocationResponse_CounterStatus, len(s.GetCounters())),
 		Lists:    make(map[string]*allocation.AllocationResponse_ListStatus, len(s.GetLists())),
+	}
+	if r.Repeat {
+		out.Metadata.Annotations[v1alpha1.AnnotationRepeat] = "true"
 	}
 	for _, p := range s.GetSpec().PublicPorts() {
 		out.Ports = append(out.Ports, &allocation.AllocationResponse_GameServerStatusPort{Name: p.Name, Port: p.Port})

@@ -85,6 +85,8 @@ func httpStatus(code codes.Code) int {
 		return http.StatusForbidden
 	case codes.ResourceExhausted:
 		return http.StatusTooManyRequests
+	case codes.FailedPrecondition: // the match of an idempotency key has ended
+		return http.StatusGone
 	case codes.Unimplemented:
 		return http.StatusNotImplemented
 	case codes.Unavailable:

@@ -119,9 +119,14 @@ func PodMetadata(s *agentpb.Server, inUse bool, template *v1alpha1.Metadata) (la
 	}
 	// It changes with each re-allocation, and would cost a write each time.
 	delete(status.Metadata.Annotations, v1alpha1.AnnotationLastAllocated)
+	var id map[string]string
+	if s.AllocationID() != "" {
+		id = map[string]string{v1alpha1.AnnotationAllocationID: s.AllocationID()}
+		status.Metadata.Annotations = replace(status.Metadata.Annotations, nil, id)
+	}
 	text, _ := json.Marshal(status) // strings and numbers always encode
 	if len(text) > maxPodStatus {
-		status.Metadata = v1alpha1.Metadata{}
+		status.Metadata = v1alpha1.Metadata{Annotations: id}
 		text, _ = json.Marshal(status)
 	}
 	labels = map[string]string{v1alpha1.LabelInUse: ""}

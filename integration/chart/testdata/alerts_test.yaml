@@ -101,3 +101,21 @@ tests:
       - {series: 'berth_agent_endings_total{reason="Migrated", former_state="Unknown"}', values: 0x4 _x3 12x2}
     promql_expr_test:
       - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="BerthMatchesLost"}', value: 1}]}
+
+  - name: one namespace fills its room for keys on one node
+    interval: 1m
+    input_series:
+      - {series: berth_leader, values: 1x10}
+      - {series: 'berth_agent_key_records{node="n1", game_namespace="busy"}', values: 0+10000x10}
+      - {series: 'berth_agent_key_records{node="n1", game_namespace="quiet"}', values: 10x10}
+      - {series: 'berth_agent_key_records_limit{node="n1", game_namespace="busy"}', values: 100000x10}
+      - {series: 'berth_agent_key_records_limit{node="n1", game_namespace="quiet"}', values: 100000x10}
+    alert_rule_test:
+      - {alertname: "BerthKeyRoomLow", eval_time: 7m, exp_alerts: []}
+      - alertname: "BerthKeyRoomLow"
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, game_namespace: busy}
+            exp_annotations:
+              summary: Namespace busy has used 80% of its room for idempotency keys on a node.
+              description: At the limit its new keys are refused. Look for a matchmaker that sends a new key with each retry, or add nodes.

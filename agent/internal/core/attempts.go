@@ -1,0 +1,122 @@
+package core
+
+import (
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"berth.dev/berth/agent/internal/idempotency"
+	"berth.dev/berth/agent/internal/servers"
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// Settle returns the server that an attempt was given, or else bars the attempt and refuses.
+func (c *Core) Settle(req *agentpb.SettleRequest) (*agentpb.ServerResponse, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	outcome := c.memory.Outcome(req.GetAttempt())
+	if outcome.GetRun() != "" {
+		return c.repeat(outcome)
+	}
+	switch claim, before, state := req.GetClaim(), req.GetKeys(), c.memory.State(); {
+	case claim != nil:
+		if outcome == nil && c.mayHaveForgotten(claim, req.GetNamespace(), now) {
+			return nil, c.forgotten(req.GetNamespace())
+		}
+	case before.GetJournal() != state.GetJournal() || req.GetJoin() && before.GetProcess() != state.GetProcess():
+		return nil, status.Errorf(codes.DataLoss, "the agent of node %s has restarted, and does not remember the attempt", c.cfg.Node)
+	default:
+		if r := c.allocatedBy(req.GetAttempt()); r != nil {
+			return c.repeat(&agentpb.Outcome{Run: r.server.GetSpec().GetRun(), Allocation: req.GetAttempt()})
+		}
+	}
+	if err := c.memory.Bar(req.GetAttempt(), req.GetClaim(), now); err != nil {
+		return nil, err
+	}
+	return barred(), nil
+}
+
+// Abandon ends an allocation that reached no caller. The game may have seen it, so the server is replaced, not reused.
+func (c *Core) Abandon(attempt string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	if r := c.allocatedBy(attempt); r != nil && !r.server.GetAllocation().GetShared() {
+		return c.change(r, now, func(s *agentpb.Server) {
+			servers.End(s, v1alpha1.Shutdown, v1alpha1.ReasonAbandoned, "the reply to its allocation never reached the caller", now)
+		})
+	}
+	return c.memory.Bar(attempt, nil, now)
+}
+
+// allocatedBy returns the run whose allocation an attempt began, or nil.
+func (c *Core) allocatedBy(attempt string) *run {
+	for _, r := range c.runs {
+		if r.server.GetAllocation().GetId() == attempt {
+			return r
+		}
+	}
+	return nil
+}
+
+func barred() *agentpb.ServerResponse {
+	return refusal(agentpb.RefusedBarred, "this attempt will never be committed")
+}
+
+// repeat answers an attempt that has an outcome. The end of its match is an error and not a refusal, since a refusal
+// would let the key try for another server.
+func (c *Core) repeat(outcome *agentpb.Outcome) (*agentpb.ServerResponse, error) {
+	if outcome.GetRun() == "" {
+		return barred(), nil
+	}
+	var s *agentpb.Server
+	if r := c.runs[outcome.GetRun()]; r != nil {
+		c.stillRuns(r) // puts an exit on the record before the kubelet reports it
+		s = r.server
+	}
+	if err := idempotency.CheckMatch(outcome, s); err != nil {
+		return nil, err
+	}
+	return &agentpb.ServerResponse{Server: s, Repeat: true}, nil
+}
+
+// mayHaveForgotten reports whether a lost journal may have held a claim's outcome.
+func (c *Core) mayHaveForgotten(claim *agentpb.Claim, namespace string, now time.Time) bool {
+	if claim.GetJournal() != 0 {
+		return claim.GetJournal() != c.memory.State().GetJournal()
+	}
+	// A claim from an earlier coordinator names no journal. A candidate that is Ready or in use by this journal's
+	// own word shows that its attempt is a new one.
+	r := c.runs[claim.GetRun()]
+	switch {
+	case !c.complete:
+		return true
+	case now.Sub(c.journalCreated) > agentpb.KeyLife+time.Minute:
+		return false
+	case r != nil && (r.server.Phase() == v1alpha1.Ready || r.server.Phase().InUse()):
+		return r.server.Predates(c.memory.State().GetJournal())
+	}
+	return c.hasEarlierMatch(namespace)
+}
+
+// forgotten answers for an attempt whose outcome went with the journal. It is never carried out again.
+// An id that was recalled from a GameServer proves nothing, since that may not have heard of a later match.
+func (c *Core) forgotten(namespace string) error {
+	if !c.complete || c.hasEarlierMatch(namespace) {
+		return status.Errorf(codes.Unavailable, "node %s lost its journal, and with it this attempt's outcome", c.cfg.Node)
+	}
+	return status.Errorf(codes.FailedPrecondition, "the allocation has ended: node %s rebooted or lost its journal, and no match from before goes on there", c.cfg.Node)
+}
+
+// hasEarlierMatch reports whether a namespace has a match that may have begun under a lost journal.
+func (c *Core) hasEarlierMatch(namespace string) bool {
+	for _, r := range c.runs {
+		if r.server.GetSpec().GetNamespace() == namespace && r.server.Predates(c.memory.State().GetJournal()) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,140 @@
+package core
+
+import (
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// request is for run "a". It has a key unless the key is empty.
+func (w *world) request(attempt, key string, join bool) *agentpb.AllocateRequest {
+	req := &agentpb.AllocateRequest{
+		Attempt: attempt, Namespace: "games", Run: "a", Selector: &agentpb.Selector{Allocated: join}, Labels: map[string]string{attempt: "applied"},
+	}
+	if key != "" {
+		req.Epoch, req.Claim = 1, &agentpb.Claim{Key: key, Attempt: attempt, Namespace: "games", Run: "a", Journal: w.memory.State().GetJournal()}
+	}
+	return req
+}
+
+// said is the gist of an answer.
+func said(reply *agentpb.ServerResponse, err error) string {
+	switch {
+	case err != nil:
+		return status.Code(err).String()
+	case reply.GetRefusal() != nil:
+		return reply.GetRefusal().GetReason()
+	case reply.GetRepeat():
+		return "repeat of " + reply.GetServer().AllocationID()
+	}
+	return reply.GetServer().AllocationID()
+}
+
+func (w *world) wantAnswer(req *agentpb.AllocateRequest, want string) {
+	w.t.Helper()
+	if got := said(w.Allocate(w.t.Context(), req)); got != want {
+		w.t.Fatalf("attempt %s got %q, want %q", req.GetAttempt(), got, want)
+	}
+}
+
+func TestARepeatIsMarkedAndNeverEntersAnotherMatch(t *testing.T) {
+	w := newWorld(t, 4)
+	w.start("a")
+	first, join, second := w.request("1", "A", false), w.request("j", "J", true), w.request("2", "B", false)
+	wantEnded := func(req *agentpb.AllocateRequest, why string) {
+		t.Helper()
+		if _, err := w.Allocate(t.Context(), req); status.Code(err) != codes.FailedPrecondition || !strings.Contains(err.Error(), why) {
+			t.Fatalf("attempt %s got %v, want a refusal that says %q", req.GetAttempt(), err, why)
+		}
+	}
+	w.wantAnswer(first, "1")
+	w.wantAnswer(join, "1")
+	w.restart()
+	w.connect()
+	w.wantAnswer(first, "repeat of 1")
+	w.wantAnswer(join, "repeat of 1")
+
+	w.check(Games{w.Core}.Ready("a"))
+	wantEnded(first, "was released")
+	w.wantAnswer(second, "2")
+	wantEnded(first, "was released")
+	wantEnded(join, "was released")
+	if got := w.server("a").AllAnnotations()[v1alpha1.AnnotationAllocationID]; got != "2" {
+		t.Errorf("the second match has the id %q", got)
+	}
+	w.check(Games{w.Core}.Shutdown("a"))
+	wantEnded(second, v1alpha1.ReasonSDKShutdown)
+	if got, ok := w.server("a").AllAnnotations()[v1alpha1.AnnotationAllocationID]; ok {
+		t.Errorf("the id %q outlives its match", got)
+	}
+	w.DropPod(w.truth["a"])
+	wantEnded(second, "gone")
+}
+
+func TestAKeyedJoinIsNotMadeAgainAfterALostJournal(t *testing.T) {
+	w := newWorld(t, 4)
+	w.start("a")
+	w.wantAnswer(w.request("1", "", false), "1")
+	join := w.request("j", "J", true)
+	w.wantAnswer(join, "1")
+	w.loseJournal()
+	w.connect()
+	w.wantAnswer(join, "Unavailable")
+	// The server is released, and its next match would suit the request.
+	_, err := w.Direct("a", &agentpb.Directives{Release: w.server("a").AllocationID()})
+	w.check(err)
+	w.wantAnswer(w.request("2", "", false), "2")
+	w.wantAnswer(join, "FailedPrecondition")
+}
+
+func TestSettleTellsOrBars(t *testing.T) {
+	w := newWorld(t, 4)
+	w.start("a")
+	before := w.Inspect().GetNode().GetKeys()
+	want := func(attempt string, join bool, want string) {
+		t.Helper()
+		if got := said(w.Settle(&agentpb.SettleRequest{Attempt: attempt, Namespace: "games", Keys: before, Join: join})); got != want {
+			t.Fatalf("attempt %s is settled as %q, want %q", attempt, got, want)
+		}
+	}
+	w.wantAnswer(w.request("1", "", false), "1")
+	w.wantAnswer(w.request("j", "", true), "1")
+	want("1", false, "repeat of 1")
+	want("j", true, "repeat of 1")
+	want("late", true, agentpb.RefusedBarred)
+	w.restart()
+	w.wantAnswer(w.request("late", "", true), agentpb.RefusedBarred)
+	want("1", false, "repeat of 1")
+	want("never", false, agentpb.RefusedBarred)
+	want("j", true, "DataLoss")
+	w.loseJournal()
+	want("1", false, "DataLoss")
+}
+
+func TestNoClaimOfAnEarlierTableIsCommittedAfterAHandover(t *testing.T) {
+	w := newWorld(t, 4)
+	w.start("a")
+	_, err := w.HandOver(&agentpb.HandOverRequest{Epoch: 2, Journal: w.memory.State().GetJournal()})
+	w.check(err)
+	if got := w.Inspect().GetNode().GetKeys().GetEpoch(); got != 2 {
+		t.Errorf("the node reports epoch %d", got)
+	}
+	req := w.request("1", "A", false)
+	w.wantAnswer(req, "Aborted")
+	req.Epoch = 2
+	w.wantAnswer(req, "1")
+}
+
+func TestARepeatIsRefusedAsSoonAsItsGameHasExited(t *testing.T) {
+	w := newWorld(t, 4)
+	w.start("a")
+	req := w.request("1", "A", false)
+	w.wantAnswer(req, "1")
+	w.dead["game-a"] = true
+	w.wantAnswer(req, "FailedPrecondition")
+}

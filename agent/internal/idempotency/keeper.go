@@ -1,0 +1,162 @@
+package idempotency
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"berth.dev/berth/agent/internal/journal"
+	"berth.dev/berth/api/agentpb"
+)
+
+// batchClaims keeps a batch far below gRPC's limit on a message, and its write short.
+const batchClaims = 500
+
+// checkJournal keeps an agent that has lost its journal from voting as if it still knew its earlier votes.
+func (m *Memory) checkJournal(expected int64) error {
+	if expected != m.state.GetJournal() {
+		return status.Errorf(codes.Aborted, "node %s has a new journal, and has yet to be given its idempotency keys again", m.node)
+	}
+	return nil
+}
+
+// Keep votes on a key, and returns the claims that stand. A key that is already held needs no room.
+func (m *Memory) Keep(req *agentpb.KeepRequest, now time.Time) (*agentpb.KeptClaim, error) {
+	if err := cmp.Or(m.checkJournal(req.GetJournal()), m.CheckEpoch(req.GetEpoch())); err != nil {
+		return nil, err
+	}
+	kept := &agentpb.KeptClaim{}
+	held := m.claims.get(req.GetKey(), kept)
+	switch {
+	case !kept.Vote(req, now):
+		return kept, nil
+	case kept.GetClaim() == nil:
+		if err := m.journal(journal.Entry{Kind: journal.Claims, Key: req.GetKey()}); err != nil {
+			return nil, err
+		}
+		m.claims.drop(req.GetKey())
+		return kept, nil
+	case !held:
+		if err := m.CheckRoom(kept.GetClaim().GetNamespace()); err != nil {
+			return nil, err
+		}
+	}
+	return kept, m.save(m.claims, req.GetKey(), kept)
+}
+
+// Arbitrate keeps a claim if its try is the latest, and returns the claim that stands.
+func (m *Memory) Arbitrate(claim *agentpb.Claim, now time.Time) (*agentpb.Claim, error) {
+	if err := m.CheckEpoch(0); err != nil {
+		return nil, err
+	}
+	standing := &agentpb.KeptClaim{}
+	if m.claims.get(claim.GetKey(), standing); claim.GetTry() <= standing.GetClaim().GetTry() {
+		return cmp.Or(standing.GetClaim(), &agentpb.Claim{}), nil
+	}
+	if err := m.CheckRoom(claim.GetNamespace()); err != nil {
+		return nil, err
+	}
+	return claim, m.save(m.claims, claim.GetKey(), &agentpb.KeptClaim{Expires: now.Add(agentpb.KeyLife).UnixNano(), Claim: claim})
+}
+
+// HandOver refuses every earlier epoch from now on, and returns the claims as they are at this moment.
+// Reading them needs no lock.
+func (m *Memory) HandOver(req *agentpb.HandOverRequest) (iter.Seq[*agentpb.KeptClaims], error) {
+	if err := cmp.Or(m.checkJournal(req.GetJournal()), m.CheckEpoch(req.GetEpoch())); err != nil {
+		return nil, err
+	}
+	if err := m.journal(m.claims.entry(epochKey, &agentpb.KeptClaim{Epoch: req.GetEpoch()})); err != nil {
+		return nil, err
+	}
+	m.state = &agentpb.KeyState{Journal: m.state.GetJournal(), Process: m.state.GetProcess(), Epoch: req.GetEpoch()}
+	claims := maps.Clone(m.claims.records)
+	var outcomes map[string]encoded
+	if req.GetCommitted() {
+		outcomes = maps.Clone(m.outcomes.records)
+	}
+	return batches(func(yield func(*agentpb.KeptClaim) bool) {
+		for _, e := range claims {
+			kept := &agentpb.KeptClaim{}
+			if proto.Unmarshal(e.value, kept) == nil && !yield(kept) {
+				return
+			}
+		}
+		for attempt, e := range outcomes {
+			if kept := m.claimOf(attempt, e, req.GetJournal()); kept != nil && !yield(kept) {
+				return
+			}
+		}
+	}), nil
+}
+
+// claimOf returns the claim that led to an outcome, or nil if it had no key or got no server.
+func (m *Memory) claimOf(attempt string, e encoded, journalID int64) *agentpb.KeptClaim {
+	outcome := &agentpb.Outcome{}
+	if proto.Unmarshal(e.value, outcome) != nil || outcome.GetRun() == "" || outcome.GetClaim().GetKey() == "" {
+		return nil
+	}
+	claim := outcome.GetClaim()
+	claim.Attempt, claim.Node, claim.Run, claim.Journal = attempt, m.node, outcome.GetRun(), journalID
+	return &agentpb.KeptClaim{Expires: outcome.GetExpires() - int64(outcomeLife-agentpb.KeyLife), Claim: claim}
+}
+
+func batches(all iter.Seq[*agentpb.KeptClaim]) iter.Seq[*agentpb.KeptClaims] {
+	return func(yield func(*agentpb.KeptClaims) bool) {
+		var batch []*agentpb.KeptClaim
+		flush := func() bool {
+			full := &agentpb.KeptClaims{Kept: batch, Now: time.Now().UnixNano()}
+			batch = nil
+			return yield(full)
+		}
+		for kept := range all {
+			if batch = append(batch, kept); len(batch) == batchClaims && !flush() {
+				return
+			}
+		}
+		if len(batch) > 0 {
+			flush()
+		}
+	}
+}
+
+// TakeOver adds other keepers' claims. It needs no room, since dropping one could give its key a second server.
+func (m *Memory) TakeOver(req *agentpb.TakeOverRequest, now time.Time) error {
+	if err := m.checkJournal(req.GetJournal()); err != nil {
+		return err
+	}
+	skew := now.Sub(time.Unix(0, req.GetClaims().GetNow()))
+	changed := map[string]*agentpb.KeptClaim{}
+	for _, other := range req.GetClaims().GetKept() {
+		key := other.GetClaim().GetKey()
+		if key == "" || key == epochKey {
+			return status.Error(codes.InvalidArgument, "a claim has no valid key")
+		}
+		kept := changed[key]
+		if kept == nil {
+			kept = &agentpb.KeptClaim{}
+			m.claims.get(key, kept)
+		}
+		if kept.Merge(other, skew) {
+			changed[key] = kept
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	entries := make([]journal.Entry, 0, len(changed))
+	for key, kept := range changed {
+		entries = append(entries, m.claims.entry(key, kept))
+	}
+	if err := m.journal(entries...); err != nil {
+		return err
+	}
+	for _, e := range entries {
+		m.claims.put(e, changed[e.Key])
+	}
+	return nil
+}

@@ -1,0 +1,189 @@
+package idempotency
+
+import (
+	"context"
+	"io"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/agenttest"
+	"berth.dev/berth/coordinator/internal/fleet"
+)
+
+// network joins coordinators to agents in memory, and loses, delays and duplicates what they send.
+type network struct {
+	agents   map[string]*agenttest.Agent
+	inFlight sync.WaitGroup
+
+	mu     sync.Mutex
+	random *rand.Rand
+	faulty bool
+	joined map[string]bool
+	old    map[string]bool         // agents that cannot be keepers yet
+	cut    map[[2]string]time.Time // since when, by coordinator and node
+}
+
+func newNetwork(seed uint64, ready int, nodes ...string) *network {
+	n := &network{
+		agents: map[string]*agenttest.Agent{}, random: rand.New(rand.NewPCG(seed, 0)),
+		joined: map[string]bool{}, old: map[string]bool{}, cut: map[[2]string]time.Time{},
+	}
+	for _, name := range nodes {
+		n.agents[name], n.joined[name] = agenttest.New(name, ready), true
+	}
+	return n
+}
+
+func (n *network) locked(do func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	do()
+}
+
+func (n *network) roll(sides int) (got int) {
+	n.locked(func() { got = n.random.IntN(sides) })
+	return got
+}
+
+func (n *network) upTo(limit time.Duration) time.Duration { return time.Duration(n.roll(int(limit))) }
+
+// hop lets one message travel, and reports whether it arrives.
+func (n *network) hop(from, to string) bool {
+	var faulty, cut bool
+	n.locked(func() { _, cut = n.cut[[2]string{from, to}]; faulty = n.faulty })
+	time.Sleep(n.upTo(2 * time.Millisecond))
+	if faulty && n.roll(12) == 0 {
+		time.Sleep(n.upTo(3 * time.Second))
+	}
+	return !cut && (!faulty || n.roll(16) != 0)
+}
+
+func call[Q proto.Message, A any](ctx context.Context, l link, req Q, serve func(context.Context, Q) (A, error)) (A, error) {
+	type answer struct {
+		reply A
+		err   error
+	}
+	answers, copies := make(chan answer, 2), 1+l.roll(8)/7
+	req = proto.CloneOf(req)
+	for range copies {
+		l.inFlight.Go(func() {
+			if !l.hop(l.name, l.node) {
+				return
+			}
+			if reply, err := serve(context.Background(), req); l.hop(l.name, l.node) {
+				answers <- answer{reply, err}
+			}
+		})
+	}
+	select {
+	case a := <-answers:
+		return a.reply, a.err
+	case <-ctx.Done():
+		var none A
+		return none, status.Error(codes.DeadlineExceeded, "timed out")
+	}
+}
+
+// link is a client of one agent.
+type link struct {
+	agentpb.AgentClient
+	replica
+	node string
+}
+
+func (l link) Allocate(ctx context.Context, req *agentpb.AllocateRequest, _ ...grpc.CallOption) (*agentpb.ServerResponse, error) {
+	return call(ctx, l, req, l.agents[l.node].Allocate)
+}
+
+func (l link) Settle(ctx context.Context, req *agentpb.SettleRequest, _ ...grpc.CallOption) (*agentpb.ServerResponse, error) {
+	return call(ctx, l, req, l.agents[l.node].Settle)
+}
+
+func (l link) Keep(ctx context.Context, req *agentpb.KeepRequest, _ ...grpc.CallOption) (*agentpb.KeptClaim, error) {
+	return call(ctx, l, req, l.agents[l.node].Keep)
+}
+
+func (l link) Arbitrate(ctx context.Context, req *agentpb.Claim, _ ...grpc.CallOption) (*agentpb.Claim, error) {
+	return call(ctx, l, req, l.agents[l.node].Arbitrate)
+}
+
+func (l link) TakeOver(ctx context.Context, req *agentpb.TakeOverRequest, _ ...grpc.CallOption) (*agentpb.TakeOverResponse, error) {
+	return call(ctx, l, req, l.agents[l.node].TakeOver)
+}
+
+func (l link) HandOver(ctx context.Context, req *agentpb.HandOverRequest, _ ...grpc.CallOption) (grpc.ServerStreamingClient[agentpb.KeptClaims], error) {
+	batch, err := call(ctx, l, req, func(_ context.Context, req *agentpb.HandOverRequest) (*agentpb.KeptClaims, error) {
+		return l.agents[l.node].Seal(req)
+	})
+	return &oneBatch{batch: batch}, err
+}
+
+type oneBatch struct {
+	grpc.ClientStream
+	batch *agentpb.KeptClaims
+}
+
+func (s *oneBatch) Recv() (batch *agentpb.KeptClaims, err error) {
+	if batch, s.batch = s.batch, nil; batch == nil {
+		return nil, io.EOF
+	}
+	return batch, nil
+}
+
+// replica is one coordinator's Fleet. Like the real one, it takes three seconds to notice silence.
+type replica struct {
+	*network
+	name string
+}
+
+func (r replica) Node(name string) (node fleet.Node, ok bool) {
+	r.locked(func() {
+		if ok = r.joined[name]; !ok {
+			return
+		}
+		since, cut := r.cut[[2]string{r.name, name}]
+		node = fleet.Node{Name: name, Live: !cut || time.Since(since) < 3*time.Second, Heard: time.Now(), State: &agentpb.NodeState{}}
+		if !r.old[name] {
+			node.State.Keys = r.agents[name].Keys()
+		}
+	})
+	return node, ok
+}
+
+func (r replica) Nodes() (all []fleet.Node) {
+	for name := range r.agents {
+		if node, ok := r.Node(name); ok {
+			all = append(all, node)
+		}
+	}
+	return all
+}
+
+func (r replica) Deleted(string) bool { return false }
+
+func (r replica) Client(node string) (agentpb.AgentClient, error) {
+	return link{replica: r, node: node}, nil
+}
+
+func (r replica) ServersOn(node string) []*agentpb.Server {
+	return r.agents[node].In(v1alpha1.Allocated)
+}
+
+func (r replica) Server(node, run string) (*agentpb.Server, fleet.Node, bool) {
+	for _, s := range r.ServersOn(node) {
+		if s.GetSpec().GetRun() == run {
+			return s, fleet.Node{}, true
+		}
+	}
+	return nil, fleet.Node{}, false
+}
+
+func (r replica) Claimed(string) (*agentpb.Server, fleet.Node, bool) { return nil, fleet.Node{}, false }

@@ -1,0 +1,162 @@
+package idempotency
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"berth.dev/berth/api/agentpb"
+)
+
+const (
+	// replaceAfter lets an agent restart without a handover. The other keepers do its work meanwhile.
+	replaceAfter = 30 * time.Second
+	// replaceOneOfTwoAfter is short, because two keepers decide nothing without each other.
+	replaceOneOfTwoAfter = 2 * time.Second
+	// unknownFor covers a Node that was deleted before this replica started, and one that has no agent, without
+	// trusting a view that is still filling.
+	unknownFor = 10 * time.Second
+)
+
+// agent is what the leader knows of one node.
+type agent struct {
+	// keys is nil unless the agent is live, can write its journal, and is recent enough to be a keeper.
+	keys *agentpb.KeyState
+	live bool
+	// exists says that the Node does, and heard that its agent has ever reported to this replica.
+	exists, heard, deleted bool
+	// absent is for how long the leader has seen it without keys.
+	absent time.Duration
+}
+
+// view has every known Node, and every node that the table names.
+type view map[string]agent
+
+func (v view) intact(k Keeper) bool {
+	return k.Journal != 0 && v[k.Node].keys.GetJournal() == k.Journal
+}
+
+// able lists the agents that can be keepers, by name.
+func (v view) able() (all []Keeper) {
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		if keys := v[name].keys; keys != nil {
+			all = append(all, Keeper{name, keys.GetJournal()})
+		}
+	}
+	return all
+}
+
+func (v view) epoch() (highest uint64) {
+	for _, a := range v {
+		highest = max(highest, a.keys.GetEpoch())
+	}
+	return highest
+}
+
+// handover is a change of keepers.
+type handover struct {
+	// during is stored before the claims move, and after once they have.
+	during, after *Table
+	// All but spare of the sources must hand over their claims.
+	sources []Keeper
+	spare   int
+	// rebuild is set if the keepers' own claims are not enough. Every agent is then a source, of what it has committed too.
+	rebuild bool
+}
+
+// plan returns the handover that a table needs, or nil if it needs none or must wait.
+func plan(t *Table, v view, now time.Time) *handover {
+	from := t.Keepers
+	// Arbiters, and the keepers of a table that agents have left behind, as one from a backup, may not vote.
+	if t.Epoch == 0 || v.epoch() > t.Epoch {
+		from = nil
+		for _, k := range t.Keepers {
+			from = append(from, Keeper{Node: k.Node})
+		}
+		for _, a := range t.Arbiters {
+			if !slices.Contains(from, Keeper{Node: a.Node}) {
+				from = append(from, Keeper{Node: a.Node})
+			}
+		}
+	}
+	intact := slices.DeleteFunc(slices.Clone(from), func(k Keeper) bool { return !v.intact(k) })
+	next := slices.Clone(intact)
+	for _, k := range v.able() {
+		if len(next) < maxKeepers && !slices.Contains(next, k) {
+			next = append(next, k)
+		}
+	}
+	// With no agent at all, it is likelier that we are cut off than that every one is.
+	if len(next) == 0 || t.Next == nil && !due(from, len(next) > len(intact), v) {
+		return nil
+	}
+
+	h := &handover{during: &Table{Epoch: max(t.Epoch, v.epoch()) + 1, Keepers: from, Next: next, Lost: t.Lost}}
+	if slices.Equal(t.Keepers, from) && slices.Equal(t.Next, next) && v.epoch() <= t.Epoch {
+		h.during.Epoch = t.Epoch // the same handover is tried again
+	}
+	h.after = &Table{Epoch: h.during.Epoch, Keepers: next}
+	if t.Lost != nil && now.Before(t.Lost.Until) {
+		h.after.Lost = t.Lost
+	}
+	if missing := len(from) - len(intact); len(intact) > 0 && missing <= spare(from) {
+		h.sources, h.spare = intact, spare(from)-missing
+		return h
+	}
+	if !canRebuild(from, v) {
+		return nil
+	}
+	h.sources, h.rebuild = v.able(), true
+	if slices.ContainsFunc(from, func(k Keeper) bool { return k.Journal != 0 }) {
+		h.after.Lost = cmp.Or(lossAmong(h.sources, now), h.after.Lost)
+	}
+	return h
+}
+
+// lossAmong names the agents whose journals are too young to hold the outcome of every live key.
+func lossAmong(agents []Keeper, now time.Time) *Loss {
+	var nodes []string
+	for _, k := range agents {
+		if now.Sub(time.Unix(0, k.Journal)) < agentpb.KeyLife {
+			nodes = append(nodes, k.Node)
+		}
+	}
+	if nodes == nil {
+		return nil
+	}
+	return &Loss{Nodes: nodes, Until: now.Add(agentpb.KeyLife).UTC()}
+}
+
+// due reports whether the keepers should change. newcomer says that an agent could join them.
+func due(keepers []Keeper, newcomer bool, v view) bool {
+	patience := replaceAfter
+	if len(keepers) == 2 {
+		patience = replaceOneOfTwoAfter
+	}
+	return newcomer && len(keepers) < maxKeepers || slices.ContainsFunc(keepers, func(k Keeper) bool {
+		a := v[k.Node]
+		return !v.intact(k) && (a.keys != nil || a.deleted || a.absent > patience)
+	})
+}
+
+// canRebuild reports whether every node that may know of a live key can be asked, or never will be.
+func canRebuild(from []Keeper, v view) bool {
+	firstTable := len(from) == 0 && v.epoch() == 0
+	for name, a := range v {
+		keeper := slices.ContainsFunc(from, func(k Keeper) bool { return k.Node == name })
+		switch {
+		case a.keys != nil, a.deleted:
+		case a.live:
+			return false
+		case firstTable:
+		case a.exists && (a.heard || keeper):
+			if a.absent <= agentpb.KeyLife {
+				return false
+			}
+		case a.absent <= unknownFor:
+			return false
+		}
+	}
+	return true
+}

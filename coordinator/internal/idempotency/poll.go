@@ -1,0 +1,113 @@
+package idempotency
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"google.golang.org/grpc/status"
+
+	"berth.dev/berth/api/agentpb"
+)
+
+// vote is one keeper's answer.
+type vote struct {
+	keeper Keeper
+	claims []*agentpb.Claim
+	err    error
+}
+
+// poll offers the proposal to all of the key's keepers at once, and returns as soon as a majority has answered, so
+// that a dead keeper costs no time. held is every claim that those hold, and chosen is the one that has a majority.
+func (r *resolution) poll(ctx context.Context, table *Table) (chosen *agentpb.Claim, held []*agentpb.Claim, err error) {
+	groups := table.groups(r.Key)
+	var keepers []Keeper
+	for _, k := range slices.Concat(groups...) {
+		if !slices.Contains(keepers, k) {
+			keepers = append(keepers, k)
+		}
+	}
+	answers := make(chan vote, len(keepers))
+	for _, k := range keepers {
+		req := &agentpb.KeepRequest{Key: r.Key, Claim: r.proposal, Barred: slices.Clip(r.barred), Epoch: table.Epoch, Journal: k.Journal}
+		go func() { answers <- r.ask(k, req) }()
+	}
+
+	var votes []vote
+	var failed []Keeper
+	for !everyGroup(groups, func(k Keeper) bool { return voteOf(votes, k) != nil }) {
+		select {
+		case <-ctx.Done():
+			return nil, nil, status.FromContextError(ctx.Err()).Err()
+		case v := <-answers:
+			if v.err == nil {
+				votes = append(votes, v)
+				continue
+			}
+			if failed = append(failed, v.keeper); !errors.Is(err, errChanging) {
+				err = keeperFailed(v.keeper.Node, v.err)
+			}
+			if !everyGroup(groups, func(k Keeper) bool { return !slices.Contains(failed, k) }) {
+				return nil, nil, err
+			}
+		}
+	}
+	chosen, held = tally(groups, votes)
+	return chosen, held, nil
+}
+
+// ask outlasts the poll, so that the slowest keeper gets its copy too.
+func (r *resolution) ask(k Keeper, req *agentpb.KeepRequest) vote {
+	client, err := liveClient(r.Fleet, k.Node)
+	if err != nil {
+		return vote{keeper: k, err: err}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), r.Timeout)
+	defer cancel()
+	kept, err := client.Keep(ctx, req)
+	return vote{k, kept.Claims(), err}
+}
+
+func tally(groups [][]Keeper, votes []vote) (chosen *agentpb.Claim, held []*agentpb.Claim) {
+	for _, v := range votes {
+		for _, claim := range v.claims {
+			if !slices.ContainsFunc(held, func(c *agentpb.Claim) bool { return c.GetAttempt() == claim.GetAttempt() }) {
+				held = append(held, claim)
+			}
+		}
+	}
+	for _, claim := range held {
+		if everyGroup(groups, func(k Keeper) bool {
+			v := voteOf(votes, k)
+			return v != nil && len(v.claims) == 1 && v.claims[0].GetAttempt() == claim.GetAttempt()
+		}) {
+			return claim, held
+		}
+	}
+	return nil, held
+}
+
+func voteOf(votes []vote, k Keeper) *vote {
+	for i := range votes {
+		if votes[i].keeper == k {
+			return &votes[i]
+		}
+	}
+	return nil
+}
+
+// everyGroup reports whether something holds for a majority of each group.
+func everyGroup(groups [][]Keeper, holds func(Keeper) bool) bool {
+	for _, group := range groups {
+		n := 0
+		for _, k := range group {
+			if holds(k) {
+				n++
+			}
+		}
+		if n < majority(len(group)) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,284 @@
+package idempotency
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/coordinator/internal/fleet"
+)
+
+const (
+	// freshFor is how long another request helps a claim on. An older one is settled, so that no claim is copied
+	// until it outlives its outcome. A wrong clock costs rounds, and nothing else.
+	freshFor = 10 * time.Second
+	// A request waits for a table that is changing, but not long: its caller can retry as well.
+	tableWait, tablePoll = 2 * time.Second, 20 * time.Millisecond
+	// maxRounds ends a request whose rivals keep barring its attempts.
+	maxRounds = 32
+)
+
+var (
+	errReused = status.Error(codes.InvalidArgument,
+		"Idempotency-Key: this key was used for a different request within the last ten minutes: repeat that request unchanged, or use a new key")
+	errChanging = status.Error(codes.Unavailable, "the agents that keep idempotency keys are being chosen: retry with the same key")
+	errSilent   = errors.New("it is silent")
+)
+
+// Fleet is the part of fleet.Fleet that this package reads.
+type Fleet interface {
+	Nodes() []fleet.Node
+	Node(name string) (fleet.Node, bool)
+	Deleted(node string) bool
+	Client(node string) (agentpb.AgentClient, error)
+	Server(node, run string) (*agentpb.Server, fleet.Node, bool)
+	ServersOn(node string) []*agentpb.Server
+	Claimed(key string) (*agentpb.Server, fleet.Node, bool)
+}
+
+// Attempts is the allocator's side of one request.
+type Attempts interface {
+	// Propose returns a claim with a new attempt, and its node, selector and run, or nil if no candidate is left.
+	Propose(ctx context.Context) (*agentpb.Claim, error)
+	// Commit sends the request to the node of a claim, which may be another request's.
+	Commit(client agentpb.AgentClient, claim *agentpb.Claim, epoch uint64) (*agentpb.ServerResponse, error)
+}
+
+// Request is one allocation request that has a key.
+type Request struct {
+	// Key and Fingerprint are hashes: of the namespace and the caller's key, and of what the caller asks for.
+	Namespace, Key, Fingerprint string
+
+	Attempts Attempts
+	Fleet    Fleet
+	Tables   Tables
+	// Timeout is the longest wait for an agent.
+	Timeout time.Duration
+}
+
+// Grant is the server that a key has.
+type Grant struct {
+	Node   string
+	Server *agentpb.Server
+	// Repeat says that an earlier request got it.
+	Repeat bool
+}
+
+// resolution is one request's progress.
+type resolution struct {
+	Request
+	proposal *agentpb.Claim // what is offered to keepers that hold nothing
+	own      string         // the latest attempt that this request proposed
+	barred   []string
+	rounds   int
+}
+
+// Resolve returns the key's server, committing one if it has none. It returns neither grant nor error if the key has
+// none and no candidate is left. Its errors are gRPC statuses: InvalidArgument if the key belongs to another request,
+// FailedPrecondition if its match has ended, Unavailable if a retry may succeed, and those of ctx.
+func Resolve(ctx context.Context, req Request) (*Grant, error) {
+	r := &resolution{Request: req}
+	for waited := time.Duration(0); ; waited += tablePoll {
+		var grant *Grant
+		err := errChanging
+		if table := r.Tables.Table(); len(table.Arbiters) > 0 {
+			grant, err = r.askArbiters(ctx, table.Arbiters)
+		} else if len(table.Keepers) > 0 {
+			grant, err = r.askKeepers(ctx, table)
+		}
+		if err != nil && ctx.Err() != nil {
+			return nil, status.FromContextError(ctx.Err()).Err()
+		}
+		if !errors.Is(err, errChanging) || waited >= tableWait {
+			return grant, err
+		}
+		time.Sleep(tablePoll)
+	}
+}
+
+func (r *resolution) askKeepers(ctx context.Context, table *Table) (grant *Grant, err error) {
+	lost := r.mayBeLost(table.Lost)
+	for ; r.rounds < maxRounds; r.rounds++ {
+		if lost != nil {
+			r.proposal = nil
+		} else if r.proposal == nil || slices.Contains(r.barred, r.proposal.GetAttempt()) {
+			if r.proposal, err = r.propose(ctx); err != nil {
+				return nil, err
+			}
+		}
+		chosen, held, err := r.poll(ctx, table)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(held) == 0:
+			return nil, lost
+		case lost != nil: // a claim from after the loss says nothing of the time before, so none is committed
+			grant, err = r.settle(ctx, held...)
+		case chosen == nil:
+			grant, err = r.breakTie(ctx, held)
+		case !r.fresh(chosen):
+			grant, err = r.settle(ctx, chosen)
+		case chosen.GetFingerprint() != r.Fingerprint:
+			return nil, errReused
+		default:
+			grant, err = r.commit(chosen, table.Epoch)
+		}
+		if grant != nil || err != nil {
+			return grant, err
+		}
+	}
+	return nil, status.Errorf(codes.Unavailable, "no attempt for this idempotency key succeeded in %d rounds: retry with the same key", maxRounds)
+}
+
+// mayBeLost fails while the namespace has a match whose key may have gone with a journal. A key that the keepers do
+// not know could be that one.
+func (r *resolution) mayBeLost(loss *Loss) error {
+	if loss == nil || time.Now().After(loss.Until) {
+		return nil
+	}
+	for _, name := range loss.Nodes {
+		node, _ := r.Fleet.Node(name)
+		for _, s := range r.Fleet.ServersOn(name) {
+			if s.GetSpec().GetNamespace() == r.Namespace && s.Predates(node.State.GetKeys().GetJournal()) {
+				return status.Errorf(codes.Unavailable, "every record of some idempotency keys was lost with the journal of node %s, so this key may "+
+					"already have game server %s: new keys in this namespace wait until such servers end or are released, or until %s",
+					name, s.Key(), loss.Until.UTC().Format(time.RFC3339))
+			}
+		}
+	}
+	return nil
+}
+
+func (r *resolution) propose(ctx context.Context) (*agentpb.Claim, error) {
+	claim, err := r.Attempts.Propose(ctx)
+	if claim == nil {
+		return nil, err
+	}
+	node, _ := r.Fleet.Node(claim.GetNode())
+	claim.Namespace, claim.Key, claim.Fingerprint = r.Namespace, r.Key, r.Fingerprint
+	claim.Journal, claim.At = node.State.GetKeys().GetJournal(), time.Now().UnixNano()
+	r.own = claim.GetAttempt()
+	return claim, nil
+}
+
+func (r *resolution) fresh(claim *agentpb.Claim) bool {
+	return claim.GetAttempt() == r.own || time.Since(time.Unix(0, claim.GetAt())).Abs() < freshFor
+}
+
+// breakTie settles all the claims but one, which it offers to the keepers next. Rival requests spare the
+// same one, so they do not bar each other for ever.
+func (r *resolution) breakTie(ctx context.Context, held []*agentpb.Claim) (*Grant, error) {
+	slices.SortFunc(held, func(a, b *agentpb.Claim) int { return cmp.Compare(a.GetAttempt(), b.GetAttempt()) })
+	i := slices.IndexFunc(held, r.fresh)
+	if i < 0 {
+		return r.settle(ctx, held...)
+	}
+	r.proposal = held[i]
+	grant, err := r.settle(ctx, slices.Delete(held, i, i+1)...)
+	if err != nil && r.proposal.GetAttempt() != r.own {
+		// What stands in the way may be a stray claim, and the spared one may have its server already.
+		if found, _ := r.settle(ctx, r.proposal); found != nil {
+			return found, nil
+		}
+	}
+	if grant == nil && err == nil && r.rounds > 2 {
+		time.Sleep(rand.N(time.Duration(r.rounds) * time.Millisecond))
+	}
+	return grant, err
+}
+
+// settle asks each claim's node for its server, which bars the attempts that have none.
+func (r *resolution) settle(ctx context.Context, claims ...*agentpb.Claim) (*Grant, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	replies, errs := make([]*agentpb.ServerResponse, len(claims)), make([]error, len(claims))
+	var calls sync.WaitGroup
+	for i, claim := range claims {
+		calls.Go(func() {
+			var client agentpb.AgentClient
+			if client, errs[i] = liveClient(r.Fleet, claim.GetNode()); errs[i] == nil {
+				replies[i], errs[i] = client.Settle(ctx, &agentpb.SettleRequest{Attempt: claim.GetAttempt(), Namespace: r.Namespace, Claim: claim})
+			}
+			if replies[i].GetServer() != nil {
+				cancel() // no other can have one
+			}
+		})
+	}
+	calls.Wait()
+	var failure error
+	for i, claim := range claims {
+		grant, err := r.outcome(claim, replies[i], errs[i])
+		if grant != nil {
+			return grant, nil
+		}
+		// An answer that is final outranks one that asks for a retry.
+		if failure == nil || err != nil && status.Code(err) != codes.Unavailable {
+			failure = err
+		}
+	}
+	return nil, failure
+}
+
+func (r *resolution) commit(claim *agentpb.Claim, epoch uint64) (*Grant, error) {
+	client, err := liveClient(r.Fleet, claim.GetNode())
+	var reply *agentpb.ServerResponse
+	if err == nil {
+		reply, err = r.Attempts.Commit(client, claim, epoch)
+	}
+	return r.outcome(claim, reply, err)
+}
+
+// outcome reads what a claim's node has said. It returns neither grant nor error if the attempt is barred.
+func (r *resolution) outcome(claim *agentpb.Claim, reply *agentpb.ServerResponse, err error) (*Grant, error) {
+	node, code := claim.GetNode(), status.Code(err)
+	switch {
+	case err == nil && (reply.GetRefusal() != nil || reply.GetServer() == nil):
+		r.barred = append(r.barred, claim.GetAttempt())
+		return nil, nil
+	case claim.GetFingerprint() != r.Fingerprint:
+		return nil, errReused
+	case err == nil:
+		return &Grant{Node: node, Server: reply.GetServer(), Repeat: reply.GetRepeat()}, nil
+	case code == codes.FailedPrecondition:
+		return nil, ended(status.Convert(err).Message())
+	case r.Fleet.Deleted(node):
+		return nil, ended("the allocation has ended: node " + node + " was deleted")
+	}
+	return nil, agentFailed("may have allocated a server for this idempotency key", node, err)
+}
+
+func liveClient(f Fleet, node string) (agentpb.AgentClient, error) {
+	if n, _ := f.Node(node); !n.Live {
+		return nil, errSilent
+	}
+	return f.Client(node)
+}
+
+func ended(why string) error {
+	return status.Errorf(codes.FailedPrecondition, "Idempotency-Key: %s: use a new key for a new match", why)
+}
+
+func keeperFailed(node string, err error) error {
+	return agentFailed("keeps this idempotency key", node, err)
+}
+
+// agentFailed turns an agent's error into the caller's. A full room is not passed on as ResourceExhausted, which
+// tells a caller that no server is free.
+func agentFailed(role, node string, err error) error {
+	switch s := status.Convert(err); s.Code() {
+	case codes.Aborted:
+		return errChanging
+	case codes.ResourceExhausted:
+		return status.Errorf(codes.Unavailable, "%s: retry later with the same key", s.Message())
+	default:
+		return status.Errorf(codes.Unavailable, "the agent of node %s %s, and gave no answer (%s): retry with the same key", node, role, s.Message())
+	}
+}
