@@ -69,6 +69,12 @@ func New(cfg Config) (*Coordinator, error) {
 	config := rest.CopyConfig(cfg.Kubernetes)
 	// The controllers bound their own concurrency, and the API server's fairness does the rest.
 	config.UserAgent, config.QPS, config.ContentType = "berth-coordinator", -1, runtime.ContentTypeProtobuf
+	registry := health.NewRegistry()
+	election, err := newElection(cfg, config, registry)
+	if err != nil {
+		return nil, err
+	}
+	config.Wrap(election.GuardWrites)
 	kube, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -79,7 +85,7 @@ func New(cfg Config) (*Coordinator, error) {
 	}
 
 	log := cfg.Log
-	c := &Coordinator{cfg: cfg, settings: s, registry: health.NewRegistry(), cluster: store.New(kube, berth), informed: make(chan struct{})}
+	c := &Coordinator{cfg: cfg, settings: s, registry: registry, election: election, cluster: store.New(kube, berth), informed: make(chan struct{})}
 	cfg.keys.Namespace, cfg.keys.WebhookConfig = cfg.Namespace, cfg.WebhookConfig
 	if c.keeper, err = keys.New(cfg.keys, kube, &c.credentials, log); err != nil {
 		return nil, err
@@ -101,7 +107,6 @@ func New(cfg Config) (*Coordinator, error) {
 		Relay:        podspec.Relay{Image: cfg.RelayImage, PullPolicy: corev1.PullPolicy(cfg.RelayPullPolicy), StateDir: cfg.AgentStateDir, AgentPort: cfg.AgentMetricsPort},
 		EnsureBudget: (&drain.Budgets{Client: kube, ClusterRole: cfg.ClusterRole}).Ensure,
 	})
-	c.election = &leader.Election{Client: kube, Namespace: cfg.Namespace, Identity: cfg.PodName, Log: log}
 	c.registry.MustRegister(c.mesh.Collectors()...)
 	c.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "berth_leader", Help: "1 on the replica that runs the controllers."}, func() float64 {
 		if c.election.Leading() {
@@ -110,6 +115,23 @@ func New(cfg Config) (*Coordinator, error) {
 		return 0
 	}))
 	return c, nil
+}
+
+// newElection gives the election clients of its own, since it must write outside any term.
+func newElection(cfg Config, config *rest.Config, registerer prometheus.Registerer) (*leader.Election, error) {
+	kube, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	election := leader.Config{
+		Leases: kube.CoordinationV1().Leases(cfg.Namespace), Namespace: cfg.Namespace, Identity: cfg.PodName, Registerer: registerer, Log: cfg.Log,
+	}
+	if cfg.ClusterRole != "" { // which only the chart sets, and the fence is made of the chart's roles
+		if election.Fence, err = leader.NewRoleFence(config, cfg.Namespace); err != nil {
+			return nil, err
+		}
+	}
+	return leader.New(election), nil
 }
 
 // seeds lists where each node's agent should be: at the node's first internal address, which is its pods' hostIP.
@@ -133,6 +155,9 @@ func (c *Coordinator) lead(ctx context.Context) {
 	group.Go(func() { _ = c.keeper.Maintain(ctx) })
 	select {
 	case <-c.informed:
+		told := make(chan struct{})
+		group.Go(func() { c.fleet.Announce(ctx, told) })
+		<-told
 		group.Go(func() { _ = c.keyTable.Maintain(ctx) })
 		c.controller.Run(ctx)
 	case <-ctx.Done():

@@ -16,6 +16,7 @@ import (
 
 	"berth.dev/berth/agent/internal/core"
 	"berth.dev/berth/agent/internal/debug"
+	"berth.dev/berth/agent/internal/fence"
 	gamehealth "berth.dev/berth/agent/internal/health"
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/kube"
@@ -87,6 +88,11 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	registry.MustRegister(d.mesh.Collectors()...)
+	readLease, err := fence.InOwnNamespace(cfg.Kubernetes)
+	if err != nil {
+		return err
+	}
+	leader := fence.New(readLease, registry, log)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { d.keys.WatchDir(ctx, cfg.KeysDir, log); return nil })
@@ -95,7 +101,7 @@ func Run(ctx context.Context, cfg Config) error {
 	group.Go(func() error { return kube.Watch(ctx, cfg.Kubernetes, cfg.Core.Node, d.core) })
 	group.Go(func() error { return d.mesh.Run(ctx) })
 	group.Go(func() error { return d.gossip(ctx) })
-	group.Go(func() error { return rpc.Serve(ctx, listeners[0], d.keys.AgentServer(), d.core, d.inspect) })
+	group.Go(func() error { return rpc.Serve(ctx, listeners[0], d.keys.AgentServer(), d.core, leader, d.inspect) })
 	group.Go(func() error {
 		return health.Serve(ctx, listeners[1], sockets.Beside(health.Handler(registry, d.core.Alive, d.ready)))
 	})

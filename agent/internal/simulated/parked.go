@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/agent/internal/core"
+	"berth.dev/berth/agent/internal/fence"
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/rpc"
 	"berth.dev/berth/api/agentpb"
@@ -42,7 +43,8 @@ func startParked(ctx context.Context, group *errgroup.Group, nodes []*node, keys
 		if err != nil {
 			return err
 		}
-		group.Go(func() error { return rpc.Serve(ctx, slowListener{listener}, keys.AgentServer(), c, c.Inspect) })
+		leader := fence.New(nil, nil, n.log)
+		group.Go(func() error { return rpc.Serve(ctx, slowListener{listener}, keys.AgentServer(), c, leader, c.Inspect) })
 		group.Go(func() error {
 			for {
 				select {

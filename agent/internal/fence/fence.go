@@ -1,0 +1,156 @@
+// Package fence lets only the present leader command an agent.
+//
+// A command carries its leader's term. One of the term that the agent follows runs at once. Any other makes the agent
+// read the Lease, which has the last word. So the agent stores nothing, and no restart, wrong clock or restored etcd
+// can let a former leader in or keep the present one out.
+package fence
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/term"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// readTimeout leaves a command most of its three seconds when the API server does not answer.
+const readTimeout = time.Second
+
+// ReadLease returns the coordinators' Lease as it is now, and never a cached copy.
+type ReadLease func(context.Context) (*coordinationv1.Lease, error)
+
+// Fence is safe for concurrent use.
+type Fence struct {
+	read    ReadLease
+	log     *slog.Logger
+	refused prometheus.Counter
+
+	// deciding is held from a read of the Lease until its result is applied, so an older read never undoes a newer.
+	deciding chan struct{}
+	// mu is read-locked while a command runs, so no command of a term is still running once the next is followed.
+	mu sync.RWMutex
+	// followed is nil until the first command is let in. It is written under both deciding and mu.
+	followed *term.Number
+}
+
+// New returns a Fence that follows no term yet. Without read it goes by the order of terms alone. The registerer may be nil.
+func New(read ReadLease, registerer prometheus.Registerer, log *slog.Logger) *Fence {
+	return &Fence{read: read, log: log, deciding: make(chan struct{}, 1), refused: promauto.With(registerer).NewCounter(prometheus.CounterOpts{
+		Name: "berth_agent_refused_commands_total", Help: "Commands refused because their sender was not known to lead.",
+	})}
+}
+
+// Intercept is a grpc.UnaryServerInterceptor that runs a command only for the present leader.
+func (f *Fence) Intercept(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	if !leadersOnly(info.FullMethod, req) {
+		return handler(ctx, req)
+	}
+	sender, err := term.Received(ctx)
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	for !f.enter(sender) {
+		if err := f.consider(ctx, sender); err != nil {
+			return nil, err
+		}
+	}
+	defer f.mu.RUnlock()
+	return handler(ctx, req)
+}
+
+// leadersOnly is false of what every replica does: allocating, and answering evictions.
+func leadersOnly(method string, req any) bool {
+	switch method {
+	case agentpb.Agent_Lease_FullMethodName, agentpb.Agent_Cancel_FullMethodName,
+		agentpb.Agent_Direct_FullMethodName, agentpb.Agent_Reinstate_FullMethodName:
+		return true
+	case agentpb.Agent_Retire_FullMethodName:
+		retire, _ := req.(*agentpb.RetireRequest)
+		return retire.GetReason() != v1alpha1.ReasonEvicted
+	}
+	return false
+}
+
+// enter returns true, with mu read-locked, if the sender's term is the one followed.
+func (f *Fence) enter(sender term.Number) bool {
+	f.mu.RLock()
+	if f.follows(sender) {
+		return true
+	}
+	f.mu.RUnlock()
+	return false
+}
+
+func (f *Fence) follows(n term.Number) bool { return f.followed != nil && *f.followed == n }
+
+// consider finds out who leads, and returns nil if the sender does.
+func (f *Fence) consider(ctx context.Context, sender term.Number) error {
+	select {
+	case f.deciding <- struct{}{}:
+		defer func() { <-f.deciding }()
+	case <-ctx.Done():
+		return status.FromContextError(ctx.Err()).Err()
+	}
+	if f.follows(sender) {
+		return nil
+	}
+	// A caller that hangs up must not pass for an API server that is down.
+	reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
+	defer cancel()
+	leader, err := f.leader(reading, sender)
+	if err == nil && !f.follows(leader) {
+		f.mu.Lock()
+		f.followed = &leader
+		f.mu.Unlock()
+		f.log.Info("following a new leader", "term", leader)
+	}
+	if err == nil && leader != sender {
+		err = status.Errorf(codes.FailedPrecondition, "the sender no longer leads: its term is %s, and the leader's is %s", sender, leader)
+	}
+	if err != nil {
+		f.refused.Inc()
+	}
+	return err
+}
+
+// leader returns the term to follow.
+func (f *Fence) leader(ctx context.Context, sender term.Number) (term.Number, error) {
+	if f.read == nil {
+		return f.unaided(sender), nil
+	}
+	lease, err := f.read(ctx)
+	switch {
+	case err == nil:
+		if holder, n := term.Holder(lease); holder != "" {
+			return n, nil
+		}
+		return term.None, status.Error(codes.FailedPrecondition, "the sender no longer leads: nobody holds the Lease")
+	case apierrors.IsNotFound(err):
+		return term.None, status.Error(codes.FailedPrecondition, "the sender no longer leads: the Lease is gone")
+	case apierrors.IsForbidden(err):
+		return f.unaided(sender), nil
+	case f.followed != nil && sender > *f.followed:
+		return sender, nil
+	}
+	return term.None, status.Errorf(codes.Unavailable, "the agent cannot read the Lease to see whether term %s leads: %v", sender, err)
+}
+
+// unaided decides for an agent that may not read the Lease. That is so during a rollback to a chart whose
+// coordinators number no terms, so those are let in too.
+func (f *Fence) unaided(sender term.Number) term.Number {
+	if f.followed == nil || sender == term.None {
+		return sender
+	}
+	return max(sender, *f.followed)
+}

@@ -1,0 +1,90 @@
+package fleet
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/term"
+	"berth.dev/berth/coordinator/internal/leader"
+)
+
+const (
+	// announceWait is the most that a slow agent delays a new leader.
+	announceWait = 500 * time.Millisecond
+	// announceEvery spaces the attempts to tell the agents that have not heard.
+	announceEvery   = 250 * time.Millisecond
+	announceTimeout = 3 * time.Second
+)
+
+// sendTerm makes a call that a leader's context is behind carry its term, or fail if that is over.
+func sendTerm(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	if t := leader.TermOf(ctx); t != nil {
+		if err := t.Permit(); err != nil {
+			return err
+		}
+		ctx = term.Send(ctx, t.Number)
+	}
+	return invoke(ctx, method, req, reply, conn, options...)
+}
+
+// Announce tells each agent of the term in ctx, until ctx ends, so that the agent refuses the former leader even if this
+// one has no command for it. It closes told once the live agents have answered, or have had their time.
+// An agent is told once: one that restarts reads the Lease before it obeys anyone.
+func (f *Fleet) Announce(ctx context.Context, told chan<- struct{}) {
+	proceed := sync.OnceFunc(func() { close(told) })
+	defer proceed()
+	defer time.AfterFunc(announceWait, proceed).Stop()
+	var (
+		calls sync.WaitGroup
+		asked sync.Map // the names of the nodes that have heard, or are being told
+	)
+	defer calls.Wait()
+	for first := true; ; first = false {
+		for _, name := range f.live() {
+			if _, done := asked.Load(name); !done {
+				asked.Store(name, nil)
+				calls.Go(func() {
+					if f.announce(ctx, name) != nil {
+						time.AfterFunc(announceEvery, func() { asked.Delete(name) })
+					}
+				})
+			}
+		}
+		if first {
+			calls.Wait()
+			proceed()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(announceEvery):
+		}
+	}
+}
+
+func (f *Fleet) live() (names []string) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	for _, n := range f.list {
+		if n.Live {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}
+
+// announce sends a command that changes nothing, in an agent of any version.
+func (f *Fleet) announce(ctx context.Context, node string) error {
+	agent, err := f.Client(node)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, announceTimeout)
+	defer cancel()
+	_, err = agent.Cancel(ctx, &agentpb.RunRequest{})
+	return err
+}

@@ -1,0 +1,142 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/status"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/term"
+	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/integration/internal/rig"
+)
+
+// leaderClient reaches a node's agent with the coordinators' keys.
+func leaderClient(e *rig.Env, name string) agentpb.AgentClient {
+	e.T.Helper()
+	node, err := e.Cluster.Node(name)
+	e.Must(err)
+	state, err := identity.ParseState(relSecret(e, "berth-keys")["state.json"])
+	e.Must(err)
+	material, err := state.Coordinator()
+	e.Must(err)
+	keys := &identity.Credentials{}
+	keys.Set(material)
+	conn, err := grpc.NewClient("passthrough:///"+net.JoinHostPort(node.IP(), "9371"), grpc.WithTransportCredentials(credentials.NewTLS(keys.AgentClient())),
+		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+			return e.Cluster.Hub().Dial(ctx, "tcp", address)
+		}))
+	e.Must(err)
+	e.T.Cleanup(func() { _ = conn.Close() })
+	return agentpb.NewAgentClient(conn)
+}
+
+func leaderFreeze(e *rig.Env, pod corev1.Pod) (thaw func()) {
+	e.T.Helper()
+	e.Must(e.Signal(e.Ctx, pod, syscall.SIGSTOP))
+	thaw = sync.OnceFunc(func() { e.Must(e.Signal(e.Ctx, pod, syscall.SIGCONT)) })
+	e.T.Cleanup(thaw)
+	return thaw
+}
+
+// The successor is frozen in its turn while the former leader thaws, so whatever happens then is the former leader's doing.
+func TestSafetyFormerLeaderDoesNothing(t *testing.T) {
+	e := rig.Exclusive(t)
+	e.CreateSet("idle", 1, rig.OnNode("node-1"))
+	idle := e.WaitReady("idle", 1)[0]
+	// The leader keeps trying to make this set's server, so it has work pending when it freezes.
+	lift := setsForbid(e, admissionv1.Create, v1alpha1.GroupVersion.Group, "gameservers", func(ctx context.Context) error {
+		probe := &v1alpha1.GameServer{ObjectMeta: metav1.ObjectMeta{Name: "probe-0"}, Spec: idle.Spec}
+		_, err := e.Berth.Servers(e.Namespace).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	})
+	leases := func() float64 {
+		metrics, err := e.AgentMetrics(e.Ctx, "node-1")
+		e.Must(err)
+		return metrics.Sum("berth_agent_leases_total")
+	}
+	before := leases()
+	e.CreateSet("pending", 1, rig.OnNode("node-1"))
+	e.Eventually("the leader to try", func(context.Context) error {
+		if leases() == before {
+			return errors.New("it has asked for no ports")
+		}
+		return nil
+	})
+	lease, err := e.Kube.CoordinationV1().Leases(rig.SystemNamespace).Get(e.Ctx, term.LeaseName, metav1.GetOptions{})
+	e.Must(err)
+	_, formerTerm := term.Holder(lease)
+	former := relLeader(e)
+	successor, err := e.CoordinatorPod(e.Ctx, relFollower(e))
+	e.Must(err)
+
+	thawFormer, frozen := leaderFreeze(e, former), time.Now()
+	e.Eventually("the other replica to lead", func(ctx context.Context) error {
+		if metrics, err := e.CoordinatorMetrics(ctx, successor.Name); err != nil || metrics.Sum("berth_leader") != 1 {
+			return errors.Join(errors.New("it does not"), err)
+		}
+		return nil
+	})
+	t.Logf("the other replica led after %s", time.Since(frozen).Round(100*time.Millisecond))
+	// The new leader has no command for node-2, and a command that changes nothing teaches its agent nothing.
+	asFormer, bystander := term.Send(e.Ctx, formerTerm), leaderClient(e, "node-2")
+	if err := rig.Poll(e.Ctx, 20*time.Second, func(context.Context) error {
+		if _, err := bystander.Cancel(asFormer, &agentpb.RunRequest{}); status.Code(err) != codes.FailedPrecondition {
+			return errors.Join(errors.New("it does not refuse the former leader"), err)
+		}
+		return nil
+	}); err != nil {
+		t.Errorf("an agent with no work: %v", err)
+	}
+
+	thawSuccessor := leaderFreeze(e, successor)
+	e.Scale("idle", 0)
+	lift()
+	before = leases()
+	thawFormer()
+	e.Consistently("the former leader doing nothing", 3*time.Second, func(context.Context) error {
+		if made, asked := e.Servers("pending"), leases()-before; len(made) > 0 || asked > 0 {
+			return fmt.Errorf("it made %d servers, and asked for ports %v times", len(made), asked)
+		}
+		return relUnchanged(e, idle)
+	})
+
+	// These stand for commands that were already on their way, from this version and from one that numbers no terms.
+	refuses := func(node string) {
+		t.Helper()
+		agent := leaderClient(e, node)
+		for _, ctx := range []context.Context{asFormer, e.Ctx} {
+			e.Eventually("the agent of "+node+" to refuse", func(context.Context) error {
+				reply, err := agent.Retire(ctx, &agentpb.RetireRequest{Run: idle.Status.Run, Reason: "ScaledDown"})
+				if err == nil {
+					e.Fatalf("it obeyed a former leader: %v", reply)
+				} else if status.Code(err) != codes.FailedPrecondition {
+					return err
+				}
+				return nil
+			})
+		}
+	}
+	refuses("node-1")
+	thawSuccessor()
+	relKillAgent(e, "node-2")
+	refuses("node-2")
+	e.WaitReady("pending", 1)
+	setsWaitIDs(e, "idle")
+}
