@@ -34,6 +34,9 @@ func (r *Relay) unary(running context.Context, w http.ResponseWriter, req *http.
 	if !answered {
 		abort()
 	}
+	if after, err := time.ParseDuration(answer.header.Get("Berth-Call-In")); err == nil {
+		r.callIn.Reset(after)
+	}
 	answer.write(w)
 }
 

@@ -105,3 +105,27 @@ func TestASocketIsContactOnlyOnceUsedAndWhileInPlace(t *testing.T) {
 		p.agent.Mend()
 	}
 }
+
+func TestOnlyAFolderThatTheRelayHasUsedOutlivesTheAgent(t *testing.T) {
+	p := newPod(t)
+	expectAfterRestart := func(when string, lost bool) {
+		t.Helper()
+		p.agent.Close()
+		if p.startAgent(); p.agent.Contact(run, time.Now()).Lost != lost {
+			t.Errorf("%s, the contact is %+v", when, p.agent.Contact(run, time.Now()))
+		}
+	}
+	p.rest("GET", "/gameserver", "")
+	expectAfterRestart("after a call", false)
+	expectAfterRestart("after a second restart", false)
+	must(t, os.RemoveAll(p.dir+"/"+run))
+	expectAfterRestart("in a new folder", true)
+	expectAfterRestart("in the new folder of the last agent", true)
+}
+
+func TestTheRelayCallsWhenAReservationEnds(t *testing.T) {
+	p := newPod(t, func(c *relay.Config) { c.Period = time.Hour })
+	p.rest("POST", "/reserve", `{"seconds":1}`)
+	until := time.Unix(0, p.record().GetAllocation().GetReservedUntil())
+	eventually(t, "the relay calls", func() bool { return !p.agent.Contact(run, time.Now()).Last.Before(until) })
+}

@@ -74,13 +74,19 @@ func (r *Relay) tellHealth(ctx context.Context) {
 			}
 			last = time.Now()
 			if silent > 0 {
-				report := call{method: http.MethodPost, target: "/silence", body: strconv.AppendInt(nil, int64(silent), 10)}
-				_ = r.exchange(ctx, report, func(*http.Response) error { return nil })
+				r.reportSilence(ctx, silent)
 			}
+		case <-r.callIn.C:
+			r.reportSilence(ctx, 0)
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+func (r *Relay) reportSilence(ctx context.Context, periods int) {
+	report := call{method: http.MethodPost, target: "/silence", body: strconv.AppendInt(nil, int64(periods), 10)}
+	_ = r.exchange(ctx, report, func(*http.Response) error { return nil })
 }
 
 func (r *Relay) forwardPing(ctx context.Context) {

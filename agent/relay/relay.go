@@ -63,13 +63,17 @@ type Relay struct {
 	covered atomic.Pointer[time.Time]
 	// excused is set by a ping, and by anything that keeps the game waiting. Each period clears it.
 	excused atomic.Bool
+	// callIn fires when the agent wants to hear that the relay is still there.
+	callIn *time.Timer
 	// route is how the last try reached the agent, or empty if it did not.
 	route atomic.Value
 }
 
 // New returns a relay that serves nothing until Run.
 func New(cfg Config, log *slog.Logger) *Relay {
-	return &Relay{cfg: cfg, log: log, turn: make(chan struct{}, 1), pinged: make(chan struct{}, 1)}
+	callIn := time.NewTimer(time.Hour)
+	callIn.Stop()
+	return &Relay{cfg: cfg, callIn: callIn, log: log, turn: make(chan struct{}, 1), pinged: make(chan struct{}, 1)}
 }
 
 // Listen opens each port on both loopback addresses, since SDKs differ in which they take localhost to be.

@@ -50,8 +50,12 @@ const (
 	AnnotationLastAllocated = "agones.dev/last-allocated"
 )
 
-// RelayContainer is the name of the sidecar that serves an Agones SDK.
-const RelayContainer = "berth-relay"
+const (
+	// RelayContainer is the name of the sidecar that serves an Agones SDK.
+	RelayContainer = "berth-relay"
+	// EnvRelayPeriod, in its environment, is how often it reports a game's silence.
+	EnvRelayPeriod = "BERTH_HEALTH_PERIOD"
+)
 
 // Variables in the environment of a game pod's containers.
 const (

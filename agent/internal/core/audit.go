@@ -31,7 +31,7 @@ func (c *Core) audit() {
 	}
 	c.findConflicts()
 	c.refresh(now)
-	c.warnOfUnwatched(now)
+	c.warnOfExits(now)
 	c.nodeChanged()
 }
 

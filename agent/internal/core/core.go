@@ -78,6 +78,11 @@ type run struct {
 	// container is the game's, since containerSeen.
 	container     string
 	containerSeen time.Time
+	// behind is set while a change of the record has failed to reach the journal.
+	behind bool
+	// Each check since currentSince has found the agent's copy of the pod to be the latest. That copy would show any
+	// restart before reportedUpTo.
+	currentSince, reportedUpTo time.Time
 }
 
 func newRun(s *agentpb.Server) *run { return &run{health: health.New(s.GetSpec().GetHealth())} }
@@ -144,10 +149,12 @@ func (c *Core) change(r *run, now time.Time, edit func(*agentpb.Server)) error {
 		edit(next)
 	}
 	c.settle(r, next, now)
-	if proto.Equal(next, r.server) {
-		return nil
+	var err error
+	if !proto.Equal(next, r.server) {
+		err = c.commit(r, next)
 	}
-	return c.commit(r, next)
+	r.behind = err != nil
+	return err
 }
 
 func (c *Core) settle(r *run, s *agentpb.Server, now time.Time) {
@@ -161,6 +168,7 @@ func (c *Core) settle(r *run, s *agentpb.Server, now time.Time) {
 		Now: now, Pod: c.pods.games[token], Listed: listed, Conflict: c.pods.conflicts[token],
 		NodeAddress: c.node.tracker.Address(), Standing: c.node.tracker.Standing(address),
 		Closed: c.node.closed, Deadline: c.node.deadline, Quarantine: c.cfg.Quarantine,
+		NodeStale: !c.node.live, ReportedUpTo: r.reportedUpTo, HeardSince: c.deafUntil.Add(-health.Grace),
 	}
 	if container := servers.Container(s, facts.Pod); container != "" {
 		facts.Process = c.process(container)

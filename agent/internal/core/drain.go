@@ -35,12 +35,12 @@ func (c *Core) observeDrain(now time.Time) {
 
 	text := n.object.Annotations[v1alpha1.AnnotationDrainDeadline]
 	deadline, err := time.Parse(time.RFC3339, strings.TrimSpace(text))
-	// Left on an open node, a deadline that has passed would end every match at the next cordon.
+	// Left on an open node, a deadline would end every match at the next cordon.
 	spent := n.spentDeadline
 	if text != spent {
 		spent = ""
 	}
-	if err == nil && closed == "" && now.After(deadline) && (wasClosed || now.Sub(deadline) > closeWithin) {
+	if err == nil && closed == "" && (wasClosed && text == n.lastDeadline || now.Sub(deadline) > closeWithin) {
 		spent = text
 	}
 	if spent != n.spentDeadline {
@@ -57,7 +57,7 @@ func (c *Core) observeDrain(now time.Time) {
 			err = fmt.Errorf("annotation %s is ignored: %s belongs to an earlier drain", v1alpha1.AnnotationDrainDeadline, text)
 		}
 	}
-	n.deadline = deadline
+	n.deadline, n.lastDeadline = deadline, text
 	c.warn("BadDrainDeadline", err)
 }
 

@@ -14,10 +14,11 @@ func TestADeadlineEndsOnlyTheMatchesOfItsOwnDrain(t *testing.T) {
 		earlier func(w *world, cordon func(bool))
 		ends    bool
 	}{
-		"set before the cordon":     {func(*world, func(bool)) {}, true},
-		"passed a moment before":    {func(w *world, _ func(bool)) { time.Sleep(70 * time.Second); w.tick() }, true},
-		"passed long before":        {func(w *world, _ func(bool)) { time.Sleep(time.Hour); w.tick() }, false},
-		"left from the last cordon": {func(_ *world, cordon func(bool)) { cordon(true); time.Sleep(61 * time.Second); cordon(false) }, false},
+		"set before the cordon":                 {func(*world, func(bool)) {}, true},
+		"passed a moment before":                {func(w *world, _ func(bool)) { time.Sleep(70 * time.Second); w.tick() }, true},
+		"passed long before":                    {func(w *world, _ func(bool)) { time.Sleep(time.Hour); w.tick() }, false},
+		"left from a drain that was called off": {func(_ *world, cordon func(bool)) { cordon(true); cordon(false) }, false},
+		"left from the last cordon":             {func(_ *world, cordon func(bool)) { cordon(true); time.Sleep(61 * time.Second); cordon(false) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -34,7 +35,11 @@ func TestADeadlineEndsOnlyTheMatchesOfItsOwnDrain(t *testing.T) {
 				w.wantTake("1", "a", false, "a")
 				cordon(true)
 				w.restart()
-				if lives := w.survives("a", 90); lives == test.ends {
+				if w.server("a").InUse() && !w.survives("a", 90) {
+					t.Fatal("the match ended by a Node from the journal, whose drain may have been called off")
+				}
+				cordon(true)
+				if lives := w.survives("a", 1); lives == test.ends {
 					t.Errorf("the server is %v", w.server("a"))
 				}
 			})

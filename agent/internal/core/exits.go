@@ -84,15 +84,18 @@ func (c *Core) process(container string) servers.Process {
 	return servers.Absent
 }
 
-// stillRuns looks whether a game's process has exited unreported, and records it if so. The answer holds even if
-// that cannot be journalled.
-func (c *Core) stillRuns(r *run) bool {
+// stillRuns reports whether a server's record can be trusted to say that its game runs.
+func (c *Core) stillRuns(r *run) bool { return !r.behind && !c.exited(r) }
+
+// exited looks whether a game's process has gone unreported, and records it if so. The answer holds even if that
+// cannot be journalled.
+func (c *Core) exited(r *run) bool {
 	pod := r.server.GetPod()
 	if pod.GetExitedAt() == 0 && (!pod.GetWatched() || c.process(pod.GetContainerId()) != servers.Absent) {
-		return true
+		return false
 	}
 	_ = c.change(r, time.Now(), nil)
-	return false
+	return true
 }
 
 // doubts reports whether a container that has no process in sight may have exited before the agent first looked.
@@ -105,8 +108,8 @@ func (c *Core) doubts(r *run, container string, process servers.Process, now tim
 	return process == servers.Absent && now.Sub(r.containerSeen) < servers.KubeletLag && (pod == nil || pod.Spec.RuntimeClassName == nil)
 }
 
-// warnOfUnwatched says so if some game's exit would be known only from the kubelet.
-func (c *Core) warnOfUnwatched(now time.Time) {
+// warnOfExits says so if some game's exit would be known only from the kubelet, or is known only from the kernel.
+func (c *Core) warnOfExits(now time.Time) {
 	var cause error
 	if c.cfg.Processes == nil {
 		cause = errors.New("the agent cannot read the node's cgroups; check the chart value agent.cgroupDir")
@@ -120,4 +123,12 @@ func (c *Core) warnOfUnwatched(now time.Time) {
 		cause = fmt.Errorf("a game's exit is known only from the kubelet, so a dead server can be handed out for a second or two: %w", cause)
 	}
 	c.warn("ExitsUnwatched", cause)
+
+	var unreported error
+	for _, r := range c.runs {
+		if at := r.server.GetPod().GetExitedAt(); at != 0 && !r.server.Phase().Ended() && now.Sub(time.Unix(0, at)) > time.Minute {
+			unreported = errors.New("a game's process has been gone for over a minute, and the kubelet has not reported it; check the kubelet and the container runtime")
+		}
+	}
+	c.warn("ExitUnreported", unreported)
 }

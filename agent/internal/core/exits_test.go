@@ -1,6 +1,8 @@
 package core
 
 import (
+	"context"
+	"errors"
 	"os"
 	"slices"
 	"testing"
@@ -134,4 +136,35 @@ func TestARemovedJournalIsWrittenAgain(t *testing.T) {
 	if a, b := w.server("a"), w.server("b"); a.GetAllocation().GetId() != "1" || !b.Idle() {
 		t.Errorf("got %v and %v", a, b)
 	}
+}
+
+func TestAnUnwatchedServerWaitsUntilARestartWouldHaveBeenReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		w.cfg.Processes = nil
+		var away error
+		w.SetPodCheck(func(context.Context, *corev1.Pod) (bool, error) { return away == nil, away })
+		w.startSDK("a", 600, 3)
+		w.truth["a"].Spec.RestartPolicy = corev1.RestartPolicyAlways
+		w.wantTake("1", "a", false, "a")
+		w.check(Games{w.Core}.Ready("a"))
+		check := func() { w.checkReports(t.Context()) }
+		away = errors.New("the API server is down")
+		w.survives("a", 60, check)
+		away = nil
+		w.survives("a", 5, check)
+		w.wantTake("2", "a", false, "")
+		w.survives("a", 7, check)
+		w.wantTake("3", "a", false, "a")
+	})
+}
+
+func TestARecordThatMissedAChangeIsNotHandedOut(t *testing.T) {
+	w := newWorld(t, 1)
+	w.start("a")
+	w.check(w.book.Close()) // every write now fails
+	w.truth["a"].DeletionTimestamp = &metav1.Time{}
+	w.SetPod(w.truth["a"])
+	w.journal, _ = w.openJournal()
+	w.wantTake("1", "a", false, "")
 }

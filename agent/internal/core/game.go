@@ -48,7 +48,7 @@ func (g Games) PodIPs(token string) []string {
 func (c *Core) unsettled(r *run, now time.Time) error {
 	switch {
 	case r.server.Phase().Ended():
-	case !c.stillRuns(r):
+	case c.exited(r):
 		return status.Error(codes.Unavailable, "the game's last process has exited, and the kubelet has yet to report it")
 	case servers.Recalling(r.server, now):
 		return status.Error(codes.Unavailable, "the agent lost its journal, and waits for the coordinator to restore this server's record")

@@ -140,3 +140,29 @@ func TestTheTimeOfAFullDiskIsNotCounted(t *testing.T) {
 		}
 	})
 }
+
+func TestAReservationEndsOnlyOnceTheGameCouldHaveActed(t *testing.T) {
+	for name, test := range map[string]struct {
+		each func(*world)
+		ends bool
+	}{
+		"the relay calls":                {func(w *world) { w.contact.Reports, w.contact.Last = true, time.Now() }, true},
+		"the relay has stopped calling":  {func(w *world) { w.contact.Reports, w.contact.Last = true, w.contact.Since }, false},
+		"an old relay has a socket":      {func(*world) {}, true},
+		"an old relay has made no call":  {func(w *world) { w.contact = health.Contact{} }, true},
+		"an old relay has lost its path": {func(w *world) { w.contact = health.Contact{Lost: true} }, false},
+		"an old relay has exited":        {func(w *world) { w.dead["relay-a"] = true }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := newWorld(t, 1)
+				w.contact.Since = time.Now()
+				w.startSDK("a", 60, 3)
+				w.check(Games{w.Core}.Reserve("a", 10*time.Second))
+				if w.survives("a", 12, func() { test.each(w) }); w.server("a").InUse() == test.ends {
+					t.Errorf("the server is %v", w.server("a"))
+				}
+			})
+		})
+	}
+}

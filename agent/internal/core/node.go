@@ -32,8 +32,8 @@ type node struct {
 	tracker  *migration.Tracker
 	closed   string
 	deadline time.Time
-	// spentDeadline is the annotation of a drain that is over.
-	spentDeadline string
+	// lastDeadline is the annotation as last seen, and spentDeadline that of a drain that is over.
+	lastDeadline, spentDeadline string
 	// rangesErr bars leases: ports outside a node's own range may not be reachable.
 	rangesErr error
 	ephemeral portrange.Range

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -23,8 +24,10 @@ import (
 type pods struct {
 	synced bool
 	list   func() []*corev1.Pod
-	all    map[types.UID]*pod
-	games  map[string]*corev1.Pod // by run token
+	// current asks the API server whether a copy of a pod is the latest.
+	current func(context.Context, *corev1.Pod) (bool, error)
+	all     map[types.UID]*pod
+	games   map[string]*corev1.Pod // by run token
 	// listed is the kubelet's last answer, or nil if it gave none.
 	listed     map[types.NamespacedName]struct{}
 	kubeletErr error

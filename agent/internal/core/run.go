@@ -32,6 +32,7 @@ func (c *Core) Run(ctx context.Context) {
 	group.Go(func() { c.cfg.Host.WatchAddresses(ctx, c.readAddresses) })
 	group.Go(func() { repeat(ctx, time.Second, c.relist, func() { c.AskKubelet(ctx) }) })
 	group.Go(func() { repeat(ctx, auditEvery, c.wake, c.audit) })
+	group.Go(func() { repeat(ctx, auditEvery, nil, func() { c.checkReports(ctx) }) })
 	repeat(ctx, tickEvery, nil, c.tick)
 	group.Wait()
 	c.mu.Lock()
@@ -95,7 +96,8 @@ func (c *Core) tick() {
 
 // timed spares the tick the cost of settling a server that no timer can affect.
 func timed(r *run, s *agentpb.Server) bool {
-	return s.GetAllocation().GetClaimDeadline() != 0 || s.Phase() == v1alpha1.Reserved || s.GetWithheld() == servers.MayHaveExited ||
+	return r.behind || s.GetAllocation().GetClaimDeadline() != 0 || s.Phase() == v1alpha1.Reserved ||
+		s.GetWithheld() == servers.MayHaveExited || s.GetWithheld() == servers.RelayLost ||
 		s.GetSpec().GetSdk() && !s.GetSpec().GetHealth().GetDisabled() && r.health.Silent()
 }
 

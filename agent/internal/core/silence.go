@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,28 +42,34 @@ func (c *Core) sinceTick(now time.Time) time.Duration {
 	return max(now.Sub(last), now.Round(0).Sub(last.Round(0)))
 }
 
-// listen gathers what is known of an SDK game's silence. It asks about the relay only if something depends on that.
+// listen gathers what is known of an SDK game's silence, and of the path from it.
 func (c *Core) listen(r *run, s *agentpb.Server, f *servers.Facts) {
 	if !s.GetSpec().GetSdk() {
 		return
 	}
-	if f.Deaf = c.deaf(f.Now); f.Deaf {
-		return
+	contact, a := c.cfg.Contact(s.GetSpec().GetRun()), s.GetAllocation()
+	f.Deaf, f.Silent, f.RelayLost = c.deaf(f.Now), r.health.Silent(), contact.Lost
+	if contact.Since.After(f.HeardSince) {
+		f.HeardSince = contact.Since
 	}
-	f.Silent = r.health.Silent()
-	a := s.GetAllocation()
-	if !f.Silent && a.GetClaimDeadline() == 0 && a.GetReservedUntil() == 0 {
-		return
+	if due := max(a.GetClaimDeadline(), a.GetReservedUntil()); due != 0 {
+		// A relay that does not report may have no cause to call, and reaches any socket in the folder that it has used.
+		presumed := contact.Since.IsZero() && !contact.Reports && !contact.Lost && f.Pod != nil && !relayReports(f.Pod)
+		f.CutOff = !presumed && !contact.Carries(time.Unix(0, a.GetAt()), time.Unix(0, due), f.Now) || !contact.Reports && !c.relayRuns(r, f.Pod)
 	}
-	contact := c.cfg.Contact(s.GetSpec().GetRun())
-	f.CutOff = !contact.Carries(time.Unix(0, a.GetAt()), f.Now)
-	f.GameSilent = r.health.Proven(contact, f.Now) && c.relayUnbroken(r, f.Pod)
+	// Most SDKs never reopen their stream of pings, so after a relay's restart silence says nothing of the game.
+	if relay := relayStatus(f.Pod); relay.ContainerID == r.pingedThrough || relay.RestartCount == 0 {
+		f.GameSilent = r.health.Proven(contact, f.Now) && c.relayRuns(r, f.Pod)
+	}
 }
 
-// relayUnbroken reports whether the relay has run without a break since the game last pinged. Most SDKs never reopen
-// their stream of pings, so after a relay's restart silence says nothing of the game.
-func (c *Core) relayUnbroken(r *run, pod *corev1.Pod) bool {
+func (c *Core) relayRuns(r *run, pod *corev1.Pod) bool {
 	relay := relayStatus(pod)
-	return relay.State.Running != nil && (relay.ContainerID == r.pingedThrough || relay.RestartCount == 0) &&
-		(!r.server.GetPod().GetWatched() || c.process(relay.ContainerID) != servers.Absent)
+	return relay.State.Running != nil && (!r.server.GetPod().GetWatched() || c.process(relay.ContainerID) != servers.Absent)
+}
+
+func relayReports(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool {
+		return c.Name == v1alpha1.RelayContainer && slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == v1alpha1.EnvRelayPeriod })
+	})
 }

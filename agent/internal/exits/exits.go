@@ -89,8 +89,8 @@ func (c *Cgroups) find(id string) (dir string, failure error) {
 			for _, entry := range entries {
 				switch name := entry.Name(); {
 				case !entry.IsDir():
-				// CRI-O gives its monitor a cgroup under the container's id, which outlives the container.
-				case strings.Contains(name, id) && !strings.Contains(name, "conmon"):
+				// CRI-O's monitor and systemd's unit for the root file system have cgroups with the id in their names too.
+				case strings.HasSuffix(strings.TrimSuffix(name, ".scope"), id) && !strings.Contains(name, "conmon"):
 					return filepath.Join(parent, name), nil
 				case len(name) < len(id) || !containerID.MatchString(name):
 					next = append(next, filepath.Join(parent, name))

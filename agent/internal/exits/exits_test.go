@@ -52,12 +52,13 @@ func start(t testing.TB, c *Cgroups, path string) (kill func()) {
 	return kill
 }
 
-func newID() string { return fmt.Sprintf("%.64x", rand.Text()+rand.Text()) }
+func newID() string { return fmt.Sprintf("%x", rand.Text()+rand.Text())[:64] }
 
 func TestAnExitIsSeenAtOnce(t *testing.T) {
 	for _, c := range mounts(t) {
 		for _, layout := range []string{
 			"kubepods/burstable/pod1/%s",
+			"system.slice/containerd.service/kubepods-pod1.slice:cri-containerd:%s",
 			"kubepods.slice/kubepods-besteffort.slice/kubepods-besteffort-pod1.slice/cri-containerd-%s.scope",
 			"kubepods.slice/kubepods-pod1.slice/crio-%s.scope/container",
 		} {
@@ -65,6 +66,7 @@ func TestAnExitIsSeenAtOnce(t *testing.T) {
 				id, top := newID(), "berth-test-"+rand.Text()+"/"
 				container, path := "runtime://"+id, top+fmt.Sprintf(layout, id)
 				start(t, c, top+"crio-conmon-"+id+".scope")
+				start(t, c, top+"run-containerd-k8s.io-"+id+"-rootfs.mount")
 				kill := start(t, c, path)
 				must(t, c.Follow(container))
 				if !c.Runs(container) {

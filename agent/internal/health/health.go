@@ -19,14 +19,17 @@ const (
 type Contact struct {
 	// Since is when the present unbroken contact began, or zero if there is none.
 	Since time.Time
-	// Reports says that the relay reports the game's silence by itself. For one that does not, a socket that it has
-	// used and that is still in place counts as contact.
+	// Reports says that the relay reports the game's silence by itself, and Last is then its latest call. For one that
+	// does not, a socket that it has used and that is still in place counts as contact.
 	Reports bool
+	Last    time.Time
+	// Lost says that there is no contact, and that the socket is not one that the relay has ever used.
+	Lost bool
 }
 
-// Carries reports whether a call that the game made after the given time would have arrived by now.
-func (c Contact) Carries(after, now time.Time) bool {
-	return !c.Since.IsZero() && (!c.Since.After(after) || now.Sub(c.Since) >= Grace)
+// Carries reports whether any call that the game made between two times would have arrived by now.
+func (c Contact) Carries(from, to, now time.Time) bool {
+	return !c.Since.IsZero() && (!c.Since.After(from) || now.Sub(c.Since) >= Grace) && (!c.Reports || !c.Last.Before(to))
 }
 
 // Monitor follows one game's pings.

@@ -3,7 +3,9 @@ package kube
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,6 +25,8 @@ type Sink interface {
 	DropPod(*corev1.Pod)
 	// PodsSynced follows the first full list. At any later time, list returns the pods that the watch holds.
 	PodsSynced(list func() []*corev1.Pod)
+	// SetPodCheck comes first. Its function asks the API server whether a pod is still in the version given.
+	SetPodCheck(current func(context.Context, *corev1.Pod) (bool, error))
 }
 
 // Watch feeds sink until ctx ends.
@@ -39,6 +43,11 @@ func Watch(ctx context.Context, config *rest.Config, node string, sink Sink) err
 	if err != nil {
 		return err
 	}
+	sink.SetPodCheck(func(ctx context.Context, pod *corev1.Pod) (bool, error) {
+		var live corev1.Pod
+		err := client.Get().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).Timeout(3 * time.Second).Do(ctx).Into(&live)
+		return err == nil && live.ResourceVersion == pod.ResourceVersion, err
+	})
 	source := func(resource, field string) cache.ListerWatcher {
 		return cache.NewFilteredListWatchFromClient(client, resource, metav1.NamespaceAll, func(o *metav1.ListOptions) {
 			o.FieldSelector = fields.OneTermEqualSelector(field, node).String()
@@ -112,6 +121,9 @@ func trim(object any) (any, error) {
 		for _, list := range [][]corev1.Container{o.Spec.Containers, o.Spec.InitContainers} {
 			for i, c := range list {
 				list[i] = corev1.Container{Name: c.Name, Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
+				if slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == v1alpha1.EnvRelayPeriod }) {
+					list[i].Env = []corev1.EnvVar{{Name: v1alpha1.EnvRelayPeriod}}
+				}
 			}
 		}
 	}

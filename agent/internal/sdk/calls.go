@@ -53,7 +53,9 @@ func (c call) reserve(d *sdkpb.Duration) (*sdkpb.Empty, error) {
 	if d.GetSeconds() < 0 {
 		return nil, status.Errorf(codes.InvalidArgument, "cannot reserve for %d seconds: use 0 for no expiry", d.GetSeconds())
 	}
-	return &sdkpb.Empty{}, c.backend.Reserve(c.run, time.Duration(min(d.GetSeconds(), maxReserveSeconds))*time.Second)
+	length := time.Duration(min(d.GetSeconds(), maxReserveSeconds)) * time.Second
+	c.reply.Set(headerCallIn, length.String())
+	return &sdkpb.Empty{}, c.backend.Reserve(c.run, length)
 }
 
 func (c call) ping(*sdkpb.Empty) (*sdkpb.Empty, error) {

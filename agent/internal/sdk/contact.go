@@ -14,6 +14,8 @@ import (
 const (
 	// headerReportsEvery is on each call of a relay that reports every such period in which the game sent no ping.
 	headerReportsEvery = "Berth-Reports-Every"
+	// headerCallIn, on a reply, asks the relay for any call after this duration. A reservation ends only once one has come.
+	headerCallIn = "Berth-Call-In"
 	// headerRun names the run on a call over the network. On the reply it says that the run is served here.
 	headerRun = "Berth-Run"
 )
@@ -21,13 +23,13 @@ const (
 // contact follows the calls of a relay that is never quiet for long.
 type contact struct {
 	mu sync.Mutex
-	// The contact began at since, and breaks at until unless another call comes.
-	since, until time.Time
+	// The contact began at since, and breaks at until unless another call follows the last.
+	since, last, until time.Time
 }
 
 func (e *endpoint) heard(r *http.Request, now time.Time) {
 	if through, ok := r.Context().Value(socketKey{}).(*socket); ok {
-		through.used.CompareAndSwap(nil, &now)
+		through.use(now)
 	}
 	period, err := time.ParseDuration(r.Header.Get(headerReportsEvery))
 	if err != nil {
@@ -40,7 +42,7 @@ func (e *endpoint) heard(r *http.Request, now time.Time) {
 		c.since = now
 	}
 	// A ping covers one period, the last ping that it covers excuses the next, and the report follows a third.
-	c.until = now.Add(3*period + time.Second)
+	c.last, c.until = now, now.Add(3*period+time.Second)
 }
 
 // Contact tells of the path to a run's relay. It does not wait for the backend.
@@ -51,17 +53,20 @@ func (s *Server) Contact(run string, now time.Time) health.Contact {
 	}
 	e := found.(*endpoint)
 	e.contact.mu.Lock()
-	since, until := e.contact.since, e.contact.until
+	since, last, until := e.contact.since, e.contact.last, e.contact.until
 	e.contact.mu.Unlock()
+	c := health.Contact{Reports: !until.IsZero(), Last: last}
 	switch socket := e.socket.Load(); {
-	case !until.After(now) && !until.IsZero():
-		return health.Contact{Reports: true}
-	case !until.IsZero():
-		return health.Contact{Since: since, Reports: true}
-	case socket.inPlace() && socket.used.Load() != nil:
-		return health.Contact{Since: *socket.used.Load()}
+	case until.After(now):
+		c.Since = since
+	case !socket.inPlace():
+		c.Lost = true
+	case socket.used.Load() == nil:
+		c.Lost = !socket.inherited
+	case !c.Reports:
+		c.Since = *socket.used.Load()
 	}
-	return health.Contact{}
+	return c
 }
 
 // Beside serves, on the port of next, the relays that cannot reach their sockets. A call must name its run and come

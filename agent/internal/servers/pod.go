@@ -65,7 +65,7 @@ func observePod(s *agentpb.Server, f Facts) {
 		} else {
 			End(s, v1alpha1.Unhealthy, v1alpha1.ReasonCrashed, describeExit(exit), now)
 		}
-	case known != "" && containerEnded(game, known):
+	case known != "" && containerEnded(game, known), known == "" && spokeBeforeExit(s, game):
 		restart(s, game, f)
 	}
 	if s.Pod.Running {

@@ -51,9 +51,10 @@ func observeProcess(s *agentpb.Server, f Facts) {
 
 // mayHaveRestarted reports whether the Ready that ended the last match may have come from a new process, in a
 // container that the agent cannot watch. That match's players may then be on it, so it waits for the kubelet's report.
-func mayHaveRestarted(s *agentpb.Server, pod *corev1.Pod, now time.Time) bool {
+func mayHaveRestarted(s *agentpb.Server, f Facts) bool {
+	pod := f.Pod
 	restarts := pod == nil || pod.Spec.RestartPolicy == corev1.RestartPolicyAlways || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
-	return restarts && s.Spec.GetSdk() && !s.Pod.GetWatched() && s.Phase() == v1alpha1.Ready && now.Sub(time.Unix(0, s.GetReleasedAt())) < KubeletLag
+	return restarts && s.Spec.GetSdk() && !s.Pod.GetWatched() && s.Phase() == v1alpha1.Ready && s.ReleasedAt != 0 && time.Unix(0, s.ReleasedAt).After(f.ReportedUpTo)
 }
 
 // containerEnded wants positive evidence: a kubelet that has just restarted can report a running container as waiting.
@@ -61,6 +62,21 @@ func containerEnded(game corev1.ContainerStatus, id string) bool {
 	last := game.LastTerminationState.Terminated
 	return game.State.Terminated != nil || game.ContainerID != "" && game.ContainerID != id ||
 		game.State.Running == nil && last != nil && last.ContainerID == id
+}
+
+// spokeBeforeExit reports whether a process that the kubelet never showed running called Ready or took the server, and
+// has exited since.
+func spokeBeforeExit(s *agentpb.Server, game corev1.ContainerStatus) bool {
+	exit := cmp.Or(game.State.Terminated, game.LastTerminationState.Terminated)
+	if exit == nil || !s.Spec.GetSdk() {
+		return false
+	}
+	gone := exit.FinishedAt.Time
+	if game.State.Running != nil {
+		gone = game.State.Running.StartedAt.Time
+	}
+	before := func(at int64) bool { return at != 0 && time.Unix(0, at).Before(gone) }
+	return before(s.SdkReadyAt) || before(s.Allocation.GetAt())
 }
 
 // restart takes in the end of the game's container in a pod that starts another.

@@ -24,8 +24,11 @@ func reportRestart(code int32, ago time.Duration) step {
 }
 
 func exitThenRestart(code int32) step { return reportRestart(code, 0) }
-func gone(s *scene)                   { s.f.Process = Absent }
-func hidden(s *scene)                 { s.f.Process = Hidden }
+func neverShown(s *scene) {
+	s.Pod, *s.game() = nil, corev1.ContainerStatus{Name: "game"}
+}
+func gone(s *scene)   { s.f.Process = Absent }
+func hidden(s *scene) { s.f.Process = Hidden }
 
 func TestExitsAndRestarts(t *testing.T) {
 	const second = time.Second // each step takes one
@@ -53,7 +56,10 @@ func TestExitsAndRestarts(t *testing.T) {
 		"unseen, allocated before a Ready": {true, []step{always, hidden, sdkReady, wait(0), allocate, reportRestart(1, 2*second)}, "Unhealthy/Crashed"},
 		"unseen, allocated after a Ready":  {true, []step{always, hidden, sdkReady, allocate, reportRestart(1, 3*second)}, "Allocated"},
 		"unseen, a Ready ends a match":     {true, []step{always, hidden, sdkReady, allocate, sdkReady}, "Ready//MayHaveExited"},
-		"unseen, and nothing is reported":  {true, []step{always, hidden, sdkReady, allocate, sdkReady, wait(KubeletLag)}, "Ready"},
+		"unseen, and nothing is reported":  {true, []step{always, hidden, sdkReady, allocate, sdkReady, hour}, "Ready//MayHaveExited"},
+		"unseen, and no report is missing": {true, []step{always, hidden, sdkReady, allocate, sdkReady, func(s *scene) { s.f.ReportedUpTo = s.f.Now }}, "Ready"},
+		"taken by a process never shown":   {true, []step{always, neverShown, sdkAllocate, exitThenRestart(1)}, "Unhealthy/Crashed"},
+		"Ready by a process never shown":   {true, []step{always, neverShown, sdkReady, exitThenRestart(1)}, "Starting"},
 		"unseen, the new process's Ready":  {true, []step{always, hidden, sdkReady, allocate, sdkReady, reportRestart(1, 3*second)}, "Unhealthy/Crashed"},
 		"unseen, Ready after a whole match": {true, []step{
 			always, hidden, sdkReady, allocate, hour, sdkReady, reportRestart(0, 3*second),

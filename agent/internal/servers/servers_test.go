@@ -125,6 +125,8 @@ func TestRules(t *testing.T) {
 		"a drain past its deadline":            {false, []step{allocate, cordon, deadline, hour}, "Shutdown/" + v1alpha1.ReasonDeadline},
 		"a deadline without a drain":           {false, []step{allocate, deadline, hour}, "Allocated"},
 		"an unconfirmed claim":                 {false, []step{claimTimeout, allocate, hour, expired}, "Shutdown/ClaimTimeout"},
+		"a claim after the agent's absence":    {false, []step{claimTimeout, allocate, func(s *scene) { hour(s); s.f.HeardSince = s.f.Now }, expired}, "Allocated"},
+		"an idle server whose relay is lost":   {true, []step{sdkReady, func(s *scene) { s.f.RelayLost = true }}, "Ready//RelayLost"},
 		"a claim that no leader has checked":   {false, []step{claimTimeout, allocate, hour, hour}, "Allocated"},
 		"a confirmation that comes late":       {false, []step{claimTimeout, allocate, hour, ops(v1alpha1.OpsAllocated), expired}, "Allocated"},
 		"a claim whose game is cut off":        {true, []step{sdkReady, claimTimeout, allocate, cutOff, hour, expired}, "Allocated"},

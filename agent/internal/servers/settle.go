@@ -14,8 +14,13 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
-// MayHaveExited is why a server is withheld while the kubelet may be about to report its exit.
-const MayHaveExited = "MayHaveExited"
+// Reasons for which a server is withheld, and which time alone can lift.
+const (
+	// MayHaveExited holds while the kubelet may be about to report an exit.
+	MayHaveExited = "MayHaveExited"
+	// RelayLost holds while the game would not hear of its allocation.
+	RelayLost = "RelayLost"
+)
 
 // Facts are what the agent knows around a server at one moment.
 type Facts struct {
@@ -30,12 +35,16 @@ type Facts struct {
 	// Closed is why the node is draining, and Deadline when its matches must end.
 	Closed   string
 	Deadline time.Time
+	// NodeStale says that these come from the journal, so the drain may have been called off.
+	NodeStale bool
 	// Conflict describes something else on the server's ports.
 	Conflict string
 	// Process is the kernel's word on the container that Container names. Doubted says that it is Absent and has never
 	// been seen, and that the kubelet may yet report an exit.
 	Process Process
 	Doubted bool
+	// ReportedUpTo is the time before which Pod is known to show every restart.
+	ReportedUpTo time.Time
 	// Quarantine is how long players may go on dialling an address that they were given.
 	Quarantine time.Duration
 	// Silent says that no health ping has arrived within the limit, and GameSilent that the game is known to have sent none.
@@ -43,6 +52,9 @@ type Facts struct {
 	// Deaf says that the agent has only just started or woken, and CutOff that it is out of touch with the game's relay.
 	// Either way, the game's calls may still be on their way.
 	Deaf, CutOff bool
+	// HeardSince is when the last such gap ended. RelayLost says that the relay's socket is known to be of no use.
+	HeardSince time.Time
+	RelayLost  bool
 }
 
 // Settle brings a server into line with the facts. Doing so twice changes nothing more.
@@ -99,7 +111,7 @@ func expire(s *agentpb.Server, f Facts) {
 		confirm(a)
 	}
 	switch {
-	case s.InUse() && f.Closed != "" && !f.Deadline.IsZero() && !f.Now.Before(f.Deadline):
+	case s.InUse() && f.Closed != "" && !f.NodeStale && !f.Deadline.IsZero() && !f.Now.Before(f.Deadline):
 		End(s, v1alpha1.Shutdown, v1alpha1.ReasonDeadline, "the deadline of the node's drain has passed", f.Now)
 	case a == nil:
 	case a.Id == s.Directives.GetRelease():
@@ -109,6 +121,8 @@ func expire(s *agentpb.Server, f Facts) {
 	case due(a.ReservedUntil):
 		SDKReady(s, f.Now)
 	case !due(a.ClaimDeadline):
+	case f.Now.Sub(f.HeardSince) < time.Duration(s.Directives.GetClaimTimeoutSeconds())*time.Second:
+		// After a gap, the game gets its whole time again.
 	case !a.Overdue || a.Id != s.Directives.GetExpire():
 		// A confirmation by opsState comes through the leader, so only the leader can say that there is none.
 		a.Overdue = true
@@ -162,7 +176,8 @@ func withheld(s *agentpb.Server, f Facts) string {
 		when(f.Standing != migration.Present, "AddressMissing"),
 		when(s.Pod.GetExitedAt() != 0, v1alpha1.ReasonExited),
 		when(!s.Pod.GetRunning() || !gameReady(s), "NotReady"),
-		when(f.Doubted || mayHaveRestarted(s, f.Pod, f.Now), MayHaveExited),
+		when(f.Doubted || mayHaveRestarted(s, f), MayHaveExited),
+		when(f.RelayLost && s.Phase() == v1alpha1.Ready, RelayLost),
 		when(!f.Listed, "NotListedByKubelet"),
 	)
 }

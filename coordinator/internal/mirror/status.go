@@ -208,6 +208,7 @@ var withheldBecause = map[string]string{
 	v1alpha1.ReasonNodeDrain:   "its node is draining",
 	"AddressMissing":           "its address is missing from its node",
 	v1alpha1.ReasonExited:      "its game has exited",
+	"RelayLost":                "its relay has lost its socket, and does not reach the agent",
 	"MayHaveExited":            "its game may have exited, which the kubelet would report within seconds",
 	"NotReady":                 "its pod is not ready",
 	"NotListedByKubelet":       "the kubelet does not list its pod",

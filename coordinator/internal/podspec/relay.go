@@ -76,7 +76,7 @@ func addRelay(pod *corev1.PodSpec, config Relay, run *agentpb.RunSpec) {
 		{Name: "BERTH_RUN", Value: run.GetRun()},
 		{Name: "BERTH_AGENT_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.hostIP"}}},
 		{Name: "BERTH_AGENT_PORT", Value: fmt.Sprint(config.AgentPort)},
-		{Name: "BERTH_HEALTH_PERIOD", Value: fmt.Sprint(run.GetHealth().GetPeriodSeconds(), "s")},
+		{Name: v1alpha1.EnvRelayPeriod, Value: fmt.Sprint(run.GetHealth().GetPeriodSeconds(), "s")},
 	}
 	relay.SecurityContext = &corev1.SecurityContext{
 		RunAsNonRoot:             new(true),
