@@ -5,8 +5,9 @@ MAKEFLAGS += --no-print-directory
 
 VERSION ?= dev
 ARCHES := amd64 arm64
-FAULTS ?= 200
+FAULTS ?= 1000
 SEED ?= 0
+KINDS ?=
 RUN ?= .
 export BERTH_VERSION := $(VERSION)
 export CGO_ENABLED := 0
@@ -79,8 +80,8 @@ bench: ## Measure Berth on a local cluster (as root)
 simulate: ## Measure Berth on simulated nodes [RUN=Cluster|Scale|Gossip|Overload|Soak] [ARGS=-help]
 	go test -tags bench -v -count 1 -timeout 90m -run '^$$' -bench '$(RUN)' -benchtime 1x ./integration/simulation -args $(ARGS)
 
-chaos: ## Run random faults against a local cluster (as root) [FAULTS=200] [SEED=7]
-	go test -tags chaos -v -count 1 -timeout 0 -run '^TestChaos$$' ./integration/chaos -faults '$(FAULTS)' -seed '$(SEED)'
+chaos: ## Run random faults against a local cluster (as root) [FAULTS=1000] [SEED=7] [KINDS=drain,lose-state]
+	go test -tags chaos -v -count 1 -timeout 0 -run '^TestChaos$$' ./integration/chaos -faults '$(FAULTS)' -seed '$(SEED)' -kinds '$(KINDS)'
 
-chaos-broken: ## Show that the chaos checker catches a broken agent (as root)
-	go test -tags chaos -v -count 1 -timeout 30m -run '^TestBrokenBuildIsCaught$$' ./integration/chaos
+chaos-broken: ## Show that the chaos checker catches broken builds (as root) [KINDS=lose-state]
+	go test -tags chaos -v -count 1 -timeout 45m -run '^TestBroken' ./integration/chaos -kinds '$(KINDS)'

@@ -3,11 +3,11 @@
 package chaos
 
 import (
-	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
-	"path/filepath"
-	"strings"
+	"slices"
+
 	"testing"
 	"time"
 
@@ -16,53 +16,128 @@ import (
 	"berth.dev/berth/integration/internal/rig"
 )
 
-// The defect: an agent that journals everything about a server except that it is Allocated.
-const (
-	victim = "agent/internal/core/core.go"
-	sound  = "entries := []journal.Entry{entry(journal.Servers, token, next)}"
-	broken = sound + `; if next.GetState() == "Allocated" { entries = nil }`
-)
-
-func TestBrokenBuildIsCaught(t *testing.T) {
-	image, archive := buildBroken(t)
-	e := rig.Exclusive(t)
-	e.Must(e.Cluster.LoadImages(e.Ctx, archive))
-	e.UseValues(rig.Values{"agent.image.repository": strings.TrimSuffix(image.Ref(), ":dev")})
-
-	report := chaos.Run(e, chaos.Options{Seed: 1, Faults: 5, Kinds: []chaos.Kind{chaos.KillAgent}, Silence: 5 * time.Second})
-	fmt.Print(report)
-	if report.Count(chaos.LostAllocation) == 0 || report.Passed() {
-		t.Fatal("the checker missed an agent that forgets its allocations")
-	}
-	t.Log("the checker caught the broken agent, as it should")
+// A trial is a short run on a broken build. It names the breach that each of its kinds must be seen to cause. Kinds
+// share a trial only if a violation tells them apart.
+type trial struct {
+	want map[chaos.Kind]chaos.Breach
+	chaos.Options
 }
 
-// buildBroken leaves the checkout and the good image as they are: the broken one has a name of its own.
-func buildBroken(t *testing.T) (images.Image, string) {
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
+// soon spares a trial most of the wait for games that are known to be gone.
+const soon = 6 * time.Second
+
+// releaseTrials are for the kinds whose fixes the last release lacks.
+var releaseTrials = map[string]trial{
+	"races-and-strangers": {map[chaos.Kind]chaos.Breach{
+		chaos.CrashBefore: chaos.DeadServer, chaos.CrashAfter: chaos.DoubleAllocation, chaos.SDKRace: chaos.MatchEnded,
+		chaos.LateRepeat: chaos.DoubleAllocation, chaos.StrangerPod: chaos.ServerEnded, chaos.ForgedEviction: chaos.ServerEnded,
+	}, chaos.Options{Faults: 22, Gap: 500 * time.Millisecond, Silence: soon}},
+	"dead-node":        {map[chaos.Kind]chaos.Breach{chaos.DeadNode: chaos.StalledKey}, chaos.Options{Faults: 1}},
+	"leader-and-relay": {map[chaos.Kind]chaos.Breach{chaos.FreezeLeader: chaos.FormerLeader, chaos.FreezeRelay: chaos.MatchEnded}, chaos.Options{Faults: 5, Silence: soon}},
+	"lost-reply":       {map[chaos.Kind]chaos.Breach{chaos.LostReply: chaos.WrongActions}, chaos.Options{Faults: 5, Gap: 3 * time.Second}},
+	"freeze-agent":     {map[chaos.Kind]chaos.Breach{chaos.FreezeAgent: chaos.WrongActions}, chaos.Options{Faults: 6, Gap: 4 * time.Second}},
+	"lose-state":       {map[chaos.Kind]chaos.Breach{chaos.LoseState: chaos.MatchEnded}, chaos.Options{Faults: 2, Linger: 4 * soon, Silence: soon}},
+	"lose-sockets":     {map[chaos.Kind]chaos.Breach{chaos.LoseSockets: chaos.MatchEnded}, chaos.Options{Faults: 2, Linger: 4 * soon, Silence: soon}},
+}
+
+// releaseDefects take out of the last release the guards that it already had against the other kinds. Each harms
+// nothing until its own kind of fault strikes, so one agent can have them all.
+var releaseDefects = []defect{
+	{ // A cordon or a silent kubelet ends matches.
+		"agent/internal/servers/settle.go",
+		`case s.InUse() && f.Closed != "" && !f.Deadline.IsZero() && !f.Now.Before(f.Deadline):`, `case s.InUse() && (f.Closed != "" || !f.Listed && !f.Deaf && s.Spec.GetSdk()):`,
+	},
+	{ // A running game that the journal does not know counts as idle.
+		"agent/internal/core/pods.go", `case !provisional && servers.MayHaveRunBefore(`, `case false && !provisional && servers.MayHaveRunBefore(`,
+	},
+	{ // A write to the journal that fails counts as made.
+		"agent/internal/core/core.go", `err := c.journal.Write(entries...)`, `_ = c.journal.Write(entries...); var err error`,
+	},
+}
+
+var defectTrials = map[string]trial{
+	"flap-cordon":    {map[chaos.Kind]chaos.Breach{chaos.FlapCordon: chaos.MatchEnded}, chaos.Options{Faults: 2, Linger: soon, Silence: soon}},
+	"freeze-kubelet": {map[chaos.Kind]chaos.Breach{chaos.FreezeKubelet: chaos.MatchEnded}, chaos.Options{Faults: 4, Linger: soon, Silence: soon}},
+	"lose-journal":   {map[chaos.Kind]chaos.Breach{chaos.LoseJournal: chaos.LostAllocation}, chaos.Options{Faults: 2, Linger: soon, Silence: soon}},
+	"full-disk":      {map[chaos.Kind]chaos.Breach{chaos.FullDisk: chaos.LostAllocation}, chaos.Options{Faults: 7, Gap: 3 * time.Second, Linger: soon, Silence: soon}},
+}
+
+// forgetful is an agent of the checkout that journals everything about a server except that it is Allocated.
+var forgetful = defect{
+	"agent/internal/core/core.go", "if err := c.write(append(with, entry(journal.Servers, token, next))...); err != nil {",
+	`if next.GetState() != "Allocated" { with = append(with, entry(journal.Servers, token, next)) }; if err := c.write(with...); err != nil {`,
+}
+
+var forgetfulTrials = map[string]trial{
+	"kill-agent": {map[chaos.Kind]chaos.Breach{chaos.KillAgent: chaos.LostAllocation}, chaos.Options{Faults: 5, Gap: 2 * time.Second, Silence: soon}},
+}
+
+func TestBrokenRelease(t *testing.T) {
+	plain, defective := chosen(t, releaseTrials), chosen(t, defectTrials)
+	if len(plain)+len(defective) == 0 {
+		t.Skip("KINDS has no kind that is tried on the last release")
+	}
+	e := rig.Exclusive(t)
+	if rig.Build(os.Getenv("BERTH_BUILD")) != rig.Released {
+		e.UseRelease()
+	}
+	try(e, plain)
+	if len(defective) == 0 {
+		return
+	}
+	release, err := images.BuildRelease(e.Ctx)
+	e.Must(err)
+	image := images.ReleasedAgent.Variant("berth-agent-defective", "-overlay", overlay(t, release.Source, releaseDefects...))
+	archive := t.TempDir() + "/" + image.Name + ".tar"
+	e.Must(release.BuildVariant(e.Ctx, image, archive))
+	e.Must(e.Cluster.LoadImages(e.Ctx, archive))
+	e.UseValues(rig.Values{"agent.image.repository": image.Repository()})
+	try(e, defective)
+}
+
+func TestBrokenJournal(t *testing.T) {
+	trials := chosen(t, forgetfulTrials)
+	if len(trials) == 0 {
+		t.Skip("KINDS lacks kill-agent")
+	}
+	image, archive := buildBroken(t, forgetful)
+	e := rig.Exclusive(t)
+	e.Must(e.Cluster.LoadImages(e.Ctx, archive))
+	e.UseValues(rig.Values{"agent.image.repository": image.Repository()})
+	try(e, trials)
+}
+
+// chosen returns the trials that have a kind which the command line asks for, by name.
+func chosen(t *testing.T, trials map[string]trial) map[string]trial {
+	kinds, picked := askedKinds(t), map[string]trial{}
+	for name, trial := range trials {
+		for _, kind := range kinds {
+			if trial.want[kind] != "" {
+				trial.Kinds = append(trial.Kinds, kind)
+				picked[name] = trial
+			}
 		}
 	}
-	root, err := images.Root(t.Context())
-	must(err)
-	original, dir := filepath.Join(root, victim), t.TempDir()
-	source, err := os.ReadFile(original)
-	must(err)
-	if n := strings.Count(string(source), sound); n != 1 {
-		t.Fatalf("%s has the line %q %d times, not once: bring this test's defect up to date", victim, sound, n)
-	}
-	mutant, overlay := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json")
-	must(os.WriteFile(mutant, []byte(strings.Replace(string(source), sound, broken, 1)), 0o600))
-	text, err := json.Marshal(map[string]any{"Replace": map[string]string{original: mutant}})
-	must(err)
-	must(os.WriteFile(overlay, text, 0o600))
+	return picked
+}
 
-	image := images.Agent.Variant("berth-agent-broken", "-overlay", overlay)
-	archives, err := images.Build(t.Context(), image)
-	must(err)
-	// In dist/, "lab load dist/*.tar" would pick it up.
-	t.Cleanup(func() { must(os.Remove(archives[0])) })
-	return image, archives[0]
+func try(e *rig.Env, trials map[string]trial) {
+	for _, name := range slices.Sorted(maps.Keys(trials)) {
+		e.T.(*testing.T).Run(name, func(t *testing.T) {
+			e, trial := e.For(t), trials[name]
+			e.Namespace, trial.Seed = e.NewNamespace(), 1
+			report := chaos.Run(e, trial.Options)
+			fmt.Print(report)
+			for _, kind := range trial.Kinds {
+				caught := slices.IndexFunc(report.Violations, func(v chaos.Violation) bool {
+					return v.Breach == trial.want[kind] && slices.Contains(v.Faults, kind)
+				})
+				if caught < 0 {
+					t.Errorf("MISSED %s: the checker found no %s", kind, trial.want[kind])
+				} else {
+					t.Logf("CAUGHT %s: %s", kind, report.Violations[caught])
+				}
+			}
+		})
+	}
 }

@@ -12,10 +12,12 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 type game struct {
 	name, instance string
+	started        time.Time
 	files          string
 	exit           func(code int)
 	status         atomic.Value // string
@@ -26,7 +28,7 @@ type game struct {
 }
 
 func newGame(name, instance string, exit func(int)) *game {
-	g := &game{name: cmp.Or(name, "-"), instance: instance, exit: exit}
+	g := &game{name: cmp.Or(name, "-"), instance: instance, started: time.Now(), exit: exit}
 	g.status.Store("ok")
 	return g
 }
@@ -62,6 +64,8 @@ func (g *game) answer(request string, send func([]byte) (int, error)) {
 		text, err = g.sdk.command(verb, arg)
 	case "JOIN":
 		text, err = "OK", g.join(arg)
+	case "STARTED":
+		text = g.started.Format(time.RFC3339Nano)
 	case "CALLERS":
 		g.mu.Lock()
 		text = strings.Join(g.callers, " ")

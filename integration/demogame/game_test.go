@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"berth.dev/berth/integration/internal/gameclient"
 )
@@ -31,7 +32,7 @@ func TestCommands(t *testing.T) {
 			{`say "hi"`, `say "hi"`}, {"ENV MAP", "two\nlines"}, {"WRITE a b c", "OK"}, {"FILE a", "b c"},
 			{"FILE " + g.files + "/a", "b c"}, {"FILE ../a", "ERROR openat ../a: path escapes from parent"},
 			{"JOIN a", "OK"}, {"JOIN b", "OK"}, {"JOIN a", "OK"}, {"CALLERS", "a b"}, {"MUTE", "ERROR start the game with -sdk to use MUTE"},
-			{"EXIT 3", "BYE"},
+			{"STARTED", g.started.Format(time.RFC3339Nano)}, {"EXIT 3", "BYE"},
 		} {
 			got, err := client.Send(t.Context(), c[0])
 			if want := (gameclient.Reply{Name: "arena-1", Instance: "id", Text: c[1]}); got != want {

@@ -11,6 +11,7 @@
 //	SET TEXT         set the status that -http serves: "fail..." gives 503, "hang" no answer
 //	JOIN CALLER      remember the caller
 //	CALLERS          all who joined this process, in order, with spaces between
+//	STARTED          when this process started, in RFC 3339
 //
 // With -sdk it calls Ready once its ports are open, pings, keeps a watch open, and also takes these:
 //

@@ -9,9 +9,9 @@ import (
 	"berth.dev/berth/integration/internal/rig"
 )
 
-// Twelve faults take about 30 seconds, and include every kind. "make chaos" runs many more.
+// The plan has one fault of each of the first eight kinds, and a few more. "make chaos" runs many more.
 func TestShortChaos(t *testing.T) {
-	report := chaos.Run(rig.Exclusive(t), chaos.Options{Seed: 1, Faults: 12})
+	report := chaos.Run(rig.Exclusive(t), chaos.Options{Seed: 1, Faults: 12, Kinds: chaos.Kinds[:8]})
 	t.Logf("\n%s", report)
 	if !report.Passed() {
 		t.Fail()

@@ -2,10 +2,8 @@ package chaos
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/anishathalye/porcupine"
@@ -13,31 +11,6 @@ import (
 
 	"berth.dev/berth/api/v1alpha1"
 )
-
-// A Breach is a way to break a promise.
-type Breach string
-
-// The breaches.
-const (
-	// DoubleAllocation is one server for two callers, or two servers for one key.
-	DoubleAllocation Breach = "double allocation"
-	// LostAllocation is an acknowledged allocation that Berth forgot, or one that it kept from its caller.
-	LostAllocation Breach = "lost allocation"
-	// MatchEnded is a player who lost the game's process before ending the match.
-	MatchEnded Breach = "match ended"
-	// LeakedPort is a port that outlived its server.
-	LeakedPort Breach = "leaked port"
-	// Undecided is a history that porcupine could not judge in time.
-	Undecided Breach = "undecided"
-)
-
-// A Violation is a breach and its evidence.
-type Violation struct {
-	Breach Breach
-	Detail string
-}
-
-func (v Violation) String() string { return string(v.Breach) + ": " + v.Detail }
 
 // A rule is a sequential model whose state is one string, at first empty. The ops of each object must be linearizable.
 type rule struct {
@@ -56,7 +29,9 @@ var rules = []rule{
 	},
 	{
 		DoubleAllocation, "a game process serves one ticket until it is released",
-		func(op Op) string { return op.Instance },
+		func(op Op) string {
+			return when(op.Verb == Play || op.Verb == Arrive || op.Verb == Finish, op.Instance)
+		},
 		hold,
 	},
 	{
@@ -66,17 +41,35 @@ var rules = []rule{
 	},
 	{
 		LostAllocation, "a key that has a server is not told that there is none",
-		func(op Op) string { return when(op.granted() || op.Code == codes.ResourceExhausted, op.Ticket) },
+		func(op Op) string {
+			return when(op.granted() || op.Verb == Allocate && op.Code == codes.ResourceExhausted, op.Ticket)
+		},
 		func(has string, op Op) (bool, string) { return op.granted() || has == "", when(op.granted(), "yes") },
 	},
 	{
-		LostAllocation, "a server is Allocated from its reply until the match ends",
+		LostAllocation, "a server is in use from its reply until the match ends",
 		func(op Op) string { return when(op.granted() || op.Verb == Look || op.Verb == Finish, op.Ticket) },
 		func(held string, op Op) (bool, string) {
 			if op.Verb == Look {
-				return held == "" || op.State == string(v1alpha1.Allocated), held
+				return held == "" || v1alpha1.State(op.State).InUse(), held
 			}
 			return true, when(op.granted(), "yes")
+		},
+	},
+	{
+		LostAllocation, "a key is not told that its match is over before it is",
+		func(op Op) string {
+			return when(op.granted() || op.Verb == Allocate && op.Code == matchOver || op.Verb == Finish, op.Ticket)
+		},
+		func(playing string, op Op) (bool, string) {
+			return op.Code != matchOver || playing == "", when(op.granted(), "yes")
+		},
+	},
+	{
+		UnmarkedReply, "each of the allocator's replies to a ticket has one id, and each after the first is marked as a repeat",
+		func(op Op) string { return when((op.granted() || op.joined()) && op.Fault != SDKRace, op.Ticket) },
+		func(first string, op Op) (bool, string) {
+			return op.ID != "" && (first == "" || first == op.ID && op.Repeat), op.ID
 		},
 	},
 	{
@@ -111,55 +104,77 @@ func when(holds bool, text string) string {
 func Check(h History) []Violation {
 	var found []Violation
 	for _, r := range rules {
-		found = append(found, r.check(h.Ops)...)
+		found = append(found, r.check(h)...)
+	}
+	for _, check := range []func(History) []Violation{checkCallers, checkExits, checkJoins, checkNewKeys, checkEndings, checkLeaders} {
+		found = append(found, check(h)...)
 	}
 	for _, left := range h.Leftovers {
 		if !excused(h, left) {
-			found = append(found, Violation{LostAllocation, fmt.Sprintf("%s is Allocated for ticket %q, whose caller never got it", left.Seat, left.Ticket)})
+			v := violation(LostAllocation, h.of(left.Ticket), "%s is Allocated for ticket %q, whose caller never got it or has released it", left.Seat, left.Ticket)
+			v.Servers = include(v.Servers, left.Seat.Name)
+			found = append(found, v)
 		}
 	}
 	for _, leak := range h.Leaks {
-		found = append(found, Violation{LeakedPort, leak})
+		found = append(found, Violation{Breach: LeakedPort, Detail: leak})
+	}
+	for i, v := range found {
+		if len(v.Faults) == 0 && v.To > 0 {
+			for _, s := range h.around(v) {
+				found[i].Faults = include(found[i].Faults, s.Kind)
+			}
+		}
 	}
 	return found
 }
 
-func (r rule) check(ops []Op) (found []Violation) {
-	objects := map[string][]porcupine.Operation{}
-	for _, op := range ops {
+func (r rule) check(h History) (found []Violation) {
+	objects := map[string][]Op{}
+	for _, op := range h.Ops {
 		if name := r.object(op); name != "" {
-			objects[name] = append(objects[name], porcupine.Operation{Input: op, Call: int64(op.Call), Return: int64(op.Return)})
+			objects[name] = append(objects[name], op)
 		}
-	}
-	model := porcupine.Model{
-		Init: func() any { return "" },
-		Step: func(state, op, _ any) (bool, any) { return r.step(state.(string), op.(Op)) },
 	}
 	for _, name := range slices.Sorted(maps.Keys(objects)) {
-		if result := porcupine.CheckOperationsTimeout(model, objects[name], time.Minute); result != porcupine.Ok {
-			breach := r.breach
-			if result == porcupine.Unknown {
-				breach = Undecided
-			}
-			found = append(found, Violation{breach, fmt.Sprintf("%s breaks the rule that %s:%s", name, r.text, evidence(objects[name]))})
+		ops := objects[name]
+		result := r.judge(ops)
+		if result == porcupine.Ok {
+			continue
 		}
+		breach := r.breach
+		if result == porcupine.Unknown {
+			breach = Undecided
+		}
+		found = append(found, violation(breach, h.of(r.culprits(ops)...), "%s breaks the rule that %s", name, r.text))
 	}
 	return found
 }
 
-// evidence lists ops by time, without those that only repeat a result.
-func evidence(ops []porcupine.Operation) string {
-	slices.SortFunc(ops, func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) })
-	var text strings.Builder
-	seen := map[Op]bool{}
-	for _, o := range ops {
-		result := o.Input.(Op)
-		if result.Call, result.Return = 0, 0; !seen[result] {
-			seen[result] = true
-			fmt.Fprintf(&text, "\n    %s", o.Input)
-		}
+func (r rule) judge(ops []Op) porcupine.CheckResult {
+	var operations []porcupine.Operation
+	for _, op := range ops {
+		operations = append(operations, porcupine.Operation{Input: op, Call: int64(op.Call), Return: int64(op.Return)})
 	}
-	return text.String()
+	return porcupine.CheckOperationsTimeout(porcupine.Model{
+		Init: func() any { return "" },
+		Step: func(state, op, _ any) (bool, any) { return r.step(state.(string), op.(Op)) },
+	}, operations, time.Minute)
+}
+
+// culprits narrows an object's history, which can hold hundreds of matches, to the fewest tickets that break the rule.
+func (r rule) culprits(ops []Op) (tickets []string) {
+	for _, op := range slices.SortedFunc(slices.Values(ops), func(a, b Op) int { return cmp.Compare(b.Call, a.Call) }) {
+		tickets = include(tickets, op.Ticket)
+	}
+	return slices.DeleteFunc(tickets, func(ticket string) bool {
+		rest := slices.DeleteFunc(slices.Clone(ops), func(op Op) bool { return op.Ticket == ticket })
+		if r.judge(rest) != porcupine.Illegal {
+			return false
+		}
+		ops = rest
+		return true
+	})
 }
 
 // excused accepts a server whose EXIT was lost, and the two ways in which a request without a key can strand one: its
@@ -174,11 +189,11 @@ func excused(h History, left Leftover) bool {
 			return !slices.ContainsFunc(h.Ops, func(end Op) bool { return end.Verb == Finish && end.Ticket == op.Ticket && end.Instance != "" })
 		case op.Keyed:
 			return false
-		case op.Code != codes.OK && op.Code != codes.ResourceExhausted:
+		case op.unknown():
 			return true
 		}
 		return slices.ContainsFunc(h.Strikes, func(s Strike) bool {
-			return (s.Kind == KillLeader || s.Kind == Upgrade) && s.Ended+takeBackWindow > op.Call && s.Began < op.Return+takeBackWindow
+			return s.Kind.in(KillLeader, Upgrade) && s.Ended+takeBackWindow > op.Call && s.Began < op.Return+takeBackWindow
 		})
 	})
 }

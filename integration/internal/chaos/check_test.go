@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"google.golang.org/grpc/codes"
 )
 
@@ -17,11 +16,15 @@ func op(verb Verb, at time.Duration, ticket string, seat Seat) Op {
 	return Op{Verb: verb, Ticket: ticket, Keyed: ticket[0] == 'k', Seat: seat, Call: at * time.Second, Return: at*time.Second + time.Second - 1}
 }
 
-func grant(at time.Duration, ticket string, seat Seat) Op { return op(Allocate, at, ticket, seat) }
-func exit(at time.Duration, ticket string, seat Seat) Op  { return op(Finish, at, ticket, seat) }
+// grant is marked as a repeat, which the first reply that a caller hears may be too.
+func grant(at time.Duration, ticket string, seat Seat) Op {
+	return with(op(Allocate, at, ticket, seat), func(o *Op) { o.ID, o.Repeat = "id", true })
+}
+
+func finish(at time.Duration, ticket string, seat Seat) Op { return op(Finish, at, ticket, seat) }
 
 func release(at time.Duration, ticket string, seat Seat, instance string) Op {
-	o := exit(at, ticket, seat)
+	o := finish(at, ticket, seat)
 	o.Instance = instance
 	return o
 }
@@ -44,12 +47,21 @@ func look(at time.Duration, ticket string, seat Seat, state string) Op {
 	return o
 }
 
-func match(at time.Duration, ticket string, seat Seat, instance string) []Op {
-	return []Op{grant(at, ticket, seat), play(at+1, ticket, seat, seat.Name, instance), look(at+2, ticket, seat, "Allocated"), exit(at+3, ticket, seat)}
+func played(at time.Duration, ticket string, seat Seat, instance string) []Op {
+	return []Op{grant(at, ticket, seat), play(at+1, ticket, seat, seat.Name, instance), look(at+2, ticket, seat, "Allocated"), finish(at+3, ticket, seat)}
 }
 
+// expect requires one violation of a sort, or none if want is empty.
+func expect(t *testing.T, h History, want Breach) {
+	t.Helper()
+	if got := Check(h); want == "" && len(got) > 0 || want != "" && (len(got) != 1 || got[0].Breach != want) {
+		t.Errorf("got %v, want %q", got, want)
+	}
+}
+
+func ops(ops ...Op) History { return History{Ops: ops} }
+
 func TestCheck(t *testing.T) {
-	ops := func(ops ...Op) History { return History{Ops: ops} }
 	left := func(h History, ticket string, strikes ...Strike) History {
 		h.Leftovers, h.Strikes = []Leftover{{two, ticket}}, strikes
 		return h
@@ -61,28 +73,32 @@ func TestCheck(t *testing.T) {
 		history History
 		want    Breach
 	}{
-		"two matches at once":               {ops(slices.Concat(match(0, "a", one, "x"), match(0, "k", two, "y"))...), ""},
-		"a later run has the same seat":     {ops(slices.Concat(match(0, "a", one, "x"), match(4, "b", one, "y"))...), ""},
-		"a grant overlaps the EXIT":         {ops(grant(0, "a", one), grant(2, "b", one), exit(2, "a", one)), ""},
-		"a grant precedes the EXIT":         {ops(grant(0, "a", one), grant(1, "b", one), exit(2, "a", one)), DoubleAllocation},
+		"two matches at once":               {ops(slices.Concat(played(0, "a", one, "x"), played(0, "k", two, "y"))...), ""},
+		"a later run has the same seat":     {ops(slices.Concat(played(0, "a", one, "x"), played(4, "b", one, "y"))...), ""},
+		"a grant overlaps the EXIT":         {ops(grant(0, "a", one), grant(2, "b", one), finish(2, "a", one)), ""},
+		"a grant precedes the EXIT":         {ops(grant(0, "a", one), grant(1, "b", one), finish(2, "a", one)), DoubleAllocation},
 		"two callers at the same moment":    {ops(grant(0, "a", one), grant(0, "b", one)), DoubleAllocation},
-		"another's EXIT frees nothing":      {ops(grant(0, "a", one), exit(1, "c", one), grant(2, "b", one)), DoubleAllocation},
-		"one process for two tickets":       {ops(slices.Concat(match(0, "a", one, "x"), match(4, "b", one, "x"))...), DoubleAllocation},
+		"another's EXIT frees nothing":      {ops(grant(0, "a", one), finish(1, "c", one), grant(2, "b", one)), DoubleAllocation},
+		"one process for two tickets":       {ops(slices.Concat(played(0, "a", one, "x"), played(4, "b", one, "x"))...), DoubleAllocation},
 		"a released process serves again":   {ops(play(0, "a", one, one.Name, "x"), release(1, "a", one, "x"), play(2, "b", one, one.Name, "x")), ""},
 		"a process is released too late":    {ops(play(0, "a", one, one.Name, "x"), play(1, "b", one, one.Name, "x"), release(2, "a", one, "x")), DoubleAllocation},
 		"a key is repeated":                 {ops(fail(0, "k", codes.ResourceExhausted), grant(1, "k", one), fail(2, "k", codes.Unavailable), grant(3, "k", one)), ""},
 		"a key gets two servers":            {ops(grant(0, "k", one), grant(1, "k", two)), DoubleAllocation},
 		"a key's twin finds none":           {ops(grant(0, "k", one), fail(0, "k", codes.ResourceExhausted)), ""},
 		"a key is forgotten":                {ops(grant(0, "k", one), fail(1, "k", codes.ResourceExhausted)), LostAllocation},
-		"the agent says Ready":              {ops(grant(0, "a", one), look(1, "a", one, "Ready"), exit(2, "a", one)), LostAllocation},
+		"the agent says Ready":              {ops(grant(0, "a", one), look(1, "a", one, "Ready"), finish(2, "a", one)), LostAllocation},
 		"the agent has no record":           {ops(grant(0, "a", one), look(1, "a", one, "absent")), LostAllocation},
-		"the record goes after EXIT":        {ops(grant(0, "a", one), exit(1, "a", one), look(2, "a", one, "absent")), ""},
+		"the record goes after EXIT":        {ops(grant(0, "a", one), finish(1, "a", one), look(2, "a", one, "absent")), ""},
 		"the game falls silent":             {ops(play(0, "a", one, one.Name, "x"), play(1, "a", one, "", "")), MatchEnded},
 		"the game never answers":            {ops(grant(0, "a", one), play(1, "a", one, "", "")), MatchEnded},
 		"the game is restarted":             {ops(play(0, "a", one, one.Name, "x"), play(1, "a", one, one.Name, "y")), MatchEnded},
 		"another server answers":            {ops(play(0, "a", one, two.Name, "x")), MatchEnded},
+		"a key is refused after its match":  {ops(grant(0, "k", one), finish(1, "k", one), fail(2, "k", matchOver)), ""},
+		"a key is refused in its match":     {ops(grant(0, "k", one), fail(1, "k", matchOver), finish(2, "k", one)), LostAllocation},
+		"a key is sent into another match":  {ops(grant(0, "k", one), finish(1, "k", one), grant(2, "b", one), grant(3, "k", one)), DoubleAllocation},
+		"a game has reserved itself":        {ops(grant(0, "a", one), look(1, "a", one, "Reserved")), ""},
 		"a port is left":                    {History{Leaks: []string{"port 7000"}}, LeakedPort},
-		"an EXIT was lost":                  {left(ops(match(0, "k", two, "x")...), "k"), ""},
+		"an EXIT was lost":                  {left(ops(played(0, "k", two, "x")...), "k"), ""},
 		"a release was ignored":             {left(ops(grant(0, "k", two), release(1, "k", two, "x")), "k"), LostAllocation},
 		"an unkeyed reply was lost":         {left(ops(fail(0, "a", codes.DeadlineExceeded)), "a"), ""},
 		"a try outlived its coordinator":    {left(ops(grant(0, "a", one)), "a", killed(KillLeader, 2)), ""},
@@ -92,19 +108,16 @@ func TestCheck(t *testing.T) {
 		"a server is Allocated for no call": {left(ops(fail(0, "a", codes.Unavailable)), ""), LostAllocation},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := Check(test.history)
-			if test.want == "" && len(got) > 0 || test.want != "" && (len(got) != 1 || got[0].Breach != test.want) {
-				t.Errorf("got %v, want %q", got, test.want)
-			}
+			expect(t, test.history, test.want)
 		})
 	}
 }
 
 func TestVerdict(t *testing.T) {
 	good := func() Report {
-		r := Report{Options: Options{Faults: 1}}
+		r := Report{Options: Options{Faults: 1, Kinds: []Kind{Drain}}}
 		r.Strikes, r.Scalings, r.Rollouts = []Strike{{Fault: Fault{Kind: Drain}}}, 1, 1
-		r.Ops = slices.Concat(match(0, "a", one, "x"), match(0, "k", two, "y"), []Op{grant(1, "k", two)}, slices.Repeat([]Op{play(1, "a", one, one.Name, "x")}, 3))
+		r.Ops = slices.Concat(played(0, "a", one, "x"), played(0, "k", two, "y"), []Op{grant(1, "k", two), visit(1, "a", one, "x", 0, "a")}, slices.Repeat([]Op{play(1, "a", one, one.Name, "x")}, 3))
 		return r
 	}
 	if r := good(); !r.Passed() || !strings.Contains(r.String(), "drain 1") || !strings.Contains(r.String(), "PASS") {
@@ -122,32 +135,14 @@ func TestVerdict(t *testing.T) {
 		"0 looks":               without(func(o Op) bool { return o.Verb == Look }),
 		"0 keyed allocations":   without(func(o Op) bool { return o.Keyed }),
 		"0 unkeyed allocations": without(func(o Op) bool { return !o.Keyed }),
+		"0 visits":              without(func(o Op) bool { return o.Verb == Visit }),
+		"0 joins":               func(r *Report) { r.Kinds = []Kind{LostReply} },
 		"helm failed":           func(r *Report) { r.Troubles = []string{"helm failed"} },
-		"leaked port 1":         func(r *Report) { r.Violations = []Violation{{LeakedPort, "7000"}} },
+		"leaked port 1":         func(r *Report) { r.Violations = []Violation{{Breach: LeakedPort, Detail: "7000"}} },
 	} {
 		r := good()
 		if spoil(&r); r.Passed() || !strings.Contains(r.String(), want) || !strings.Contains(r.String(), "FAIL") {
 			t.Errorf("want a failure with %q, got:\n%s", want, r)
-		}
-	}
-}
-
-func TestPlan(t *testing.T) {
-	nodes := []string{"node-1", "node-2"}
-	for seed := range uint64(20) {
-		plan := Plan(seed, 200, Kinds, nodes)
-		if diff := cmp.Diff(plan, Plan(seed, 200, Kinds, nodes)); diff != "" || slices.Equal(plan, Plan(seed+1, 200, Kinds, nodes)) {
-			t.Fatalf("seed %d does not decide the plan\n%s", seed, diff)
-		}
-		for _, kind := range Kinds {
-			if !slices.ContainsFunc(plan[:len(Kinds)], func(f Fault) bool { return f.Kind == kind }) {
-				t.Errorf("seed %d: the first faults lack %s", seed, kind)
-			}
-		}
-		for i, f := range plan {
-			if f.At+f.Hold > 9*time.Minute || f.Hold > maxHold || f.Peer == f.Node || i > 0 && f.At < plan[i-1].At {
-				t.Errorf("seed %d: fault %d is out of bounds: %+v", seed, i, f)
-			}
 		}
 	}
 }

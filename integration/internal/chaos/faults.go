@@ -3,32 +3,23 @@ package chaos
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
-
-	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/integration/internal/cluster"
 	"berth.dev/berth/integration/internal/rig"
 )
 
-const gossipPort = 9370
+const (
+	gossipPort    = 9370
+	agentPort     = 9371
+	allocatorPort = 8443
+)
 
 type action = func(context.Context) error
 
 // inflict carries out a plan, and returns when every fault has been undone.
 func (r *run) inflict(plan []Fault) {
-	if slices.ContainsFunc(plan, func(f Fault) bool { return f.Kind == Upgrade }) {
-		r.T.Cleanup(func() {
-			if err := r.Upgrade(r.Ctx, nil); err != nil {
-				r.T.Errorf("restore the chart's values: %v", err)
-			}
-		})
-	}
 	lanes := map[string][]Fault{}
 	for _, f := range plan {
 		lanes[f.lane()] = append(lanes[f.lane()], f)
@@ -36,12 +27,17 @@ func (r *run) inflict(plan []Fault) {
 	var group sync.WaitGroup
 	for _, lane := range lanes {
 		group.Go(func() {
+			failed := false
 			for _, f := range lane {
 				time.Sleep(f.At - r.now())
-				if err := r.strike(f); err != nil {
+				err := r.strike(f)
+				if err != nil {
 					r.trouble("%s, due at %s: %v", f, f.At, err)
-					return // what broke this one would hold up each of the rest as long
 				}
+				if err != nil && failed {
+					return // what broke two in a row would hold up each of the rest as long
+				}
+				failed = err != nil
 			}
 		})
 	}
@@ -50,9 +46,16 @@ func (r *run) inflict(plan []Fault) {
 
 // strike waits until a fault can be made: its victim may still be down from another.
 func (r *run) strike(f Fault) error {
+	if f.Kind == DeadNode {
+		r.alone.Lock()
+		defer r.alone.Unlock()
+	} else if !f.Kind.scripted() {
+		r.alone.RLock()
+		defer r.alone.RUnlock()
+	}
 	var undo action
 	var began time.Duration
-	blinds := slices.Contains([]Kind{KillLeader, PauseAPI, Partition, PacketLoss}, f.Kind)
+	blinds := f.Kind.in(KillLeader, FreezeLeader, PauseAPI, Partition, PacketLoss)
 	err := rig.Poll(r.Ctx, rig.Patience, func(ctx context.Context) (err error) {
 		if blinds {
 			r.webhook.RLock()
@@ -80,7 +83,7 @@ func (r *run) strike(f Fault) error {
 	return nil
 }
 
-// inject makes a fault. Undo is nil for one that Kubernetes mends.
+// inject makes a fault. Undo is nil for one that Kubernetes mends, or that is over when inject returns.
 func (r *run) inject(ctx context.Context, f Fault) (undo action, err error) {
 	node, err := r.Cluster.Node(f.Node)
 	if err != nil {
@@ -95,13 +98,8 @@ func (r *run) inject(ctx context.Context, f Fault) (undo action, err error) {
 			return nil, err
 		}
 		return nil, r.KillCoordinator(ctx, leader)
-	case KillKubelet:
-		conn, err := node.Network().Dial(ctx, "tcp", "127.0.0.1:10250") // so that there is one to kill
-		if err != nil {
-			return nil, err
-		}
-		conn.Close()
-		return node.StartKubelet, node.StopKubelet(ctx)
+	case KillKubelet, FreezeKubelet:
+		return stopKubelet(ctx, node, f.Kind)
 	case PauseAPI:
 		return func(context.Context) error { return r.Cluster.ResumeAPIServer() }, r.Cluster.PauseAPIServer()
 	case Partition, PacketLoss:
@@ -110,63 +108,62 @@ func (r *run) inject(ctx context.Context, f Fault) (undo action, err error) {
 			link.Ports = []int{gossipPort}
 		}
 		return r.Cluster.Lose(ctx, link, f.Percent)
+	case LostReply:
+		// Requests arrive and are carried out. TCP delivers the replies late, or to a caller who has gone.
+		return r.Cluster.Cut(ctx, cluster.Link{From: f.Node, OneWay: true, DataOnly: true, Protocol: "tcp", Ports: []int{f.Port}})
 	case Drain:
 		if err := r.cordon(ctx, f.Node, true); err != nil {
 			return nil, err
 		}
 		r.evict(ctx, f.Node)
 		return func(ctx context.Context) error { return r.cordon(ctx, f.Node, false) }, nil
+	case FlapCordon:
+		return nil, r.flapCordon(ctx, f)
+	case DeadNode:
+		return nil, r.deadNode(ctx, node)
 	case Upgrade:
 		// The rollout goes on under the faults that follow. A Helm that was cut short would leave the release locked.
 		label := map[string]string{"chaos.test/upgrade": fmt.Sprint("at-", f.At.Milliseconds())}
 		return nil, r.StartUpgrade(r.Ctx, rig.Values{"agent.podLabels": label, "coordinator.podLabels": label})
+	case CrashBefore:
+		return nil, r.crashBefore(ctx, f)
+	case CrashAfter:
+		return nil, r.crashAfter(ctx, f)
+	case SDKRace:
+		return nil, r.sdkRace(ctx, f)
+	case LateRepeat:
+		return nil, r.lateRepeat(ctx, f)
+	case StrangerPod:
+		return r.strangerPod(ctx)
+	case ForgedEviction:
+		return r.forgeEviction(ctx)
+	case LoseState, LoseSockets, LoseJournal:
+		return nil, r.loseFiles(ctx, node, f)
+	case FullDisk:
+		return r.fullDisk(ctx, node, f)
+	case FreezeLeader:
+		return nil, r.freezeLeader(ctx)
+	case FreezeRelay:
+		return r.freezeRelay(ctx)
+	case FreezeAgent:
+		pod, err := r.AgentPod(ctx, f.Node)
+		if err != nil {
+			return nil, err
+		}
+		return r.freeze(ctx, pod, string(rig.Agent))
 	}
 	return nil, fmt.Errorf("there is no fault %q", f.Kind)
 }
 
-func (r *run) cordon(ctx context.Context, node string, closed bool) error {
-	_, err := r.Kube.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, closed), metav1.PatchOptions{})
-	return err
-}
-
-// evict asks once for the eviction of each game pod of a node, as kubectl drain does. It does so only while the webhook
-// can be reached: Berth fails open, and makes no promise for a pod that is evicted past it before it is labelled.
-func (r *run) evict(ctx context.Context, node string) {
-	r.webhook.Lock()
-	defer r.webhook.Unlock()
-	if rig.Poll(ctx, 3*time.Second, r.coordinatorsServe) != nil {
-		return
-	}
-	pods, err := r.Kube.CoreV1().Pods(r.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+func stopKubelet(ctx context.Context, node *cluster.Node, kind Kind) (undo action, err error) {
+	conn, err := node.Network().Dial(ctx, "tcp", "127.0.0.1:10250") // so that there is one to stop
 	if err != nil {
-		return
+		return nil, err
 	}
-	var group sync.WaitGroup
-	for _, pod := range pods.Items {
-		group.Go(func() {
-			eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
-			err := r.Kube.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
-				SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
-			if err == nil || apierrors.IsTooManyRequests(err) {
-				r.note(func(report *Report) { report.Evictions++ })
-			}
-		})
+	conn.Close()
+	if kind == KillKubelet {
+		return node.StartKubelet, node.StopKubelet(ctx)
 	}
-	group.Wait()
-}
-
-func (r *run) coordinatorsServe(ctx context.Context) error {
-	pods, err := r.Pods(ctx, rig.Coordinator)
-	if err != nil {
-		return err
-	}
-	for _, pod := range pods {
-		if !rig.PodReady(&pod) {
-			return fmt.Errorf("%s is not ready", pod.Name)
-		}
-		if _, err := r.Get(ctx, pod, "/readyz"); err != nil {
-			return err
-		}
-	}
-	return nil
+	return func(ctx context.Context) error { return shell(ctx, node, `kill -CONT "$(cat /run/kubelet.pid)"`) },
+		shell(ctx, node, `kill -STOP "$(cat /run/kubelet.pid)"`)
 }

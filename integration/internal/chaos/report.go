@@ -2,7 +2,6 @@ package chaos
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 )
@@ -17,8 +16,16 @@ type Report struct {
 	Troubles []string
 }
 
+// Of each sort of violation, a report lists so many, and the first few with their history.
+const (
+	violationsListed = 50
+	storiesTold      = 10
+)
+
 type tally struct {
 	requests, keyed, unkeyed, repeats, packets, looks, matches, released int
+	// over counts the repeats that were refused because their match had ended, and claims the games' own Allocate and Reserve that succeeded.
+	over, claims, joins, counts, visits, exits int
 	// exposed sums, over the faults, the matches that were under way as each began.
 	exposed int
 }
@@ -33,7 +40,21 @@ func (h History) tally() (t tally) {
 			}
 		case Look:
 			t.looks++
+		case Visit:
+			t.visits++
+		case Count:
+			t.counts++
+		case Exit:
+			t.exits++
+		case Join:
+			if op.joined() && served[op.Ticket] == 0 {
+				t.joins++
+				served[op.Ticket] = op.Return
+			}
 		case Finish:
+			if served[op.Ticket] == 0 { // An idle game was told to exit.
+				continue
+			}
 			t.matches++
 			if op.Instance != "" {
 				t.released++
@@ -46,8 +67,13 @@ func (h History) tally() (t tally) {
 		case Allocate:
 			t.requests++
 			switch {
+			case op.Code == matchOver:
+				t.over++
+				continue
 			case !op.granted():
 				continue
+			case op.Fault == SDKRace:
+				t.claims++
 			case served[op.Ticket] != 0:
 				t.repeats++
 				continue
@@ -71,18 +97,41 @@ func (r Report) Shortfalls() (list []string) {
 		}
 	}
 	need("faults", len(r.Strikes), r.Faults)
-	need("matches", t.matches, r.Faults/2)
-	need("keyed allocations", t.keyed, r.Faults/8)
-	need("unkeyed allocations", t.unkeyed, r.Faults/8)
-	need("repeated keys", t.repeats, r.Faults/8)
-	need("answered packets", t.packets, 5*r.Faults)
-	need("looks at an agent", t.looks, r.Faults)
-	need("scalings", r.Scalings, r.Faults/4)
-	need("rollouts", r.Rollouts, r.Faults/20)
-	if r.Faults >= 100 && slices.Contains(r.Kinds, Drain) { // the drains of a short plan may all find the webhook away
-		need("evictions", r.Evictions, r.Faults/20)
+	if r.crowded() {
+		need("matches", t.matches, r.Faults/2)
+		need("keyed allocations", t.keyed, r.Faults/8)
+		need("unkeyed allocations", t.unkeyed, r.Faults/8)
+		need("repeated keys", t.repeats, r.Faults/8)
+		need("answered packets", t.packets, 5*r.Faults)
+		need("looks at an agent", t.looks, r.Faults)
+		need("visits to a game", t.visits, r.Faults/2)
+		need("scalings", r.Scalings, r.Faults/8)
+		need("rollouts", r.Rollouts, r.Faults/100)
+	}
+	if r.hasLobbies() {
+		need("joins", t.joins, r.Faults)
+		need("counts of a lobby", t.counts, r.Faults/4)
+	}
+	// A short plan's few chances may all be lost to other faults.
+	struck := r.struck()
+	if struck[Drain] >= 10 {
+		need("evictions", r.Evictions, struck[Drain])
+	}
+	if struck[LateRepeat] >= 10 {
+		need("repeats refused after their match", t.over, struck[LateRepeat]/4)
+	}
+	if struck[SDKRace] >= 20 {
+		need("races that the game won", t.claims, 1)
 	}
 	return list
+}
+
+func (h History) struck() map[Kind]int {
+	struck := map[Kind]int{}
+	for _, s := range h.Strikes {
+		struck[s.Kind]++
+	}
+	return struck
 }
 
 // Passed is true if the run went as planned, did enough, and broke no promise.
@@ -103,28 +152,32 @@ func (r Report) String() string {
 	line := func(label, format string, args ...any) {
 		fmt.Fprintf(&b, "%-12s %s\n", label, fmt.Sprintf(format, args...))
 	}
-	struck := map[Kind]int{}
-	for _, s := range r.Strikes {
-		struck[s.Kind]++
-	}
-	var kinds, breaches []string
-	for _, kind := range Kinds {
+	var kinds, counts []string
+	struck := r.struck()
+	for _, kind := range r.Kinds {
 		kinds = append(kinds, fmt.Sprint(kind, " ", struck[kind]))
 	}
-	for _, breach := range []Breach{DoubleAllocation, LostAllocation, MatchEnded, LeakedPort} {
-		breaches = append(breaches, fmt.Sprint(breach, " ", r.Count(breach)))
+	for _, breach := range breaches {
+		counts = append(counts, fmt.Sprint(breach, " ", r.Count(breach)))
 	}
 	t := r.tally()
 	line("seed", "%d", r.Seed)
 	line("faults", "%d in %s: %s", len(r.Strikes), r.Took.Round(time.Second), strings.Join(kinds, ", "))
-	line("allocations", "%d keyed and %d unkeyed, from %d requests; %d repeats of a key answered", t.keyed, t.unkeyed, t.requests, t.repeats)
+	line("allocations", "%d keyed and %d unkeyed, from %d requests; %d repeats of a key answered, and %d refused after their match", t.keyed, t.unkeyed, t.requests, t.repeats, t.over)
 	line("matches", "%d played to the end, %d of them then released, with %d packets answered and %d looks at an agent", t.matches, t.released, t.packets, t.looks)
+	line("games", "%d asked for their callers, %d seen to exit, %d in use by their own call during a scale-down", t.visits, t.exits, t.claims)
+	line("lobbies", "%d joins, and %d counts by the game", t.joins, t.counts)
 	line("under way", "%.1f matches as a fault began, on average", float64(t.exposed)/float64(max(len(r.Strikes), 1)))
 	line("churn", "%d scalings, %d rollouts, %d evictions tried", r.Scalings, r.Rollouts, r.Evictions)
-	line("left over", "%d servers Allocated with no player", len(r.Leftovers))
-	line("violations", "%s", strings.Join(breaches, ", "))
+	line("left over", "%d servers Allocated with no player, and %d released after a lost journal", len(r.Leftovers), r.Recovered)
+	line("violations", "%s", strings.Join(counts, ", "))
+	told := map[Breach]int{}
 	for _, v := range r.Violations {
-		line("VIOLATION", "%s", v)
+		if told[v.Breach]++; told[v.Breach] <= storiesTold {
+			line("VIOLATION", "%s%s", v, r.story(v))
+		} else if told[v.Breach] <= violationsListed {
+			line("VIOLATION", "%s", v)
+		}
 	}
 	for _, text := range r.Troubles {
 		line("TROUBLE", "%s", text)

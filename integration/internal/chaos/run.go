@@ -5,21 +5,12 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"strconv"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-
 	"berth.dev/berth/integration/internal/rig"
-)
-
-const (
-	setName = "chaos"
-	players = 12
-	// ticketKey is the annotation by which an allocated server names the request that took it.
-	ticketKey = "chaos.test/ticket"
 )
 
 // Options describe a run.
@@ -29,17 +20,35 @@ type Options struct {
 	Faults int
 	// Kinds are the kinds of fault to use. Nil means all.
 	Kinds []Kind
+	// Gap is the mean time between faults. The default is 1.25 seconds.
+	Gap time.Duration
+	// Linger is how long matches go on after the last fault, for harm that shows late.
+	Linger time.Duration
 	// Silence is how long a game may fail to answer before its match counts as ended. The default is a minute.
 	Silence time.Duration
 }
 
+func (o Options) has(kinds ...Kind) bool {
+	return slices.ContainsFunc(o.Kinds, func(k Kind) bool { return k.in(kinds...) })
+}
+
 type run struct {
 	*rig.Env
+	opts  Options
 	start time.Time
+	nodes []string
+	// strangers is another team's namespace.
+	strangers string
+	// scripts is the allocator's client for the faults that make requests of their own.
+	scripts *rig.Allocator
+	servers *servers
+	tickets atomic.Int64
 	// calm is closed when the faults are over. Players then finish their tickets and go.
 	calm chan struct{}
 	// webhook is held for reading by faults that can keep the API server from the eviction webhook.
 	webhook sync.RWMutex
+	// alone is held for reading by every fault that disturbs the cluster, and for writing by a dead node.
+	alone sync.RWMutex
 
 	mu     sync.Mutex
 	report Report
@@ -48,49 +57,83 @@ type run struct {
 // Run plays matches under faults, undoes the faults, and judges the history. The Env must be Exclusive.
 func Run(e *rig.Env, opts Options) Report {
 	e.T.Helper()
-	opts.Silence = cmp.Or(opts.Silence, time.Minute)
+	opts.Silence, opts.Gap = cmp.Or(opts.Silence, time.Minute), cmp.Or(opts.Gap, defaultGap)
 	if opts.Kinds == nil {
 		opts.Kinds = Kinds
 	}
-	r := &run{Env: e, calm: make(chan struct{}), report: Report{Options: opts}}
-	var nodes []string
-	for _, node := range e.Cluster.Nodes() {
-		nodes = append(nodes, node.Name)
-	}
+	r := &run{Env: e, opts: opts, calm: make(chan struct{}), report: Report{Options: opts}}
+	r.prepareCluster()
 	before, err := r.heldPorts(e.Ctx)
 	e.Must(err)
-	e.CreateSet(setName, players+2, rig.Distributed)
-	e.WaitReady(setName, players+2)
+	plan := Plan(opts.Seed, opts.Faults, opts.Gap, opts.Kinds, r.nodes)
+	sets := r.createSets(plan)
+	r.scripts = e.Allocator(rig.AnyReplica)
+	crowd := r.crowd()
 
-	var crowd []*player
-	for i := range players {
-		crowd = append(crowd, &player{
-			run: r, id: i, random: rand.New(rand.NewPCG(opts.Seed, uint64(i+2))), silence: opts.Silence,
-			clients: [2]*rig.Allocator{e.Allocator(rig.AnyReplica), e.Allocator(rig.AnyReplica)},
-		})
-	}
 	r.start = time.Now()
-	var playing, scaling sync.WaitGroup
-	for _, p := range crowd {
-		playing.Go(p.attend)
+	var playing, scaling, tending sync.WaitGroup
+	watching, stopWatching := context.WithCancel(e.Ctx)
+	r.servers = newServers(r)
+	tending.Go(func() { r.servers.watch(watching) })
+	tending.Go(func() { r.servers.tend(watching) })
+	for _, attend := range crowd {
+		playing.Go(attend)
 	}
 	churning, stopChurn := context.WithCancel(e.Ctx)
-	scaling.Go(func() { r.churn(churning, rand.New(rand.NewPCG(opts.Seed, 1))) })
-	r.inflict(Plan(opts.Seed, opts.Faults, opts.Kinds, nodes))
+	if opts.crowded() {
+		scaling.Go(func() { r.churn(churning, rand.New(rand.NewPCG(opts.Seed, 1))) })
+	}
+	r.inflict(plan)
+	time.Sleep(opts.Linger)
 	took := r.now()
 	close(r.calm)
 	playing.Wait()
 	stopChurn()
 	scaling.Wait()
 
-	if err := r.settle(before); err != nil {
+	if err := r.settle(sets, before); err != nil {
 		r.trouble("%v\n%s", err, e.Describe(e.Ctx, e.Namespace))
 	}
+	stopWatching()
+	tending.Wait()
 	r.report.Took, r.report.Violations = took, Check(r.report.History)
 	return r.report
 }
 
+// prepareCluster makes the changes that the kinds of fault need, each until the test ends.
+func (r *run) prepareCluster() {
+	if r.opts.has(Upgrade) {
+		r.T.Cleanup(func() {
+			if err := r.Upgrade(r.Ctx, nil); err != nil {
+				r.T.Errorf("restore the chart's values: %v", err)
+			}
+		})
+	}
+	if r.opts.has(DeadNode) {
+		r.useThreeNodes()
+	}
+	for _, node := range r.Cluster.Nodes() {
+		r.nodes = append(r.nodes, node.Name)
+		if r.opts.has(FullDisk) {
+			r.useSmallDisk(node)
+		}
+	}
+	if r.opts.has(StrangerPod) {
+		r.strangers = r.NewNamespace()
+	}
+	r.Must(r.WaitHealthy(r.Ctx))
+}
+
 func (r *run) now() time.Duration { return time.Since(r.start) }
+
+func (r *run) calmed() bool {
+	select {
+	case <-r.calm:
+		return true
+	default:
+		return false
+	}
+}
 
 func (r *run) note(edit func(*Report)) {
 	r.mu.Lock()
@@ -104,43 +147,6 @@ func (r *run) record(op Op) {
 }
 
 func (r *run) trouble(format string, args ...any) {
-	r.note(func(report *Report) { report.Troubles = append(report.Troubles, fmt.Sprintf(format, args...)) })
-}
-
-// churn keeps resizing the set and changing its template. Now and then it asks for no servers at all, so that every
-// allocation of that moment races a removal.
-func (r *run) churn(ctx context.Context, random *rand.Rand) {
-	for step := 1; ctx.Err() == nil; step++ {
-		// Pods are the slowest thing here to start, so a step makes few: the faults must find matches under way.
-		replicas, pause, rollout := int32(players+1+2*(step%2)+random.IntN(2)), between(random, 2*time.Second, 4*time.Second), step%12 == 2
-		call, cancel := context.WithTimeout(ctx, 10*time.Second)
-		// A failed step is what the faults are for. The report counts those that worked.
-		if set, err := r.Berth.Sets(r.Namespace).Get(call, setName, metav1.GetOptions{}); err == nil {
-			if step%20 == 7 {
-				replicas, pause = 0, pause/4
-			}
-			if replicas != *set.Spec.Replicas && r.patchSet(call, fmt.Sprintf(`{"replicas":%d}`, replicas)) == nil {
-				r.note(func(report *Report) { report.Scalings++ })
-			}
-			if rollout && r.roll(call, step) == nil {
-				r.note(func(report *Report) { report.Rollouts++ })
-			}
-		}
-		cancel()
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
-	}
-}
-
-func (r *run) patchSet(ctx context.Context, spec string) error {
-	_, err := r.Berth.Sets(r.Namespace).Patch(ctx, setName, types.MergePatchType, []byte(`{"spec":`+spec+`}`), metav1.PatchOptions{})
-	return err
-}
-
-func (r *run) roll(ctx context.Context, step int) error {
-	patch := `[{"op":"add","path":"/spec/gameServerTemplate/spec/containers/0/env","value":[{"name":"BUILD","value":"` + strconv.Itoa(step) + `"}]}]`
-	_, err := r.Berth.Sets(r.Namespace).Patch(ctx, setName, types.JSONPatchType, []byte(patch), metav1.PatchOptions{})
-	return err
+	text := fmt.Sprintf("%.2fs ", r.now().Seconds()) + fmt.Sprintf(format, args...)
+	r.note(func(report *Report) { report.Troubles = append(report.Troubles, text) })
 }

@@ -17,13 +17,15 @@ import (
 // takeBackGrace covers a coordinator's longest wait between tries to take back an allocation.
 const takeBackGrace = 3 * time.Second
 
-// settle empties the set, and records the servers and ports that do not go by themselves.
-func (r *run) settle(before []string) error {
+// settle empties the sets, and records the servers and ports that do not go by themselves.
+func (r *run) settle(sets, before []string) error {
 	if err := r.WaitHealthy(r.Ctx); err != nil {
 		return err
 	}
-	if err := r.patchSet(r.Ctx, `{"replicas":0}`); err != nil {
-		return err
+	for _, set := range sets {
+		if err := r.scale(r.Ctx, set, 0); err != nil {
+			return err
+		}
 	}
 	// firstHeard has, by run, when a game first answered although its server should have gone.
 	firstHeard := map[string]time.Time{}
@@ -33,7 +35,7 @@ func (r *run) settle(before []string) error {
 			return err
 		}
 		for _, gs := range list.Items {
-			if gs.Status.State == v1alpha1.Allocated {
+			if gs.Status.State.InUse() && !r.servers.suspect(&gs) {
 				r.dismiss(ctx, &gs, firstHeard)
 			}
 		}
@@ -59,7 +61,8 @@ func (r *run) settle(before []string) error {
 		}
 		return nil
 	})
-	if r.report.Leaks = leaks; len(leaks) > 0 {
+	if len(leaks) > 0 {
+		r.note(func(report *Report) { report.Leaks = leaks })
 		return nil
 	}
 	return err
@@ -77,9 +80,11 @@ func (r *run) dismiss(ctx context.Context, gs *v1alpha1.GameServer, firstHeard m
 	if since, heard := firstHeard[gs.Status.Run]; !heard {
 		firstHeard[gs.Status.Run] = time.Now()
 	} else if time.Since(since) > takeBackGrace {
-		if !slices.Contains(r.report.Leftovers, left) {
-			r.report.Leftovers = append(r.report.Leftovers, left)
-		}
+		r.note(func(report *Report) {
+			if !slices.Contains(report.Leftovers, left) {
+				report.Leftovers = append(report.Leftovers, left)
+			}
+		})
 		_, _ = game.Send(ctx, "EXIT 0") // the next look tries again
 	}
 }

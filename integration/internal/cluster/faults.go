@@ -31,6 +31,8 @@ type Link struct {
 	Protocol string
 	// Ports, if any, selects packets whose source or destination port is among them.
 	Ports []int
+	// DataOnly spares packets too small to hold more than an acknowledgement, so that TCP still flows the other way.
+	DataOnly bool
 }
 
 // Cut silently drops the link's packets until heal or HealAll is called.
@@ -107,6 +109,10 @@ func (c *Cluster) matches(link Link) ([]string, error) {
 		set := " { " + strings.Join(ports, ", ") + " }"
 		transports = []string{protocol + " th dport" + set, protocol + " th sport" + set}
 	}
+	size := ""
+	if link.DataOnly {
+		size = " meta length > 120"
+	}
 	var matches []string
 	const format = "%[1]s saddr %[2]s %[1]s daddr %[3]s %[4]s"
 	for _, a := range from {
@@ -119,9 +125,9 @@ func (c *Cluster) matches(link Link) ([]string, error) {
 				family = "ip"
 			}
 			for _, transport := range transports {
-				matches = append(matches, fmt.Sprintf(format, family, a, b, transport))
+				matches = append(matches, fmt.Sprintf(format, family, a, b, transport+size))
 				if !link.OneWay {
-					matches = append(matches, fmt.Sprintf(format, family, b, a, transport))
+					matches = append(matches, fmt.Sprintf(format, family, b, a, transport+size))
 				}
 			}
 		}

@@ -24,6 +24,8 @@ var (
 
 // A Release is the last release, ready to install.
 type Release struct {
+	// Source is the folder of its files.
+	Source string
 	// Chart is the folder of its own Helm chart.
 	Chart string
 	// Archives hold ReleasedAgent and ReleasedCoordinator.
@@ -69,7 +71,7 @@ func BuildRelease(ctx context.Context) (Release, error) {
 	defer lock.Close()
 
 	images := []Image{ReleasedAgent, ReleasedCoordinator}
-	release := Release{Chart: filepath.Join(dir, "charts", "berth")}
+	release := Release{Source: dir, Chart: filepath.Join(dir, "charts", "berth")}
 	for _, image := range images {
 		release.Archives = append(release.Archives, filepath.Join(dir, "dist", image.Name+".tar"))
 	}
@@ -104,4 +106,9 @@ func exportRelease(ctx context.Context, root, dir string) error {
 		return err
 	}
 	return os.Remove(source)
+}
+
+// BuildVariant builds a Variant of a released image from the release's source, as the archive at a path.
+func (r Release) BuildVariant(ctx context.Context, image Image, archive string) error {
+	return image.build(ctx, r.Source, ReleaseVersion, archive)
 }
