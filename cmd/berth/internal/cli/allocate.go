@@ -22,7 +22,11 @@ func (a *app) allocate() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "allocate SET",
 		Short: "Take a Ready server, as a matchmaker would",
-		Args: cobra.MatchAll(kindSet.one, func(*cobra.Command, []string) error {
+		Args: cobra.MatchAll(kindSet.one, func(cmd *cobra.Command, _ []string) error {
+			// An unset shell variable must not pass for a key that makes a repeat safe.
+			if key == "" && cmd.Flags().Changed("key") {
+				return errors.New("--key is empty")
+			}
 			if strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
 				return errors.New("--key must be printable ASCII")
 			}

@@ -105,7 +105,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 status or why found a problem, 13
 	flags.StringVar(&a.overrides.AuthInfo.Impersonate, "as", "", "a user to impersonate")
 	flags.StringVar(&a.berthNamespace, "berth-namespace", "", "the namespace that Berth runs in (default: look for it)")
 	flags.DurationVar(&a.timeout, "request-timeout", 10*time.Second, "how long to wait for one reply; 0 waits for a day")
-	for _, cmd := range []*cobra.Command{a.status(), a.why(), a.ports(), a.allocate(), a.release(), a.drain(), a.undrain(), a.dashboard(), a.version()} {
+	for _, cmd := range []*cobra.Command{a.status(), a.why(), a.ports(), a.allocate(), a.release(), a.drain(), a.undrain(), a.certificate(), a.dashboard(), a.version()} {
 		cmd.Flags().StringVarP(&a.output, "output", "o", "text", "text or json")
 		_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 		cmd.PreRunE = func(*cobra.Command, []string) error {
