@@ -48,7 +48,7 @@ func (c *Config) AddFlags(fs *flag.FlagSet) {
 	fs.IntVar(&c.AllocatorPort, "allocator-port", 8443, "the allocator's port, gRPC and REST")
 	fs.IntVar(&c.WebhookPort, "webhook-port", 9443, "the eviction webhook's port")
 	fs.IntVar(&c.MetricsPort, "metrics-port", 9372, "port of /metrics, /healthz and /readyz")
-	fs.StringVar(&c.WebhookConfig, "webhook-config", "", "the ValidatingWebhookConfiguration whose caBundle to keep")
+	fs.StringVar(&c.WebhookConfig, "webhook-config", "", "the ValidatingWebhookConfiguration to keep complete")
 	fs.StringVar(&c.ClusterRole, "cluster-role", "", "the ClusterRole that owns the disruption budgets")
 	fs.StringVar(&c.DashboardAddress, "dashboard-address", "127.0.0.1:8080", "where the dashboard listens")
 	fs.StringVar(&c.DashboardPasswordFile, "dashboard-password-file", "", "file with the dashboard's password; needed beyond loopback")

@@ -43,6 +43,7 @@ type Coordinator struct {
 
 	cluster    *store.Cluster
 	keeper     *keys.Keeper
+	evictions  *drain.Registration
 	mesh       *mesh.Mesh
 	fleet      *fleet.Fleet
 	keyTable   *idempotency.Store
@@ -90,6 +91,7 @@ func New(cfg Config) (*Coordinator, error) {
 	if c.keeper, err = keys.New(cfg.keys, kube, &c.credentials, log); err != nil {
 		return nil, err
 	}
+	c.evictions = drain.NewRegistration(cfg.WebhookConfig, c.cluster, c.credentials.WebhookTokens, log)
 	c.fleet = fleet.New(fleet.Config{TLS: c.credentials.AgentClient(), Log: log, Registerer: c.registry})
 	c.mesh, err = mesh.New(mesh.Config{
 		// A Node's name cannot hold a slash, so no replica can collide with an agent.
@@ -159,6 +161,7 @@ func (c *Coordinator) lead(ctx context.Context) {
 		group.Go(func() { c.fleet.Announce(ctx, told) })
 		<-told
 		group.Go(func() { _ = c.keyTable.Maintain(ctx) })
+		group.Go(func() { c.evictions.Maintain(ctx) })
 		c.controller.Run(ctx)
 	case <-ctx.Done():
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
-	"net/http"
 	"net/netip"
 	"os"
 	"strconv"
@@ -30,8 +29,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	board := dashboard.New(dashboard.Config{Source: source{c}, Password: password, Log: c.cfg.Log})
 	c.fleet.OnServer(board.ServerChanged)
 	c.allocator.OnResult(board.Allocation)
-	webhook := http.NewServeMux()
-	webhook.Handle("POST /evict", drain.NewWebhook(c.cluster, c.fleet, c.registry))
+	webhook := drain.NewWebhook(c.cluster, c.fleet, c.credentials.WebhookTokens, c.registry).Handler()
 
 	var listeners [4]net.Listener
 	for i, address := range []string{c.listenOn(c.cfg.AllocatorPort), c.listenOn(c.cfg.WebhookPort), c.listenOn(c.cfg.MetricsPort), c.settings.dashboard.String()} {

@@ -119,6 +119,8 @@ func TestOnAnAPIServer(t *testing.T) {
 	eventually(t, "the keys are published", published)
 	meshCA, allocatorCA := caIn("berth-agent-keys"), caIn("berth-allocator-client")
 
+	checkEvictionEntries(t, client, run, copied)
+
 	writeCRD("upgraded")
 	run("", "helm", "upgrade", "b", copied, "-n", "games", "--set", "logLevel=debug")
 	run("", "kubectl", "patch", "validatingwebhookconfiguration", "berth-games", "--type=json", "-p", `[{"op":"remove","path":"/webhooks/0/clientConfig/caBundle"}]`)

@@ -5,7 +5,6 @@ package e2e
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -17,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/v1alpha1"
-	"berth.dev/berth/integration/internal/cluster"
 	"berth.dev/berth/integration/internal/rig"
 )
 
@@ -178,24 +176,11 @@ func TestDrainHooks(t *testing.T) {
 	e.CreateSet("arena", 2, rig.OnNode(node), func(set *v1alpha1.GameServerSet) {
 		set.Spec.GameServerTemplate.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	})
-	bystander := relBystander(e)
 	servers := e.WaitReady("arena", 2)
 	match := relMatch(e, "arena")
 	idle := &relOthers(servers, match.Name)[0]
 	leave := relJoin(e, rig.ServerAddress(match))
 	a := e.Allocator(rig.AnyReplica)
-
-	// With the webhook unreachable, the budget protects the match and nothing holds up another pod.
-	relWaitMarked(e, match.Name, true)
-	heal, err := e.Cluster.Cut(e.Ctx, cluster.Link{From: "hub", Protocol: "tcp", Ports: []int{9443}})
-	e.Must(err)
-	t.Cleanup(func() { e.Must(heal(e.Ctx)) })
-	other := make(chan error, 1)
-	go func() { other <- relEvict(e, bystander) }()
-	if err := relEvict(e, match.Name); !apierrors.IsTooManyRequests(err) || !strings.Contains(err.Error(), "disruption budget") {
-		t.Errorf("without the webhook, evicting a match gave %v", err)
-	}
-	e.Must(errors.Join(<-other, heal(e.Ctx)))
 
 	draining := &v1alpha1.WindDown{Reason: v1alpha1.ReasonNodeDrain}
 	e.Kubectl("taint", "node", node, taint+":NoSchedule")

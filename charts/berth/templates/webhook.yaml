@@ -1,12 +1,16 @@
+{{- /*
+The API server calls every entry that matches an eviction at once, and each must allow it.
+The leading coordinator fills in the fields that are absent here, and an upgrade leaves those alone.
+*/ -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: berth-{{ .Release.Namespace }}
   labels: {{- include "berth.labels" (list . "webhook") | nindent 4 }}
 webhooks:
+  # This entry changes nothing. It allows the eviction of a game pod once the next has withheld its server.
   - name: evictions.berth.dev
     admissionReviewVersions: [v1]
-    # The leading coordinator fills in caBundle.
     clientConfig:
       service: {name: berth-webhook, namespace: {{ quote .Release.Namespace }}, path: /evict, port: 443}
     rules:
@@ -15,7 +19,29 @@ webhooks:
     matchConditions:
       - name: named-like-a-game-server
         expression: "request.name.matches('-[0-9]+$')"
-    # Berth being down must never block a drain.
+    # Berth being down must never block the eviction of another pod.
     failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+  # This entry withholds an idle server. Its path is a secret, by which a coordinator knows the API server.
+  - name: withhold.evictions.berth.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: berth-webhook, namespace: {{ quote .Release.Namespace }}, port: 443}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction], scope: Namespaced}
+    matchConditions:
+      - name: named-like-a-game-server
+        expression: "request.name.matches('-[0-9]+$')"
+    # With Fail, the error would show the path to whoever evicts.
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+  # This entry is the first again, but fails closed. It matches nothing until the leader names the sets in it.
+  - name: game-pods.evictions.berth.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: berth-webhook, namespace: {{ quote .Release.Namespace }}, path: /evict, port: 443}
+    failurePolicy: Fail
     sideEffects: NoneOnDryRun
     timeoutSeconds: 5

@@ -1,12 +1,14 @@
-// Package drain keeps evictions away from servers in use: by a webhook that asks the agent, and by a disruption
-// budget for when the webhook cannot be reached.
+// Package drain keeps evictions away from servers in use: by a webhook that asks the agent, and that fails closed for
+// game pods, and by a disruption budget, which autoscalers and the scheduler also read.
 package drain
 
 import (
 	"context"
+	"crypto/subtle"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -24,27 +26,50 @@ import (
 	"berth.dev/berth/coordinator/internal/store"
 )
 
-// answerWithin is under the API server's timeout, after which it would let the eviction through.
-const answerWithin = 3 * time.Second
+const (
+	path = "/evict"
+	// answerWithin is under the API server's timeout, so that a slow answer is still a 429.
+	answerWithin = 3 * time.Second
+)
 
-// Webhook judges evictions. Every replica serves it.
-type Webhook struct {
-	cluster  *store.Cluster
-	fleet    *fleet.Fleet
-	verdicts *prometheus.CounterVec
+// Fleet is what the webhook needs of the view of the agents.
+type Fleet interface {
+	Server(node, run string) (*agentpb.Server, fleet.Node, bool)
+	Client(node string) (agentpb.AgentClient, error)
+	Deleted(node string) bool
 }
 
-// NewWebhook returns the handler for pods/eviction.
-func NewWebhook(cluster *store.Cluster, f *fleet.Fleet, registerer prometheus.Registerer) *Webhook {
-	w := &Webhook{cluster: cluster, fleet: f, verdicts: promauto.With(registerer).NewCounterVec(prometheus.CounterOpts{
+// Webhook judges evictions. Every replica serves it, to anybody who can reach the port. So only a review whose path
+// ends in a token, which the API server has from the webhook's configuration, changes anything.
+type Webhook struct {
+	cluster  *store.Cluster
+	fleet    Fleet
+	tokens   func() []string
+	verdicts *prometheus.CounterVec
+	// withheldWithin is how long a review without a token waits for the one with it.
+	withheldWithin time.Duration
+}
+
+// NewWebhook returns the webhook for pods/eviction. tokens gives those that are valid now.
+func NewWebhook(cluster *store.Cluster, f Fleet, tokens func() []string, registerer prometheus.Registerer) *Webhook {
+	w := &Webhook{cluster: cluster, fleet: f, tokens: tokens, withheldWithin: 2 * time.Second}
+	w.verdicts = promauto.With(registerer).NewCounterVec(prometheus.CounterOpts{
 		Name: "berth_evictions_total", Help: "Evictions of game pods, by verdict.",
-	}, []string{"verdict"})}
+	}, []string{"verdict"})
 	w.verdicts.WithLabelValues("allowed")
 	w.verdicts.WithLabelValues("refused")
 	return w
 }
 
-func (w *Webhook) ServeHTTP(out http.ResponseWriter, in *http.Request) {
+// Handler serves the webhook's paths.
+func (w *Webhook) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST "+path, w.serve)
+	mux.HandleFunc("POST "+path+"/{token}", w.serve)
+	return mux
+}
+
+func (w *Webhook) serve(out http.ResponseWriter, in *http.Request) {
 	var review admissionv1.AdmissionReview
 	if err := json.NewDecoder(http.MaxBytesReader(out, in.Body, 1<<20)).Decode(&review); err != nil || review.Request == nil {
 		http.Error(out, "the body must be an AdmissionReview of at most 1 MiB", http.StatusBadRequest)
@@ -53,7 +78,10 @@ func (w *Webhook) ServeHTTP(out http.ResponseWriter, in *http.Request) {
 	ctx, cancel := context.WithTimeout(in.Context(), answerWithin)
 	defer cancel()
 	response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
-	if why := w.judge(ctx, review.Request); why != "" {
+	trusted := slices.ContainsFunc(w.tokens(), func(token string) bool {
+		return subtle.ConstantTimeCompare([]byte(token), []byte(in.PathValue("token"))) == 1
+	})
+	if why := w.judge(ctx, review.Request, trusted); why != "" {
 		// 429 is the answer that makes kubectl drain and the autoscalers try again.
 		response.Allowed = false
 		response.Result = &metav1.Status{Code: http.StatusTooManyRequests, Reason: metav1.StatusReasonTooManyRequests, Message: why}
@@ -63,7 +91,7 @@ func (w *Webhook) ServeHTTP(out http.ResponseWriter, in *http.Request) {
 }
 
 // judge returns why the eviction must wait, or nothing.
-func (w *Webhook) judge(ctx context.Context, req *admissionv1.AdmissionRequest) string {
+func (w *Webhook) judge(ctx context.Context, req *admissionv1.AdmissionRequest, trusted bool) string {
 	var eviction policyv1.Eviction
 	_ = json.Unmarshal(req.Object.Raw, &eviction) // without options it is a plain eviction
 	options := eviction.DeleteOptions
@@ -85,8 +113,8 @@ func (w *Webhook) judge(ctx context.Context, req *admissionv1.AdmissionRequest) 
 	if run := agentpb.RunOf(pod.Annotations); stale || pod.Labels[v1alpha1.LabelRun] == "" || run.GetName() != "" && (run.GetName() != pod.Name || run.GetNamespace() != pod.Namespace) {
 		return ""
 	}
-	why := w.retire(ctx, pod, dryRun)
-	if !dryRun {
+	why := w.judgeGame(ctx, pod, trusted, dryRun)
+	if trusted && !dryRun {
 		verdict := "allowed"
 		if why != "" {
 			verdict = "refused"
@@ -96,7 +124,7 @@ func (w *Webhook) judge(ctx context.Context, req *admissionv1.AdmissionRequest) 
 	return why
 }
 
-func (w *Webhook) retire(ctx context.Context, pod *corev1.Pod, dryRun bool) string {
+func (w *Webhook) judgeGame(ctx context.Context, pod *corev1.Pod, trusted, dryRun bool) string {
 	gs, err := w.cluster.Berth.Servers(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		gs, err = &v1alpha1.GameServer{}, nil
@@ -117,16 +145,40 @@ func (w *Webhook) retire(ctx context.Context, pod *corev1.Pod, dryRun bool) stri
 	case gs.Spec.OpsState == v1alpha1.OpsAllocated:
 		return fmt.Sprintf("game server %s is in use: its opsState is Allocated", pod.Name)
 	}
-	agent, err := w.fleet.Client(pod.Spec.NodeName)
-	var reply *agentpb.ServerResponse
-	if err == nil {
-		reply, err = agent.Retire(ctx, &agentpb.RetireRequest{Run: m.Run(), Reason: v1alpha1.ReasonEvicted, DryRun: dryRun})
+	return w.ask(ctx, pod, trusted, dryRun)
+}
+
+// ask lets the pod's agent decide. It begins with a dry run, because anybody who can make a pod can label it with
+// another's run, and only the agent's reply says for certain whose run that is.
+func (w *Webhook) ask(ctx context.Context, pod *corev1.Pod, trusted, dryRun bool) string {
+	request := &agentpb.RetireRequest{Run: pod.Labels[v1alpha1.LabelRun], Reason: v1alpha1.ReasonEvicted, DryRun: true}
+	giveUp := time.After(w.withheldWithin)
+	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		agent, err := w.fleet.Client(pod.Spec.NodeName)
+		var reply *agentpb.ServerResponse
+		if err == nil {
+			reply, err = agent.Retire(ctx, request)
+		}
+		switch s := reply.GetServer(); {
+		case err != nil:
+			return fmt.Sprintf("game server %s may be in use: the agent on node %s does not answer", pod.Name, pod.Spec.NodeName)
+		case s != nil && s.Key() != pod.Namespace+"/"+pod.Name:
+			return ""
+		case reply.GetRefusal() != nil:
+			return reply.GetRefusal().GetMessage()
+		case dryRun || !request.GetDryRun():
+			return ""
+		case trusted:
+			request.DryRun = false
+			continue
+		case s.GetRetired() == v1alpha1.ReasonEvicted || s.Phase().Ended():
+			return ""
+		}
+		// If this eviction is real, the API server is sending the same review with the token, perhaps to another replica.
+		select {
+		case <-time.After(pause):
+		case <-giveUp:
+			return fmt.Sprintf("game server %s has not been withheld from matchmakers yet: try again", pod.Name)
+		}
 	}
-	if err != nil {
-		return fmt.Sprintf("game server %s may be in use: the agent on node %s does not answer", pod.Name, pod.Spec.NodeName)
-	}
-	if refusal := reply.GetRefusal(); refusal != nil {
-		return refusal.GetMessage()
-	}
-	return ""
 }

@@ -1,4 +1,4 @@
-// Command keeper runs the keys package alone, so that integration/chart can try it against a real
+// Command keeper keeps the keys and the webhook's configuration, so that integration/chart can try that on a real
 // API server with the chart's RBAC. It acts as a replica that holds the Lease.
 package main
 
@@ -11,8 +11,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"berth.dev/berth/api/client"
 	"berth.dev/berth/api/identity"
+	"berth.dev/berth/coordinator/internal/drain"
 	"berth.dev/berth/coordinator/internal/keys"
+	"berth.dev/berth/coordinator/internal/store"
 )
 
 func main() {
@@ -29,10 +32,22 @@ func main() {
 	}
 	rest.Impersonate.UserName = "system:serviceaccount:" + cfg.Namespace + ":berth-coordinator"
 	rest.QPS = -1
-	keeper, err := keys.New(cfg, kubernetes.NewForConfigOrDie(rest), &identity.Credentials{}, slog.Default())
+	kube, credentials := kubernetes.NewForConfigOrDie(rest), &identity.Credentials{}
+	keeper, err := keys.New(cfg, kube, credentials, slog.Default())
 	if err != nil {
 		log.Fatal(err)
 	}
+	berth, err := client.New(rest)
+	if err != nil {
+		log.Fatal(err)
+	}
+	cluster := store.New(kube, berth)
+	registration := drain.NewRegistration(cfg.WebhookConfig, cluster, credentials.WebhookTokens, slog.Default())
+	go cluster.Run(context.Background())
+	go func() {
+		<-cluster.Synced()
+		registration.Maintain(context.Background())
+	}()
 	go func() { log.Fatal(keeper.Run(context.Background())) }()
 	log.Fatal(keeper.Maintain(context.Background()))
 }

@@ -1,0 +1,136 @@
+package drain
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/rest"
+
+	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/client"
+	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/fleet"
+	"berth.dev/berth/coordinator/internal/store"
+)
+
+// oneServer is a fleet whose view is empty, as in a replica that has just started, and whose agent has one server.
+type oneServer struct {
+	agentpb.AgentClient
+	mu     sync.Mutex
+	server *agentpb.Server
+	silent bool
+	asked  chan struct{}
+}
+
+func (*oneServer) Server(string, string) (*agentpb.Server, fleet.Node, bool) {
+	return nil, fleet.Node{}, false
+}
+func (*oneServer) Deleted(string) bool                          { return false }
+func (o *oneServer) Client(string) (agentpb.AgentClient, error) { return o, nil }
+
+func (o *oneServer) Retire(_ context.Context, req *agentpb.RetireRequest, _ ...grpc.CallOption) (*agentpb.ServerResponse, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	select {
+	case o.asked <- struct{}{}:
+	default:
+	}
+	reply := &agentpb.ServerResponse{}
+	switch {
+	case o.silent:
+		return nil, errors.New("no answer")
+	case o.server.InUse():
+		reply.Refusal = &agentpb.Refusal{Message: "it is in use"}
+	case !req.GetDryRun():
+		o.server.Retired = req.GetReason()
+	}
+	reply.Server = proto.CloneOf(o.server)
+	return reply, nil
+}
+
+// setup has the pod red/arena-0, and a copy of it in the namespace blue.
+func setup(t *testing.T, state v1alpha1.State) (*Webhook, *oneServer) {
+	api := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(api.Close)
+	berth, err := client.New(&rest.Config{Host: api.URL})
+	if err != nil {
+		t.Fatal(err)
+	}
+	pod := func(namespace string) *corev1.Pod {
+		return &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "arena-0", Labels: map[string]string{v1alpha1.LabelRun: "run"}},
+			Spec:       corev1.PodSpec{NodeName: "n"},
+		}
+	}
+	agent := &oneServer{asked: make(chan struct{}, 1), server: &agentpb.Server{Spec: &agentpb.RunSpec{Run: "run", Namespace: "red", Name: "arena-0"}, State: string(state)}}
+	cluster := store.New(fake.NewClientset(pod("red"), pod("blue")), berth)
+	return NewWebhook(cluster, agent, func() []string { return []string{"new", "old"} }, prometheus.NewRegistry()), agent
+}
+
+// review returns the refusal's message, or nothing.
+func review(t *testing.T, w *Webhook, path, namespace string, dryRun bool) string {
+	body, _ := json.Marshal(admissionv1.AdmissionReview{Request: &admissionv1.AdmissionRequest{Namespace: namespace, Name: "arena-0", DryRun: &dryRun}})
+	out := httptest.NewRecorder()
+	w.Handler().ServeHTTP(out, httptest.NewRequestWithContext(t.Context(), http.MethodPost, path, bytes.NewReader(body)))
+	var reply admissionv1.AdmissionReview
+	if err := json.Unmarshal(out.Body.Bytes(), &reply); err != nil {
+		return out.Body.String()
+	}
+	if reply.Response.Allowed {
+		return ""
+	}
+	return reply.Response.Result.Message
+}
+
+func TestOnlyTheAPIServerWithholdsAServer(t *testing.T) {
+	for name, c := range map[string]struct {
+		path, namespace         string
+		state                   v1alpha1.State
+		dryRun, silent, retired bool
+		refusal                 string
+	}{
+		"the token":           {path: "/evict/new", namespace: "red", state: v1alpha1.Ready, retired: true},
+		"the token before":    {path: "/evict/old", namespace: "red", state: v1alpha1.Ready, retired: true},
+		"no token":            {path: "/evict", namespace: "red", state: v1alpha1.Ready, refusal: "not been withheld"},
+		"a wrong token":       {path: "/evict/ne", namespace: "red", state: v1alpha1.Ready, refusal: "not been withheld"},
+		"a dry run":           {path: "/evict/new", namespace: "red", state: v1alpha1.Ready, dryRun: true},
+		"no token, a dry run": {path: "/evict", namespace: "red", state: v1alpha1.Ready, dryRun: true},
+		"a match":             {path: "/evict/new", namespace: "red", state: v1alpha1.Allocated, refusal: "in use"},
+		"no token, a match":   {path: "/evict", namespace: "red", state: v1alpha1.Allocated, refusal: "in use"},
+		"a silent agent":      {path: "/evict/new", namespace: "red", state: v1alpha1.Ready, silent: true, refusal: "does not answer"},
+		"a copy":              {path: "/evict/new", namespace: "blue", state: v1alpha1.Ready},
+		"a copy of a match":   {path: "/evict/new", namespace: "blue", state: v1alpha1.Allocated},
+	} {
+		w, agent := setup(t, c.state)
+		agent.silent, w.withheldWithin = c.silent, 20*time.Millisecond
+		got := review(t, w, c.path, c.namespace, c.dryRun)
+		if (got == "") != (c.refusal == "") || !strings.Contains(got, c.refusal) || (agent.server.GetRetired() != "") != c.retired {
+			t.Errorf("%s: got the refusal %q, and the server is retired for %q", name, got, agent.server.GetRetired())
+		}
+	}
+}
+
+func TestAReviewWithoutTheTokenWaitsForTheOneWithIt(t *testing.T) {
+	w, agent := setup(t, v1alpha1.Ready)
+	first := make(chan string, 1)
+	go func() { first <- review(t, w, "/evict", "red", false) }()
+	<-agent.asked
+	if got := review(t, w, "/evict/new", "red", false) + <-first; got != "" {
+		t.Errorf("the eviction was refused: %s", got)
+	}
+}
