@@ -87,8 +87,8 @@ func TestSafetyFormerLeaderDoesNothing(t *testing.T) {
 	e.Must(err)
 
 	thawFormer, frozen := leaderFreeze(e, former), time.Now()
-	e.Eventually("the other replica to lead", func(ctx context.Context) error {
-		if metrics, err := e.CoordinatorMetrics(ctx, successor.Name); err != nil || metrics.Sum("berth_leader") != 1 {
+	e.Eventually("the other replica to lead, behind its fence", func(ctx context.Context) error {
+		if metrics, err := e.CoordinatorMetrics(ctx, successor.Name); err != nil || metrics.Sum("berth_leader") != 1 || metrics.Sum("berth_leader_unfenced") != 0 {
 			return errors.Join(errors.New("it does not"), err)
 		}
 		return nil

@@ -69,11 +69,21 @@ func (f *Fence) Intercept(ctx context.Context, req any, info *grpc.UnaryServerIn
 	return handler(ctx, req)
 }
 
+// InterceptStream is Intercept for streams. It checks one only as it opens, so that a slow reader cannot hold up the next leader.
+func (f *Fence) InterceptStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	nothing := func(context.Context, any) (any, error) { return nil, nil }
+	if _, err := f.Intercept(stream.Context(), nil, &grpc.UnaryServerInfo{FullMethod: info.FullMethod}, nothing); err != nil {
+		return err
+	}
+	return handler(service, stream)
+}
+
 // leadersOnly is false of what every replica does: allocating, and answering evictions.
 func leadersOnly(method string, req any) bool {
 	switch method {
 	case agentpb.Agent_Lease_FullMethodName, agentpb.Agent_Cancel_FullMethodName,
-		agentpb.Agent_Direct_FullMethodName, agentpb.Agent_Reinstate_FullMethodName:
+		agentpb.Agent_Direct_FullMethodName, agentpb.Agent_Reinstate_FullMethodName,
+		agentpb.Agent_HandOver_FullMethodName, agentpb.Agent_TakeOver_FullMethodName:
 		return true
 	case agentpb.Agent_Retire_FullMethodName:
 		retire, _ := req.(*agentpb.RetireRequest)

@@ -116,12 +116,31 @@ func TestOnlyCommandsNeedTheLeader(t *testing.T) {
 		{agentpb.Agent_Reinstate_FullMethodName, nil, codes.FailedPrecondition},
 		{agentpb.Agent_Retire_FullMethodName, &agentpb.RetireRequest{Reason: "ScaledDown"}, codes.FailedPrecondition},
 		{agentpb.Agent_Retire_FullMethodName, &agentpb.RetireRequest{Reason: v1alpha1.ReasonEvicted}, codes.OK},
+		{agentpb.Agent_TakeOver_FullMethodName, nil, codes.FailedPrecondition},
+		{agentpb.Agent_Keep_FullMethodName, nil, codes.OK},
 		{agentpb.Agent_Allocate_FullMethodName, nil, codes.OK},
 		{agentpb.Agent_Abandon_FullMethodName, nil, codes.OK},
 		{agentpb.Agent_Inspect_FullMethodName, nil, codes.OK},
 	} {
 		if got := a.call(term.None, c.method, c.req, func() {}); got != c.want {
 			t.Errorf("%s %v from a follower got %s, want %s", c.method, c.req, got, c.want)
+		}
+	}
+}
+
+type termlessStream struct{ grpc.ServerStream }
+
+func (termlessStream) Context() context.Context { return context.Background() }
+
+func TestOnlyTheLeaderHandsKeysOver(t *testing.T) {
+	for method, want := range map[string]bool{agentpb.Agent_Watch_FullMethodName: true, agentpb.Agent_HandOver_FullMethodName: false} {
+		opened := false
+		err := newAgent(held(6)).InterceptStream(nil, termlessStream{}, &grpc.StreamServerInfo{FullMethod: method}, func(any, grpc.ServerStream) error {
+			opened = true
+			return nil
+		})
+		if opened != want || (err == nil) != want {
+			t.Errorf("%s from a follower: opened is %t, with %v", method, opened, err)
 		}
 	}
 }

@@ -36,7 +36,8 @@ type service struct {
 
 // Serve answers coordinators until ctx ends, and finishes the calls in flight.
 func Serve(ctx context.Context, listener net.Listener, config *tls.Config, c *core.Core, leader *fence.Fence, inspect func() *agentpb.Inspection) error {
-	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.ConnectionTimeout(10*time.Second), grpc.UnaryInterceptor(leader.Intercept),
+	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.ConnectionTimeout(10*time.Second),
+		grpc.UnaryInterceptor(leader.Intercept), grpc.StreamInterceptor(leader.InterceptStream),
 		grpc.NumStreamWorkers(8), grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(4<<20),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))

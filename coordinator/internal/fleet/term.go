@@ -20,15 +20,29 @@ const (
 	announceTimeout = 3 * time.Second
 )
 
-// sendTerm makes a call that a leader's context is behind carry its term, or fail if that is over.
+// withTerm makes a call that a leader's context is behind carry its term, or fail if that is over.
+func withTerm(ctx context.Context) (context.Context, error) {
+	t := leader.TermOf(ctx)
+	if t == nil {
+		return ctx, nil
+	}
+	return term.Send(ctx, t.Number), t.Permit()
+}
+
 func sendTerm(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	if t := leader.TermOf(ctx); t != nil {
-		if err := t.Permit(); err != nil {
-			return err
-		}
-		ctx = term.Send(ctx, t.Number)
+	ctx, err := withTerm(ctx)
+	if err != nil {
+		return err
 	}
 	return invoke(ctx, method, req, reply, conn, options...)
+}
+
+func sendTermOnStream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	ctx, err := withTerm(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, desc, conn, method, options...)
 }
 
 // Announce tells each agent of the term in ctx, until ctx ends, so that the agent refuses the former leader even if this
