@@ -33,11 +33,11 @@ func BenchmarkHost(b *testing.B) {
 	size := float64(*servers)
 
 	f := t.newFleet(*servers)
-	time.Sleep(*settle)
+	time.Sleep(t.settle)
 	writesBefore, watchesBefore := f.apiUse()
 	started := f.start()
 	t.report("Start", "start-s", started.Seconds(), "s from 0 to %d Ready", *servers)
-	time.Sleep(*settle) // status writes and Events trail behind
+	time.Sleep(t.settle) // status writes and Events trail behind
 	writes, watches := f.apiUse()
 	t.report("API writes", "writes/server", (writes-writesBefore+f.events())/size, "a server until Ready, Events included")
 	t.report("API watches", "watches/server", (watches-watchesBefore)/size, "a server")
@@ -68,7 +68,7 @@ func BenchmarkHost(b *testing.B) {
 	}
 	if *bare {
 		f.clear()
-		time.Sleep(*settle)
+		time.Sleep(t.settle)
 		floor := f.startBare(pods)
 		t.report("Bare pods", "bare-s", floor.Seconds(), "s from 0 to %d ready", len(pods))
 		t.report("Start", "start/bare", started.Seconds()/floor.Seconds(), "times bare pods")
@@ -105,7 +105,7 @@ func busiest(pods []corev1.Pod) (node string, most int) {
 
 // takeAll sends one request for each server. None may be handed out twice.
 func (f *fleet) takeAll(title, unit string, clients int, pause time.Duration) {
-	l := f.drive(clients, pause, request(f.name), func(sent int, _ time.Duration) bool { return sent < *servers })
+	l := f.drive(clients, pause, request(f.name), unkeyed, func(sent int, _ time.Duration) bool { return sent < *servers })
 	f.reportLoad(title, unit, l)
 	if len(l.servers) != len(l.latencies) {
 		f.Errorf("%d allocations named only %d servers", len(l.latencies), len(l.servers))
@@ -118,7 +118,7 @@ func (f *fleet) takeAll(title, unit string, clients int, pause time.Duration) {
 // share re-allocates by counter, and then waits until Kubernetes has a record of every room that was given out.
 func (f *fleet) share() {
 	before, _ := f.apiUse()
-	l := f.drive(*clients, 0, roomRequest(f.name), func(_ int, elapsed time.Duration) bool { return elapsed < *sustain })
+	l := f.drive(*clients, 0, roomRequest(f.name), unkeyed, func(_ int, elapsed time.Duration) bool { return elapsed < *sustain })
 	ended := time.Now()
 	f.awaitRooms(len(l.latencies), len(l.latencies)+l.failures)
 	lag := time.Since(ended)

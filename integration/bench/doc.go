@@ -1,9 +1,10 @@
 // Package bench measures a game-server host through its allocator and its Kubernetes API. It is built
-// with the tag bench, and "make bench" runs it on the local cluster with Berth's default values.
+// with the tag bench, and "make bench" runs it on the local cluster with Berth's default values. BenchmarkHost
+// measures one host, and BenchmarkRelease compares Berth's allocation with that of its last release.
 //
-// Any allocator that speaks Agones's wire format can be measured instead:
+// BenchmarkHost can measure any allocator that speaks Agones's wire format instead:
 //
-//	go test -tags bench -v -bench . ./integration/bench -args -kubeconfig FILE -address HOST:PORT \
+//	go test -tags bench -v -bench Host ./integration/bench -args -kubeconfig FILE -address HOST:PORT \
 //		-ca FILE -cert FILE -key FILE -manifest FILE
 //
 // The manifest is a GameServerSet or an Agones Fleet whose servers have a counter "rooms" with a

@@ -5,6 +5,7 @@ package bench
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"math"
 	"slices"
@@ -54,27 +55,31 @@ func roomRequest(fleet string) *allocation.AllocationRequest {
 	return req
 }
 
+// These give each request its Idempotency-Key.
+func unkeyed() string { return "" }
+func keyed() string   { return rand.Text() }
+
 // drive has each client send req, one at a time and pause apart, for as long as more allows. More is given the
 // number of requests so far and the time since the first. Connections are opened before the clock starts.
-func (t *target) drive(clients int, pause time.Duration, req *allocation.AllocationRequest, more func(sent int, elapsed time.Duration) bool) load {
-	call := func(allocate rig.AllocateFunc, req *allocation.AllocationRequest) (*allocation.AllocationResponse, error) {
+func (t *target) drive(clients int, pause time.Duration, req *allocation.AllocationRequest, key func() string, more func(sent int, elapsed time.Duration) bool) load {
+	call := func(allocate rig.AllocateFunc, req *allocation.AllocationRequest, key string) (*allocation.AllocationResponse, error) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		return allocate(ctx, req, "")
+		return allocate(ctx, req, key)
 	}
 	callers := make([]rig.AllocateFunc, clients)
 	var opening errgroup.Group
 	for i := range callers {
 		callers[i] = t.client()
 		opening.Go(func() error {
-			if _, err := call(callers[i], request("bench-absent")); status.Code(err) != codes.ResourceExhausted {
+			if _, err := call(callers[i], request("bench-absent"), ""); status.Code(err) != codes.ResourceExhausted {
 				return fmt.Errorf("a request that matches nothing should get ResourceExhausted, and got: %w", err)
 			}
 			return nil
 		})
 	}
 	t.must(opening.Wait())
-	time.Sleep(*settle)
+	time.Sleep(t.settle)
 
 	var (
 		running sync.WaitGroup
@@ -91,7 +96,7 @@ func (t *target) drive(clients int, pause time.Duration, req *allocation.Allocat
 				sent++
 				mu.Unlock()
 				asked := time.Now()
-				reply, err := call(allocate, req)
+				reply, err := call(allocate, req, key())
 				took := time.Since(asked)
 				time.Sleep(pause)
 				mu.Lock()

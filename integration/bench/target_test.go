@@ -12,6 +12,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -46,6 +47,8 @@ type target struct {
 	rig *rig.Rig
 	// ownsCluster is set if the cluster goes when the benchmark ends.
 	ownsCluster bool
+	// settle is the pause before each measurement.
+	settle time.Duration
 	// figures holds each round's value, sorted, by unit.
 	figures map[string][]float64
 }
@@ -58,7 +61,7 @@ func (t *target) must(err error) {
 }
 
 func newTarget(b *testing.B) *target {
-	t := &target{B: b, figures: map[string][]float64{}}
+	t := &target{B: b, settle: *settle, figures: map[string][]float64{}}
 	if *address != "" || *kubeconfig != "" || *viaHub {
 		t.connect(t.reachGiven())
 		return t
