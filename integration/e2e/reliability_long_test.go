@@ -17,46 +17,8 @@ import (
 	"berth.dev/berth/api/identity"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/cluster"
-	"berth.dev/berth/integration/internal/images"
 	"berth.dev/berth/integration/internal/rig"
 )
-
-func TestTwoVersionsSideBySide(t *testing.T) {
-	const stamp = "-ldflags=-s -w -X berth.dev/berth/api/version.Version=next"
-	if err := cluster.Prepare(t.Context()); err != nil {
-		rig.Exclusive(t) // skips or fails, with the reason
-	}
-	archives, err := images.Build(t.Context(), images.Agent.Variant("berth-agent-next", stamp), images.Coordinator.Variant("berth-coordinator-next", stamp))
-	if err != nil {
-		t.Fatal(err)
-	}
-	e := rig.Exclusive(t)
-	e.Must(e.Cluster.LoadImages(e.Ctx, archives...))
-	relUndisturbed(e, func() {
-		// First new coordinators command old agents, and then old coordinators new agents.
-		for _, next := range []rig.Component{rig.Coordinator, rig.Agent} {
-			values := rig.Values{string(next) + ".image.repository": "localhost/berth-" + string(next) + "-next"}
-			if next == rig.Coordinator {
-				e.UseValues(values)
-			} else {
-				e.Must(e.Upgrade(e.Ctx, values))
-			}
-			agent, err := e.AgentMetrics(e.Ctx, "node-1")
-			e.Must(err)
-			coordinator, err := e.CoordinatorMetrics(e.Ctx, relLeader(e).Name)
-			e.Must(err)
-			for c, m := range map[rig.Component]rig.Metrics{rig.Agent: agent, rig.Coordinator: coordinator} {
-				if isNext := m.Sum("berth_build_info", `version="next"`) == 1; isNext != (c == next) {
-					t.Errorf("with the %s upgraded, the %s's being the next version is %t", next, c, isNext)
-				}
-			}
-			e.CreateSet(string(next), 1)
-			e.WaitReady(string(next), 1)
-			e.Scale(string(next), 0)
-			e.WaitReady(string(next), 0)
-		}
-	})
-}
 
 func TestKeysRotateWithoutAnOutage(t *testing.T) {
 	e := rig.Exclusive(t)

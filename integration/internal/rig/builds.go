@@ -119,7 +119,7 @@ func (r *Rig) purge(ctx context.Context) error {
 		return err
 	}
 	err := Poll(ctx, Patience, func(ctx context.Context) error {
-		pods, err := r.Kube.CoreV1().Pods(SystemNamespace).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/component in (agent, coordinator)"})
+		pods, err := r.Kube.CoreV1().Pods(SystemNamespace).List(ctx, metav1.ListOptions{LabelSelector: systemPods})
 		if err == nil && len(pods.Items) > 0 {
 			return fmt.Errorf("pod %s is still there", pods.Items[0].Name)
 		}

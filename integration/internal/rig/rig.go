@@ -125,6 +125,9 @@ func Deploy(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
+	if err := r.endHold(ctx); err != nil {
+		return err
+	}
 	return r.install(ctx, archives, opts)
 }
 

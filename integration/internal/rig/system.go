@@ -22,6 +22,9 @@ const (
 	Coordinator Component = "coordinator"
 )
 
+// systemPods selects the pods of both components.
+const systemPods = "app.kubernetes.io/component in (agent, coordinator)"
+
 // Pods lists a component's pods by name, terminating ones included. If the API server does not answer
 // promptly, it returns the last list that it saw.
 func (r *Rig) Pods(ctx context.Context, c Component) ([]corev1.Pod, error) {
@@ -140,12 +143,17 @@ func (r *Rig) Healthy(ctx context.Context) error {
 	if s := ds.Status; s.ObservedGeneration < ds.Generation || s.UpdatedNumberScheduled != s.DesiredNumberScheduled {
 		return fmt.Errorf("%d of %d agents are up to date", s.UpdatedNumberScheduled, s.DesiredNumberScheduled)
 	}
-	for c, want := range map[Component]int32{Agent: ds.Status.DesiredNumberScheduled, Coordinator: *d.Spec.Replicas} {
+	return r.serving(ctx, int(ds.Status.DesiredNumberScheduled), int(*d.Spec.Replicas))
+}
+
+// serving returns nil if there are so many pods, all are ready, each coordinator hears every agent, and one leads.
+func (r *Rig) serving(ctx context.Context, agents, coordinators int) error {
+	for c, want := range map[Component]int{Agent: agents, Coordinator: coordinators} {
 		pods, err := r.listPods(ctx, c)
 		if err != nil {
 			return err
 		}
-		if len(pods) != int(want) || want == 0 {
+		if len(pods) != want || want == 0 {
 			return fmt.Errorf("there are %d %s pods, and %d are wanted", len(pods), c, want)
 		}
 		for _, pod := range pods {
@@ -157,17 +165,17 @@ func (r *Rig) Healthy(ctx context.Context) error {
 				return err
 			}
 			if c == Coordinator {
-				if err := r.hearsAgents(ctx, pod.Name, ds.Status.DesiredNumberScheduled); err != nil {
+				if err := r.hearsAgents(ctx, pod.Name, agents); err != nil {
 					return err
 				}
 			}
 		}
 	}
-	_, err = r.Leader(ctx)
+	_, err := r.Leader(ctx)
 	return err
 }
 
-func (r *Rig) hearsAgents(ctx context.Context, coordinator string, want int32) error {
+func (r *Rig) hearsAgents(ctx context.Context, coordinator string, want int) error {
 	m, err := r.CoordinatorMetrics(ctx, coordinator)
 	if live := m.Sum("berth_live_nodes"); err == nil && live < float64(want) {
 		return fmt.Errorf("%s hears %v of %d agents", coordinator, live, want)
