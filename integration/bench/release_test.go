@@ -12,6 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"berth.dev/berth/integration/internal/images"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -76,6 +79,7 @@ func (c *comparison) measure(build rig.Build) {
 		fmt.Printf("  %-22s %8.3f ms\n", work, millis)
 	}
 	c.join(unkeyed) // warms up the new processes
+	c.awaitKeys()
 	record("counter-each", 1000/c.join(unkeyed).rate())
 	record("counter-keyed-each", 1000/c.join(keyed).rate())
 
@@ -89,6 +93,17 @@ func (c *comparison) measure(build rig.Build) {
 	record("single-keyed-p99", l.millis(99))
 	c.release()
 	record("burst-each", 1000/c.take(*clients, unkeyed).rate())
+}
+
+// awaitKeys waits until a keyed request is answered, since a new leader may first have to move the keys.
+func (c *comparison) awaitKeys() {
+	allocate := c.client()
+	c.must(rig.Poll(c.Context(), rig.Patience, func(ctx context.Context) error {
+		if _, err := allocate(ctx, request("bench-absent"), keyed()); status.Code(err) != codes.ResourceExhausted {
+			return fmt.Errorf("a keyed request that matches nothing got: %w", err)
+		}
+		return nil
+	}))
 }
 
 // take allocates every server, and waits until Kubernetes has the record.
