@@ -33,7 +33,7 @@ func TestAllocationOutlivesTheAPIServer(t *testing.T) {
 	rest := relOthers(servers, match.GameServerName)
 	exited, spare := &rest[0], &rest[1]
 	e.Play("tcp", rig.ServerAddress(exited), "EXIT 0")
-	e.Eventually("the kubelet to drop the pod that exited", func(ctx context.Context) error {
+	e.Eventually("the agent to withhold the server whose game exited", func(ctx context.Context) error {
 		var page struct {
 			Servers []struct {
 				Spec     struct{ Run string }
@@ -44,7 +44,7 @@ func TestAllocationOutlivesTheAPIServer(t *testing.T) {
 			return err
 		}
 		for _, s := range page.Servers {
-			if s.Spec.Run == exited.Status.Run && s.Withheld == "NotListedByKubelet" {
+			if s.Spec.Run == exited.Status.Run && s.Withheld == v1alpha1.ReasonExited {
 				return nil
 			}
 		}
