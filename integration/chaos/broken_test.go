@@ -35,7 +35,6 @@ var releaseTrials = map[string]trial{
 	"dead-node":        {map[chaos.Kind]chaos.Breach{chaos.DeadNode: chaos.StalledKey}, chaos.Options{Faults: 1}},
 	"leader-and-relay": {map[chaos.Kind]chaos.Breach{chaos.FreezeLeader: chaos.FormerLeader, chaos.FreezeRelay: chaos.MatchEnded}, chaos.Options{Faults: 5, Silence: soon}},
 	"lost-reply":       {map[chaos.Kind]chaos.Breach{chaos.LostReply: chaos.WrongActions}, chaos.Options{Faults: 5, Gap: 3 * time.Second}},
-	"freeze-agent":     {map[chaos.Kind]chaos.Breach{chaos.FreezeAgent: chaos.WrongActions}, chaos.Options{Faults: 6, Gap: 4 * time.Second}},
 	"lose-state":       {map[chaos.Kind]chaos.Breach{chaos.LoseState: chaos.MatchEnded}, chaos.Options{Faults: 2, Linger: 4 * soon, Silence: soon}},
 	"lose-sockets":     {map[chaos.Kind]chaos.Breach{chaos.LoseSockets: chaos.MatchEnded}, chaos.Options{Faults: 2, Linger: 4 * soon, Silence: soon}},
 }
@@ -50,12 +49,16 @@ var releaseDefects = []defect{
 	{ // A running game that the journal does not know counts as idle.
 		"agent/internal/core/pods.go", `case !provisional && servers.MayHaveRunBefore(`, `case false && !provisional && servers.MayHaveRunBefore(`,
 	},
+	{ // A request is carried out after its caller has given up.
+		"agent/internal/core/allocate.go", `if err := ctx.Err(); err != nil {`, `if err := ctx.Err(); false {`,
+	},
 	{ // A write to the journal that fails counts as made.
 		"agent/internal/core/core.go", `err := c.journal.Write(entries...)`, `_ = c.journal.Write(entries...); var err error`,
 	},
 }
 
 var defectTrials = map[string]trial{
+	"freeze-agent":   {map[chaos.Kind]chaos.Breach{chaos.FreezeAgent: chaos.WrongActions}, chaos.Options{Faults: 6, Gap: 4 * time.Second}},
 	"flap-cordon":    {map[chaos.Kind]chaos.Breach{chaos.FlapCordon: chaos.MatchEnded}, chaos.Options{Faults: 2, Linger: soon, Silence: soon}},
 	"freeze-kubelet": {map[chaos.Kind]chaos.Breach{chaos.FreezeKubelet: chaos.MatchEnded}, chaos.Options{Faults: 4, Linger: soon, Silence: soon}},
 	"lose-journal":   {map[chaos.Kind]chaos.Breach{chaos.LoseJournal: chaos.LostAllocation}, chaos.Options{Faults: 2, Linger: soon, Silence: soon}},

@@ -77,6 +77,11 @@ func (m *match) play() bool {
 		if answer.Instance == "" || answer.Instance != m.own {
 			return false
 		}
+		if n == 0 { // The process's start must be on record even if the match is cut short.
+			if game, err := m.visit(m.Ctx); err == nil {
+				game.Close()
+			}
+		}
 		if n%packetsPerLook == 0 {
 			m.inspect()
 		}
