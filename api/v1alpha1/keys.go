@@ -53,7 +53,7 @@ const (
 const (
 	// RelayContainer is the name of the sidecar that serves an Agones SDK.
 	RelayContainer = "berth-relay"
-	// EnvRelayPeriod, in its environment, is how often it reports a game's silence.
+	// EnvRelayPeriod is the variable that says how often the relay reports a game's silence.
 	EnvRelayPeriod = "BERTH_HEALTH_PERIOD"
 )
 

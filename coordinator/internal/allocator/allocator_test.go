@@ -126,8 +126,6 @@ func onAllocate(hook func(ctx context.Context, do func()) error) agenttest.Hook 
 	}
 }
 
-var loseReply = onAllocate(func(_ context.Context, do func()) error { do(); return errCut })
-
 func TestEachServerGoesToOneCaller(t *testing.T) {
 	for _, keyed := range []bool{false, true} {
 		w := newWorld(t, 10, 20, 10)

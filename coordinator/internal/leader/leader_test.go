@@ -212,10 +212,13 @@ func TestWritesNeedARunningTerm(t *testing.T) {
 	} {
 		e.current.Store(c.current)
 		sent := false
-		_, err := e.GuardWrites(roundTripper(func(*http.Request) (*http.Response, error) {
+		resp, err := e.GuardWrites(roundTripper(func(*http.Request) (*http.Response, error) {
 			sent = true
 			return httptest.NewRecorder().Result(), nil
 		})).RoundTrip(httptest.NewRequestWithContext(c.ctx, c.method, c.path, nil))
+		if err == nil {
+			resp.Body.Close()
+		}
 		if !errors.Is(err, c.want) || sent != (c.want == nil) {
 			t.Errorf("%s: got %v, want %v; sent: %t", name, err, c.want, sent)
 		}
