@@ -65,7 +65,7 @@ type comparison struct {
 	works []string
 	// costs holds a time in milliseconds for each turn, by work and build.
 	costs map[string]map[rig.Build][]float64
-	// rooms counts the re-allocations so far.
+	// rooms counts the re-allocations since the last release of the servers.
 	rooms int
 }
 
@@ -84,6 +84,7 @@ func (c *comparison) measure(build rig.Build) {
 	record("counter-keyed-each", 1000/c.join(keyed).rate())
 
 	c.release()
+	c.rooms = 0
 	l := c.take(1, unkeyed)
 	record("single-p50", l.millis(50))
 	record("single-p99", l.millis(99))
