@@ -26,11 +26,16 @@ func (c *Core) Settle(req *agentpb.SettleRequest) (*agentpb.ServerResponse, erro
 		if outcome == nil && c.mayHaveForgotten(claim, req.GetNamespace(), now) {
 			return nil, c.forgotten(req.GetNamespace())
 		}
-	case before.GetJournal() != state.GetJournal() || req.GetJoin() && before.GetProcess() != state.GetProcess():
-		return nil, status.Errorf(codes.DataLoss, "the agent of node %s has restarted, and does not remember the attempt", c.cfg.Node)
-	default:
-		if r := c.allocatedBy(req.GetAttempt()); r != nil {
-			return c.repeat(&agentpb.Outcome{Run: r.server.GetSpec().GetRun(), Allocation: req.GetAttempt()})
+	case outcome == nil:
+		sameJournal := before.GetJournal() == state.GetJournal()
+		if sameJournal && !req.GetJoin() {
+			if r := c.allocatedBy(req.GetAttempt()); r != nil {
+				return c.repeat(&agentpb.Outcome{Run: r.server.GetSpec().GetRun(), Allocation: req.GetAttempt()})
+			}
+		}
+		// An earlier process may have applied the attempt to a match that has ended since.
+		if !sameJournal || before.GetProcess() != state.GetProcess() {
+			return nil, status.Errorf(codes.DataLoss, "the agent of node %s has restarted, and does not remember the attempt", c.cfg.Node)
 		}
 	}
 	if err := c.memory.Bar(req.GetAttempt(), req.GetClaim(), now); err != nil {

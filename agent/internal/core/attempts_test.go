@@ -110,7 +110,8 @@ func TestSettleTellsOrBars(t *testing.T) {
 	w.restart()
 	w.wantAnswer(w.request("late", "", true), agentpb.RefusedBarred)
 	want("1", false, "repeat of 1")
-	want("never", false, agentpb.RefusedBarred)
+	want("late", true, agentpb.RefusedBarred)
+	want("never", false, "DataLoss")
 	want("j", true, "DataLoss")
 	w.loseJournal()
 	want("1", false, "DataLoss")
@@ -137,4 +138,19 @@ func TestARepeatIsRefusedAsSoonAsItsGameHasExited(t *testing.T) {
 	w.wantAnswer(req, "1")
 	w.dead["game-a"] = true
 	w.wantAnswer(req, "FailedPrecondition")
+}
+
+func TestAnAttemptThatActedIsNotBarredOnceItsMatchIsOver(t *testing.T) {
+	w := newWorld(t, 4)
+	w.start("a")
+	question := &agentpb.SettleRequest{Attempt: "1", Namespace: "games", Keys: w.memory.State()}
+	w.wantAnswer(w.request("1", "", false), "1")
+	w.check(Games{w.Core}.Ready("a"))
+	if got := said(w.Settle(question)); got != "FailedPrecondition" {
+		t.Errorf("it is settled as %q", got)
+	}
+	w.restart()
+	if got := said(w.Settle(question)); got != "DataLoss" {
+		t.Errorf("after a restart it is settled as %q", got)
+	}
 }

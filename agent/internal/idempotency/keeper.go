@@ -124,13 +124,14 @@ func batches(all iter.Seq[*agentpb.KeptClaim]) iter.Seq[*agentpb.KeptClaims] {
 	}
 }
 
-// TakeOver adds other keepers' claims. It needs no room, since dropping one could give its key a second server.
+// TakeOver adds other keepers' claims. It takes all or none, whatever their namespaces' limits, since dropping one could
+// give its key a second server.
 func (m *Memory) TakeOver(req *agentpb.TakeOverRequest, now time.Time) error {
 	if err := m.checkJournal(req.GetJournal()); err != nil {
 		return err
 	}
 	skew := now.Sub(time.Unix(0, req.GetClaims().GetNow()))
-	changed := map[string]*agentpb.KeptClaim{}
+	changed, added := map[string]*agentpb.KeptClaim{}, 0
 	for _, other := range req.GetClaims().GetKept() {
 		key := other.GetClaim().GetKey()
 		if key == "" || key == epochKey {
@@ -139,7 +140,9 @@ func (m *Memory) TakeOver(req *agentpb.TakeOverRequest, now time.Time) error {
 		kept := changed[key]
 		if kept == nil {
 			kept = &agentpb.KeptClaim{}
-			m.claims.get(key, kept)
+			if !m.claims.get(key, kept) {
+				added++
+			}
 		}
 		if kept.Merge(other, skew) {
 			changed[key] = kept
@@ -147,6 +150,9 @@ func (m *Memory) TakeOver(req *agentpb.TakeOverRequest, now time.Time) error {
 	}
 	if len(changed) == 0 {
 		return nil
+	}
+	if err := m.checkCeiling(added); err != nil {
+		return err
 	}
 	entries := make([]journal.Entry, 0, len(changed))
 	for key, kept := range changed {

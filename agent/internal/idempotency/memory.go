@@ -28,7 +28,7 @@ type Memory struct {
 	room     *room
 	claims   *table // agentpb.KeptClaim by key
 	outcomes *table // agentpb.Outcome by attempt
-	joins    joins
+	acted    acted
 }
 
 // New returns the empty Memory of a node. write journals all of its entries or none.
@@ -70,7 +70,7 @@ func (m *Memory) State() *agentpb.KeyState { return m.state }
 
 // Expire forgets what has had its time. If the journal cannot be written, the next process forgets it again.
 func (m *Memory) Expire(now time.Time) {
-	m.joins.age(now)
+	m.acted.age(now)
 	if expired := append(m.claims.expire(now), m.outcomes.expire(now)...); len(expired) > 0 {
 		_ = m.write(expired...)
 	}

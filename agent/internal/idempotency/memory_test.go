@@ -142,10 +142,10 @@ func TestANamespaceCannotTakeAnothersRoom(t *testing.T) {
 		}
 		return keys
 	}
-	if got := []int{fill("a"), fill("b"), fill("c"), fill("d")}; !slices.Equal(got, []int{30, 30, 20, 15}) {
+	if got := []int{fill("a"), fill("b"), fill("c"), fill("d")}; !slices.Equal(got, []int{30, 30, 15, 7}) {
 		t.Errorf("the namespaces kept %v keys", got)
 	}
-	if err := n.CheckRoom("d"); status.Code(err) != codes.ResourceExhausted || !strings.Contains(err.Error(), `"d" has reached its limit of 15`) {
+	if err := n.CheckRoom("d"); status.Code(err) != codes.ResourceExhausted || !strings.Contains(err.Error(), `"d" has reached its limit of 7`) {
 		t.Errorf("got %v", err)
 	}
 	// What is already under way can always finish.
@@ -161,7 +161,7 @@ func TestANamespaceCannotTakeAnothersRoom(t *testing.T) {
 	for _, family := range families {
 		got = append(got, family.GetMetric()[3].GetGauge().GetValue())
 	}
-	n.want(fmt.Sprint(got), "[16 15]")
+	n.want(fmt.Sprint(got), "[8 7]")
 }
 
 func TestAKeyCostsTheSameWhateverItsServerHolds(t *testing.T) {
@@ -205,7 +205,28 @@ func TestAJoinWithoutAKeyIsRememberedForAWhile(t *testing.T) {
 	n.Expire(start)
 	n.check(n.Commit(&agentpb.AllocateRequest{Attempt: "join", Labels: map[string]string{"a": "b"}}, match("1"), start, n.write))
 	for turn, want := range []string{"1", ""} {
-		n.Expire(start.Add(time.Duration(turn+1) * (agentpb.JoinMemory + time.Second)))
+		n.Expire(start.Add(time.Duration(turn+1) * (agentpb.ActionMemory + time.Second)))
 		n.want(n.Outcome("join").GetAllocation(), want)
+	}
+}
+
+func TestANodesRecordsHaveACeiling(t *testing.T) {
+	m, now := New("node", func(...journal.Entry) error { return nil }), time.Now()
+	m.room.perNamespace, m.room.perNode = 1000, 2000
+	for i := range 40 {
+		namespace, keys := fmt.Sprint("team-", i), 0
+		for ; m.CheckRoom(namespace) == nil; keys++ {
+			m.room.count(namespace, 1)
+		}
+		if i < 10 && keys == 0 || m.room.total > 3000 {
+			t.Fatalf("%s got %d records, of %d in all", namespace, keys, m.room.total)
+		}
+	}
+	for i := range 1000 {
+		_ = m.Bar(fmt.Sprint(i), nil, now) // the total shows how many were taken
+	}
+	claims := &agentpb.KeptClaims{Now: now.UnixNano(), Kept: []*agentpb.KeptClaim{{Claim: &agentpb.Claim{Key: "k", Attempt: "1"}}}}
+	if err := m.TakeOver(&agentpb.TakeOverRequest{Claims: claims}, now); status.Code(err) != codes.ResourceExhausted || m.room.total != 3500 {
+		t.Errorf("with %d records, a handover gave %v", m.room.total, err)
 	}
 }

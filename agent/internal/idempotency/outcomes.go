@@ -16,7 +16,7 @@ const outcomeLife = agentpb.KeyLife + time.Minute
 // Outcome returns how an attempt ended, or nil if that is not remembered.
 func (m *Memory) Outcome(attempt string) *agentpb.Outcome {
 	if _, ok := m.outcomes.records[attempt]; !ok {
-		return m.joins.find(attempt)
+		return m.acted.find(attempt)
 	}
 	outcome := &agentpb.Outcome{}
 	m.outcomes.get(attempt, outcome)
@@ -24,10 +24,14 @@ func (m *Memory) Outcome(attempt string) *agentpb.Outcome {
 }
 
 // Bar makes sure that an attempt which has no outcome never gets a server. claim is nil if it has no key.
-// It needs no room: an attempt that cannot be barred would hold up its key, or leave a server Allocated and empty.
+// Only the node's ceiling stops it: an attempt that cannot be barred would hold up its key, or leave a server
+// Allocated and empty.
 func (m *Memory) Bar(attempt string, claim *agentpb.Claim, now time.Time) error {
 	if m.Outcome(attempt) != nil {
 		return nil
+	}
+	if err := m.checkCeiling(1); err != nil {
+		return err
 	}
 	outcome := &agentpb.Outcome{Expires: now.Add(outcomeLife).UnixNano()}
 	if claim != nil {
@@ -41,10 +45,10 @@ func (m *Memory) Bar(attempt string, claim *agentpb.Claim, now time.Time) error 
 func (m *Memory) Commit(req *agentpb.AllocateRequest, s *agentpb.Server, now time.Time, commit func(...journal.Entry) error) error {
 	attempt := req.GetAttempt()
 	if req.GetClaim() == nil {
-		// A first allocation is found by its id. A join is noted outside the journal, where it costs next to nothing.
+		// An attempt without a key is noted outside the journal, where it costs next to nothing.
 		err := commit()
-		if err == nil && req.Acts() && s.GetAllocation().GetId() != attempt {
-			m.joins.add(attempt, s)
+		if err == nil && req.Acts() {
+			m.acted.add(attempt, s)
 		}
 		return err
 	}

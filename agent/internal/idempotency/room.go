@@ -8,7 +8,7 @@ import (
 const (
 	// namespaceRecords is the most that one namespace may have.
 	namespaceRecords = 100_000
-	// nodeRecords is what the namespaces share. It keeps an agent well within the chart's limit on its memory.
+	// nodeRecords is what the namespaces share.
 	nodeRecords = 200_000
 )
 
@@ -31,14 +31,24 @@ func (r *room) count(namespace string, delta int) {
 	}
 }
 
-// limit is what the other namespaces have left, but never less than an equal share, whatever they have taken.
+// reserve is where new keys stop. What lies above perNode is for namespaces that have less than an equal share.
+func (r *room) reserve() int { return r.perNode * 3 / 2 }
+
+// ceiling is where every record stops, which keeps an agent well within the chart's limit on its memory. What lies
+// above the reserve is for bars and handovers.
+func (r *room) ceiling() int { return r.perNode * 7 / 4 }
+
+// limit is what the other namespaces have left, or an equal share if that is more. A share takes at most half of
+// what they have left of the reserve, so that some remains for the next namespace.
 func (r *room) limit(namespace string) int {
 	used, present := r.used[namespace]
 	namespaces := len(r.used)
 	if !present {
 		namespaces++
 	}
-	return min(r.perNamespace, max(r.perNode-(r.total-used), r.perNode/namespaces))
+	others := r.total - used
+	share := min(r.perNode/namespaces, (r.reserve()-others)/2)
+	return min(r.perNamespace, max(r.perNode-others, share, 0))
 }
 
 // CheckRoom fails with ResourceExhausted if a namespace may add no record.
@@ -46,6 +56,14 @@ func (m *Memory) CheckRoom(namespace string) error {
 	if limit := m.room.limit(namespace); m.room.used[namespace] >= limit {
 		return status.Errorf(codes.ResourceExhausted,
 			"namespace %q has reached its limit of %d records of idempotency keys on node %s, and each lasts about ten minutes", namespace, limit, m.node)
+	}
+	return nil
+}
+
+func (m *Memory) checkCeiling(more int) error {
+	if more > 0 && m.room.total+more > m.room.ceiling() {
+		return status.Errorf(codes.ResourceExhausted,
+			"node %s has reached its limit of %d records of idempotency keys, and each lasts about ten minutes", m.node, m.room.ceiling())
 	}
 	return nil
 }
