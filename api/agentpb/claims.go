@@ -11,8 +11,8 @@ import (
 const (
 	// KeyLife is how long keepers hold an idempotency key's claim.
 	KeyLife = 10 * time.Minute
-	// JoinMemory is how long an agent's process remembers that an attempt without a key allocated a server again.
-	JoinMemory = 30 * time.Second
+	// ActionMemory is how long an agent's process remembers that an attempt without a key applied actions or metadata.
+	ActionMemory = 30 * time.Second
 )
 
 // Reasons for which an agent refuses an attempt.

@@ -81,7 +81,7 @@ func TestAnUnknownOutcomeNeverGivesASecondServer(t *testing.T) {
 	w.wantAllocated(1, 0)
 
 	first.fleet.SetNode("a", false)
-	w.want(first, Request{Key: "k"}, "FailedPrecondition")
+	w.want(first, Request{Key: "k"}, "Unavailable") // its match may outlive the Node
 	w.agents = w.agents[1:]
 	w.want(w.replica("b"), Request{Key: "k"}, "Unavailable") // it has yet to hear of the node
 	w.wantAllocated(0)

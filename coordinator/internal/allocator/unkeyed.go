@@ -86,7 +86,7 @@ func (s *search) settle(ctx context.Context, c *candidate, req *agentpb.Allocate
 			s.fleet.Observe(c.Node, server)
 			return server, nil
 		}
-		if err == nil && time.Since(sent) > agentpb.JoinMemory {
+		if err == nil && time.Since(sent) > agentpb.ActionMemory {
 			return nil, errors.New("it was asked too late to remember")
 		}
 		if node, _ := s.fleet.Node(c.Node); status.Code(err) != codes.Unavailable || !node.Live {

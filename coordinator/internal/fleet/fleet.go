@@ -24,6 +24,9 @@ import (
 // rememberDeleted outlasts any claim that can name a deleted node.
 const rememberDeleted = 30 * time.Minute
 
+// NodeReturn is how long a match outlives its Node. Kubernetes itself deletes such pods after 40 s.
+const NodeReturn = 30 * time.Second
+
 // Config is what a Fleet needs. Log and Registerer may be nil.
 type Config struct {
 	// TLS is the client's side of connections to agents.
@@ -183,6 +186,13 @@ func (f *Fleet) Deleted(name string) bool {
 	defer f.mu.RUnlock()
 	_, ok := f.deleted[name]
 	return ok
+}
+
+// Deletions says when this replica saw each lately deleted Node go.
+func (f *Fleet) Deletions() map[string]time.Time {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return maps.Clone(f.deleted)
 }
 
 // Nodes lists every known Node by name, those without an agent included.

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -57,6 +59,30 @@ func (t Arbiters) chain(key string, now time.Time) []string {
 		}
 	}
 	return chain
+}
+
+// revised returns the table without the arbiters that are gone, or nil if it should stay as it is. If none is left,
+// the live agents take over.
+func (t Arbiters) revised(v view, now time.Time) Arbiters {
+	next := slices.DeleteFunc(slices.Clone(t), func(a Arbiter) bool { return !v[a.Node].live && v[a.Node].outlived() })
+	if len(next) == len(t) {
+		return nil
+	}
+	if len(next) > 0 {
+		return next
+	}
+	var fresh Arbiters
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		if v[name].live && len(fresh) < maxKeepers {
+			fresh = append(fresh, Arbiter{name, now.UTC()})
+		}
+	}
+	return fresh
+}
+
+func (t Arbiters) encode() (string, error) {
+	data, err := json.Marshal(map[string]any{"version": formatVersion, "arbiters": t})
+	return string(data), err
 }
 
 func decodeArbiters(text string) (Arbiters, error) {

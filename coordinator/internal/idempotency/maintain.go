@@ -43,30 +43,34 @@ func (s *Store) Maintain(ctx context.Context) error {
 type absences map[string]absence
 
 type absence struct {
-	since time.Time
-	live  bool
+	since     time.Time
+	live, old bool
 }
 
 // look returns the view, and brings the absences up to date.
 func (m absences) look(f Fleet, t *Table, now time.Time) view {
 	v := view{}
 	for _, k := range t.Keepers {
-		v[k.Node] = agent{deleted: f.Deleted(k.Node)}
+		v[k.Node] = agent{}
 	}
 	for _, a := range t.Arbiters {
-		v[a.Node] = agent{deleted: f.Deleted(a.Node)}
+		v[a.Node] = agent{}
+	}
+	for name, at := range f.Deletions() {
+		v[name] = agent{deleted: true, gone: now.Sub(at) > goneAfter}
 	}
 	anyLive := false
 	for _, n := range f.Nodes() {
 		a := agent{exists: true, live: n.Live, heard: !n.Heard.IsZero()}
 		if n.Live && !slices.ContainsFunc(n.State.GetWarnings(), func(w *agentpb.Warning) bool { return w.GetCode() == "JournalUnwritable" }) {
 			a.keys = n.State.GetKeys()
+			a.old = a.keys == nil
 		}
 		v[n.Name], anyLive = a, anyLive || n.Live
 	}
-	for name, old := range m {
+	for name, was := range m {
 		// Time in which no agent is heard counts against none: it is likelier that we are cut off.
-		if a, ok := v[name]; !ok || a.keys != nil || a.live != old.live || !anyLive {
+		if a, ok := v[name]; !ok || a.keys != nil || a.live != was.live || a.old != was.old || !anyLive {
 			delete(m, name)
 		}
 	}
@@ -75,7 +79,7 @@ func (m absences) look(f Fleet, t *Table, now time.Time) view {
 			continue
 		}
 		if _, ok := m[name]; !ok {
-			m[name] = absence{now, a.live}
+			m[name] = absence{now, a.live, a.old}
 		}
 		a.absent = now.Sub(m[name].since)
 		v[name] = a
@@ -87,7 +91,7 @@ func (s *Store) maintain(ctx context.Context, missing absences) error {
 	// The view comes before the read, so that an epoch which an agent reports is never ahead of a sound table.
 	now, cached := time.Now(), s.Table()
 	v := missing.look(s.fleet, cached, now)
-	if plan(cached, v, now) == nil && (s.intact.Load() || cached.Epoch == 0) {
+	if plan(cached, v, now) == nil && cached.Arbiters.revised(v, now) == nil && (s.intact.Load() || cached.Epoch == 0) {
 		return nil
 	}
 	table, save, err := s.read(ctx)
@@ -99,6 +103,9 @@ func (s *Store) maintain(ctx context.Context, missing absences) error {
 	}
 	h := plan(table, v, now)
 	if h == nil {
+		if arbiters := table.Arbiters.revised(v, now); arbiters != nil {
+			return save(&Table{Arbiters: arbiters})
+		}
 		if table.Epoch == 0 {
 			return nil
 		}

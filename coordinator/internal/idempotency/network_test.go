@@ -3,6 +3,7 @@ package idempotency
 import (
 	"context"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -23,18 +24,21 @@ type network struct {
 	agents   map[string]*agenttest.Agent
 	inFlight sync.WaitGroup
 
-	mu     sync.Mutex
-	random *rand.Rand
-	faulty bool
-	joined map[string]bool
-	old    map[string]bool         // agents that cannot be keepers yet
-	cut    map[[2]string]time.Time // since when, by coordinator and node
+	mu      sync.Mutex
+	random  *rand.Rand
+	faulty  bool
+	joined  map[string]bool
+	old     map[string]bool         // agents that cannot be keepers yet
+	cut     map[[2]string]time.Time // since when, by coordinator and node
+	full    map[string]bool         // agents that cannot write their journals
+	deleted map[string]time.Time
 }
 
 func newNetwork(seed uint64, ready int, nodes ...string) *network {
 	n := &network{
 		agents: map[string]*agenttest.Agent{}, random: rand.New(rand.NewPCG(seed, 0)),
 		joined: map[string]bool{}, old: map[string]bool{}, cut: map[[2]string]time.Time{},
+		full: map[string]bool{}, deleted: map[string]time.Time{},
 	}
 	for _, name := range nodes {
 		n.agents[name], n.joined[name] = agenttest.New(name, ready), true
@@ -151,6 +155,9 @@ func (r replica) Node(name string) (node fleet.Node, ok bool) {
 		}
 		since, cut := r.cut[[2]string{r.name, name}]
 		node = fleet.Node{Name: name, Live: !cut || time.Since(since) < 3*time.Second, Heard: time.Now(), State: &agentpb.NodeState{}}
+		if r.full[name] {
+			node.State.Warnings = []*agentpb.Warning{{Code: "JournalUnwritable"}}
+		}
 		if !r.old[name] {
 			node.State.Keys = r.agents[name].Keys()
 		}
@@ -167,7 +174,14 @@ func (r replica) Nodes() (all []fleet.Node) {
 	return all
 }
 
-func (r replica) Deleted(string) bool { return false }
+func (r replica) Deletions() (all map[string]time.Time) {
+	r.locked(func() { all = maps.Clone(r.deleted) })
+	return all
+}
+
+func (n *network) deleteNode(name string) {
+	n.locked(func() { n.joined[name], n.deleted[name] = false, time.Now() })
+}
 
 func (r replica) Client(node string) (agentpb.AgentClient, error) {
 	return link{replica: r, node: node}, nil

@@ -14,8 +14,7 @@ const (
 	replaceAfter = 30 * time.Second
 	// replaceOneOfTwoAfter is short, because two keepers decide nothing without each other.
 	replaceOneOfTwoAfter = 2 * time.Second
-	// unknownFor covers a Node that was deleted before this replica started, and one that has no agent, without
-	// trusting a view that is still filling.
+	// unknownFor covers a Node that has no agent, without trusting a view that is still filling.
 	unknownFor = 10 * time.Second
 )
 
@@ -23,15 +22,29 @@ const (
 type agent struct {
 	// keys is nil unless the agent is live, can write its journal, and is recent enough to be a keeper.
 	keys *agentpb.KeyState
-	live bool
+	// old says that it is live and at work, but too old to be a keeper.
+	live, old bool
 	// exists says that the Node does, and heard that its agent has ever reported to this replica.
-	exists, heard, deleted bool
+	exists, heard bool
+	// deleted says that this replica saw the Node go, and gone that its matches have ended since.
+	deleted, gone bool
 	// absent is for how long the leader has seen it without keys.
 	absent time.Duration
 }
 
-// view has every known Node, and every node that the table names.
+// view has every known or lately deleted Node, and every node that the table names.
 type view map[string]agent
+
+// outlived reports whether a node has been away for so long that it has no match of a live key.
+func (a agent) outlived() bool {
+	switch {
+	case a.deleted:
+		return a.gone
+	case !a.exists: // it was deleted before this replica started
+		return a.absent > goneAfter
+	}
+	return a.absent > agentpb.KeyLife
+}
 
 func (v view) intact(k Keeper) bool {
 	return k.Journal != 0 && v[k.Node].keys.GetJournal() == k.Journal
@@ -142,19 +155,20 @@ func due(keepers []Keeper, newcomer bool, v view) bool {
 
 // canRebuild reports whether every node that may know of a live key can be asked, or never will be.
 func canRebuild(from []Keeper, v view) bool {
-	firstTable := len(from) == 0 && v.epoch() == 0
+	if len(from) == 0 && v.epoch() == 0 {
+		return true // before the first table there are no keys
+	}
 	for name, a := range v {
 		keeper := slices.ContainsFunc(from, func(k Keeper) bool { return k.Node == name })
 		switch {
-		case a.keys != nil, a.deleted:
-		case a.live:
+		case a.keys != nil:
+		case a.old: // it goes on committing keys, so no wait is long enough
 			return false
-		case firstTable:
-		case a.exists && (a.heard || keeper):
-			if a.absent <= agentpb.KeyLife {
+		case a.exists && !a.heard && !keeper:
+			if a.absent <= unknownFor {
 				return false
 			}
-		case a.absent <= unknownFor:
+		case !a.outlived():
 			return false
 		}
 	}

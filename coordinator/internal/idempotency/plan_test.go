@@ -30,7 +30,7 @@ func TestPlan(t *testing.T) {
 	with := func(keys *agentpb.KeyState) agent { return agent{keys: keys, live: true, exists: true, heard: true} }
 	well, wiped, ahead := with(&agentpb.KeyState{Journal: 1}), with(&agentpb.KeyState{Journal: now.UnixNano()}), with(&agentpb.KeyState{Journal: 1, Epoch: 9})
 	silent := func(d time.Duration) agent { return agent{exists: true, heard: true, absent: d} }
-	old, deleted := with(nil), agent{deleted: true}
+	old, deleted := agent{live: true, old: true, exists: true, heard: true}, agent{deleted: true, gone: true}
 	two, three := &Table{Epoch: 1, Keepers: keepers("a b")}, &Table{Epoch: 1, Keepers: keepers("a b c")}
 	arbiters := &Table{Arbiters: Arbiters{{"a", now}, {"b", now}}}
 	for name, c := range map[string]struct {

@@ -24,6 +24,8 @@ const (
 	tableWait, tablePoll = 2 * time.Second, 20 * time.Millisecond
 	// maxRounds ends a request whose rivals keep barring its attempts.
 	maxRounds = 32
+	// goneAfter is how long after a Node's deletion its matches are taken to be over.
+	goneAfter = fleet.NodeReturn + 15*time.Second
 )
 
 var (
@@ -37,7 +39,7 @@ var (
 type Fleet interface {
 	Nodes() []fleet.Node
 	Node(name string) (fleet.Node, bool)
-	Deleted(node string) bool
+	Deletions() map[string]time.Time
 	Client(node string) (agentpb.AgentClient, error)
 	Server(node, run string) (*agentpb.Server, fleet.Node, bool)
 	ServersOn(node string) []*agentpb.Server
@@ -183,11 +185,13 @@ func (r *resolution) breakTie(ctx context.Context, held []*agentpb.Claim) (*Gran
 	}
 	r.proposal = held[i]
 	grant, err := r.settle(ctx, slices.Delete(held, i, i+1)...)
-	if err != nil && r.proposal.GetAttempt() != r.own {
+	if err != nil && (r.proposal.GetAttempt() != r.own || status.Code(err) != codes.Unavailable) {
 		// What stands in the way may be a stray claim, and the spared one may have its server already.
-		if found, _ := r.settle(ctx, r.proposal); found != nil {
+		found, spared := r.settle(ctx, r.proposal)
+		if found != nil {
 			return found, nil
 		}
+		err = leastFinal(err, spared)
 	}
 	if grant == nil && err == nil && r.rounds > 2 {
 		time.Sleep(rand.N(time.Duration(r.rounds) * time.Millisecond))
@@ -216,15 +220,21 @@ func (r *resolution) settle(ctx context.Context, claims ...*agentpb.Claim) (*Gra
 	var failure error
 	for i, claim := range claims {
 		grant, err := r.outcome(claim, replies[i], errs[i])
-		if grant != nil {
-			return grant, nil
+		if grant != nil || err != nil && replies[i].GetServer() != nil {
+			return grant, err
 		}
-		// An answer that is final outranks one that asks for a retry.
-		if failure == nil || err != nil && status.Code(err) != codes.Unavailable {
-			failure = err
-		}
+		failure = leastFinal(failure, err)
 	}
 	return nil, failure
+}
+
+// leastFinal picks between the failures of two claims. A claim that is unanswered may have the key's match, so the
+// other, which may be a stray, must not send the caller to a new key.
+func leastFinal(a, b error) error {
+	if a == nil || status.Code(b) == codes.Unavailable {
+		return b
+	}
+	return a
 }
 
 func (r *resolution) commit(claim *agentpb.Claim, epoch uint64) (*Grant, error) {
@@ -249,7 +259,8 @@ func (r *resolution) outcome(claim *agentpb.Claim, reply *agentpb.ServerResponse
 		return &Grant{Node: node, Server: reply.GetServer(), Repeat: reply.GetRepeat()}, nil
 	case code == codes.FailedPrecondition:
 		return nil, ended(status.Convert(err).Message())
-	case r.Fleet.Deleted(node):
+	}
+	if at, deleted := r.Fleet.Deletions()[node]; deleted && time.Since(at) > goneAfter {
 		return nil, ended("the allocation has ended: node " + node + " was deleted")
 	}
 	return nil, agentFailed("may have allocated a server for this idempotency key", node, err)

@@ -118,13 +118,17 @@ func (s *Store) read(ctx context.Context) (table *Table, save func(*Table) error
 		table = s.Table()
 	}
 	return table, func(next *Table) error {
-		text, err := next.encode()
-		if err != nil || text == cm.Data[keepersKey] {
+		key, encode := keepersKey, next.encode
+		if next.Epoch == 0 {
+			key, encode = arbitersKey, next.Arbiters.encode
+		}
+		text, err := encode()
+		if err != nil || text == cm.Data[key] {
 			return err
 		}
 		ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 		defer cancel()
-		cm.Data = map[string]string{keepersKey: text}
+		cm.Data = map[string]string{key: text}
 		if absent {
 			cm, err = configMaps.Create(ctx, cm, metav1.CreateOptions{})
 		} else {

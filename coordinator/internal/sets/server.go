@@ -15,6 +15,7 @@ import (
 
 	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/fleet"
 	"berth.dev/berth/coordinator/internal/mirror"
 	"berth.dev/berth/coordinator/internal/podspec"
 	"berth.dev/berth/coordinator/internal/store"
@@ -22,9 +23,6 @@ import (
 
 // agentLead is how long an agent gets to say why a pod ended, since it knows more than the pod does.
 const agentLead = 2 * time.Second
-
-// nodeReturn is how long a match outlives its Node. Kubernetes itself deletes such pods after 40 s.
-const nodeReturn = 30 * time.Second
 
 func (t *term) syncServer(ctx context.Context, key types.NamespacedName) error {
 	gs := t.Cluster.Servers.Get(key)
@@ -263,9 +261,9 @@ func (t *term) nodeGone(ctx context.Context, m mirror.Member) (bool, error) {
 	}
 	since, known := t.missing.LoadOrStore(name, time.Now())
 	if !known {
-		time.AfterFunc(10*nodeReturn, func() { t.missing.CompareAndDelete(name, since) })
+		time.AfterFunc(10*fleet.NodeReturn, func() { t.missing.CompareAndDelete(name, since) })
 	}
-	if wait := nodeReturn - time.Since(since.(time.Time)); wait > 0 && m.InUse() {
+	if wait := fleet.NodeReturn - time.Since(since.(time.Time)); wait > 0 && m.InUse() {
 		t.servers.AddAfter(store.Key(m.GS), wait)
 		return false, nil
 	}
