@@ -51,9 +51,8 @@ type Frontend struct {
 	readTimeout, verifyEvery time.Duration
 
 	draining  atomic.Bool
-	open      atomic.Int64  // requests being served
-	buffered  atomic.Int64  // bytes of their bodies
-	receiving chan struct{} // has an item for each gRPC message that is being read
+	usage                   // of all clients together
+	receiving chan struct{} // the common slots: it has an item for each gRPC message that is being read in one
 }
 
 // New returns a Frontend. tlsConfig decides who may allocate, and log may be nil.
@@ -72,7 +71,7 @@ func (f *Frontend) Serve(ctx context.Context, l net.Listener) error {
 	if f.tls == nil {
 		return errors.Join(errors.New("the allocator needs a TLS configuration: it never serves in clear"), l.Close())
 	}
-	port := newPort(l, f.tls, f.verifyEvery, f.log)
+	port := newPort(l, f.tls, f.verifyEvery, newAccounts(&f.usage), f.log)
 	rpc := f.newGRPCServer(grpc.NumStreamWorkers(streamWorkers))
 	// grpc-go cannot stop gracefully while it serves a call for net/http, so those calls have a server of their own.
 	adapter := f.newGRPCServer()
@@ -118,7 +117,7 @@ func (f *Frontend) newHTTPServer(rpc *grpc.Server) *http.Server {
 		MaxHeaderBytes: maxHeaderBytes,
 		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxReading},
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
-			return context.WithValue(ctx, stateKey{}, &c.(*conn).state)
+			return context.WithValue(ctx, connKey{}, c)
 		},
 	}
 	web.Protocols.SetHTTP1(true)
@@ -126,15 +125,16 @@ func (f *Frontend) newHTTPServer(rpc *grpc.Server) *http.Server {
 	return web
 }
 
-// stateKey finds the connection's *tls.ConnectionState in an HTTP request's context.
-type stateKey struct{}
+// connKey finds the *conn in an HTTP request's context.
+type connKey struct{}
 
 func (f *Frontend) route(w http.ResponseWriter, r *http.Request, rpc *grpc.Server) {
-	r.TLS = r.Context().Value(stateKey{}).(*tls.ConnectionState)
+	c := r.Context().Value(connKey{}).(*conn)
+	r.TLS = &c.state
 	if f.draining.Load() {
 		w.Header().Set("Connection", "close") // over HTTP/2, net/http turns this into a GOAWAY
 	}
-	body := &meteredBody{ReadCloser: r.Body, total: &f.buffered}
+	body := &meteredBody{ReadCloser: r.Body, account: c.account}
 	defer body.release()
 	if r.ProtoMajor == 2 && isGRPC(r.Header.Get("Content-Type")) {
 		// This connection began with REST, so only grpc-go's slower adapter can serve the call.
@@ -142,8 +142,8 @@ func (f *Frontend) route(w http.ResponseWriter, r *http.Request, rpc *grpc.Serve
 		rpc.ServeHTTP(w, r)
 		return
 	}
-	defer f.open.Add(-1)
-	if !f.admit() {
+	defer c.account.leave()
+	if !c.account.admit() {
 		writeError(w, http.StatusServiceUnavailable, errOverloaded)
 		return
 	}

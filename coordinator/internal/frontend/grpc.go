@@ -9,7 +9,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/encoding"
 	_ "google.golang.org/grpc/encoding/gzip" // lets clients compress
+	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
@@ -31,7 +33,7 @@ const (
 
 func (f *Frontend) newGRPCServer(options ...grpc.ServerOption) *grpc.Server {
 	server := grpc.NewServer(append(options,
-		grpc.Creds(endedTLS{}), grpc.InTapHandle(stoppable),
+		grpc.Creds(endedTLS{}), grpc.InTapHandle(stoppable), grpc.ForceServerCodecV2(checkingCodec{encoding.GetCodecV2(protocodec.Name)}),
 		grpc.MaxRecvMsgSize(maxMessageBytes), grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(maxReading),
 		// Fixed windows spare the ping with which grpc-go otherwise measures the link after each request.
 		grpc.StaticStreamWindowSize(64<<10), grpc.StaticConnWindowSize(1<<20),
@@ -39,60 +41,64 @@ func (f *Frontend) newGRPCServer(options ...grpc.ServerOption) *grpc.Server {
 		// By default grpc-go hangs up on a client that pings more often than every five minutes.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 100 * time.Millisecond, PermitWithoutStream: true}),
 	)...)
-	// The generated handler would read the message before any limit could apply.
-	service := allocation.AllocationService_ServiceDesc
-	service.Methods = []grpc.MethodDesc{{
-		MethodName: service.Methods[0].MethodName,
-		Handler: func(_ any, ctx context.Context, read func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // grpc-go fixes the order
-			return f.allocateProto(ctx, read)
-		},
-	}}
-	server.RegisterService(&service, nil)
-	grpc_health_v1.RegisterHealthServer(server, health{frontend: f})
+	register(f, server, allocation.AllocationService_ServiceDesc.ServiceName, "Allocate", f.allocateProto)
+	register(f, server, grpc_health_v1.Health_ServiceDesc.ServiceName, "Check", f.checkHealth)
 	return server
 }
 
-func (f *Frontend) allocateProto(ctx context.Context, read func(any) error) (*allocation.AllocationResponse, error) {
-	defer f.open.Add(-1)
-	if !f.admit() {
-		return nil, errOverloaded
+// register serves a service of one method. A generated handler would read the message before any limit could apply.
+func register[In any, PIn interface {
+	*In
+	proto.Message
+}, Out any](f *Frontend, server *grpc.Server, service, method string, serve func(context.Context, *conn, PIn) (Out, error)) {
+	handler := func(_ any, ctx context.Context, read func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // grpc-go fixes the order
+		c := connOf(ctx)
+		defer c.account.leave()
+		if !c.account.admit() {
+			return nil, errOverloaded
+		}
+		in := PIn(new(In))
+		got := &received{message: in}
+		if err := f.receive(ctx, c.account, func() error { return read(got) }); err != nil {
+			return nil, err
+		}
+		if got.refusal != nil {
+			return nil, got.refusal
+		}
+		defer c.account.charge(-got.bytes)
+		if !c.account.charge(got.bytes) {
+			return nil, errOverloaded
+		}
+		return serve(ctx, c, in)
 	}
-	in := &allocation.AllocationRequest{}
-	if err := f.receive(ctx, read, in); err != nil {
-		return nil, err
+	server.RegisterService(&grpc.ServiceDesc{ServiceName: service, Methods: []grpc.MethodDesc{{MethodName: method, Handler: handler}}}, nil)
+}
+
+func connOf(ctx context.Context) *conn {
+	caller, _ := peer.FromContext(ctx)
+	if info, ok := caller.AuthInfo.(connInfo); ok {
+		return info.conn
 	}
-	size := int64(proto.Size(in))
-	defer f.buffered.Add(-size)
-	switch {
-	case f.buffered.Add(size) > maxBufferedBytes:
-		return nil, errOverloaded
-	case size > maxRequestBytes:
-		return nil, errTooLarge
-	}
+	return ctx.Value(connKey{}).(*conn) // the call came through net/http
+}
+
+func (f *Frontend) allocateProto(ctx context.Context, c *conn, in *allocation.AllocationRequest) (*allocation.AllocationResponse, error) {
 	if err := checkKnown(in.ProtoReflect()); err != nil {
 		return nil, err
 	}
-	caller, _ := peer.FromContext(ctx)
-	secure, ok := caller.AuthInfo.(credentials.TLSInfo)
-	if !ok || len(secure.State.PeerCertificates) == 0 {
+	if len(c.state.PeerCertificates) == 0 {
 		return nil, status.Error(codes.Unauthenticated, "the connection has no client certificate")
 	}
-	return f.allocate(ctx, secure.State.PeerCertificates[0], in, metadata.ValueFromIncomingContext(ctx, "idempotency-key"))
+	return f.allocate(ctx, c.state.PeerCertificates[0], in, metadata.ValueFromIncomingContext(ctx, "idempotency-key"))
 }
 
 // receive reads a call's message. grpc-go does not say how much of one has come, so memory is bounded by reading only
 // a few at once, each for a limited time. Flow control holds the others back.
-func (f *Frontend) receive(ctx context.Context, read func(any) error, in proto.Message) error {
+func (f *Frontend) receive(ctx context.Context, a *account, read func() error) error {
 	if call, ok := ctx.Value(callKey{}).(*callContext); ok { // otherwise net/http limits the time
 		defer time.AfterFunc(f.readTimeout, func() { call.stop(errStalled) }).Stop()
 	}
-	select {
-	case f.receiving <- struct{}{}:
-		defer func() { <-f.receiving }()
-		return read(in)
-	case <-ctx.Done():
-		return errOverloaded
-	}
+	return a.inSlot(ctx, f.receiving, read)
 }
 
 var errStalled = errors.New("the request did not arrive in time")
@@ -132,8 +138,16 @@ func (c *callContext) Err() error {
 type endedTLS struct{}
 
 func (endedTLS) ServerHandshake(c net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	return c, credentials.TLSInfo{State: c.(*conn).state, CommonAuthInfo: credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity}}, nil
+	return c, connInfo{credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity}, c.(*conn)}, nil
 }
+
+// connInfo leads from a call to its connection.
+type connInfo struct {
+	credentials.CommonAuthInfo
+	conn *conn
+}
+
+func (connInfo) AuthType() string { return "tls" }
 
 func (endedTLS) ClientHandshake(context.Context, string, net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	return nil, nil, errors.ErrUnsupported
@@ -147,19 +161,14 @@ func (endedTLS) Clone() credentials.TransportCredentials { return endedTLS{} }
 
 func (endedTLS) OverrideServerName(string) error { return errors.ErrUnsupported }
 
-// health answers gRPC's standard check. It has no Watch, whose open streams would hold up a graceful stop.
-type health struct {
-	grpc_health_v1.UnimplementedHealthServer
-	frontend *Frontend
-}
-
-func (h health) Check(_ context.Context, in *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {
+// checkHealth answers gRPC's standard check. There is no Watch, whose open streams would hold up a graceful stop.
+func (f *Frontend) checkHealth(_ context.Context, _ *conn, in *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {
 	switch in.GetService() {
 	case "", allocation.AllocationService_ServiceDesc.ServiceName, grpc_health_v1.Health_ServiceDesc.ServiceName:
 	default:
 		return nil, status.Errorf(codes.NotFound, "there is no service %.64q", in.GetService())
 	}
-	if h.frontend.draining.Load() {
+	if f.draining.Load() {
 		return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_NOT_SERVING}, nil
 	}
 	return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_SERVING}, nil

@@ -26,6 +26,7 @@ type port struct {
 	verifyEvery time.Duration
 	log         *slog.Logger
 	grpc, http  *queue
+	accounts    *accounts
 
 	open atomic.Int64 // connections, sorted or not
 	// sorting ends when no more connections are to be handed on.
@@ -34,8 +35,8 @@ type port struct {
 	sorters     sync.WaitGroup
 }
 
-func newPort(l net.Listener, config *tls.Config, verifyEvery time.Duration, log *slog.Logger) *port {
-	p := &port{listener: l, tls: config.Clone(), verifyEvery: verifyEvery, log: log, grpc: newQueue(l.Addr()), http: newQueue(l.Addr())}
+func newPort(l net.Listener, config *tls.Config, verifyEvery time.Duration, accounts *accounts, log *slog.Logger) *port {
+	p := &port{listener: l, tls: config.Clone(), verifyEvery: verifyEvery, accounts: accounts, log: log, grpc: newQueue(l.Addr()), http: newQueue(l.Addr())}
 	p.tls.NextProtos = []string{"h2", "http/1.1"}
 	p.sorting, p.stopSorting = context.WithCancel(context.Background())
 	return p
@@ -90,6 +91,7 @@ func (p *port) choose(c *conn, secure *tls.Conn) (*queue, error) {
 		return nil, err
 	}
 	c.state = secure.ConnectionState()
+	c.account, c.closeAccount = p.accounts.open(&c.state)
 	p.keepVerifying(c, secure)
 	if c.state.NegotiatedProtocol != "h2" {
 		return p.http, nil
@@ -143,9 +145,11 @@ func (p *port) keepVerifying(c *conn, secure *tls.Conn) {
 // conn is a connection whose TLS handshake is over.
 type conn struct {
 	net.Conn
-	state      tls.ConnectionState
-	closeWrite func() error
-	open       *atomic.Int64
+	state        tls.ConnectionState
+	closeWrite   func() error
+	open         *atomic.Int64
+	account      *account
+	closeAccount func()
 
 	mu       sync.Mutex
 	closed   bool
@@ -160,6 +164,9 @@ func (c *conn) Close() error {
 	if !c.closed {
 		c.closed = true
 		c.open.Add(-1)
+		if c.account != nil {
+			c.closeAccount()
+		}
 		if c.verifier != nil {
 			c.verifier.Stop()
 		}
