@@ -30,6 +30,9 @@ const (
 	path = "/evict"
 	// answerWithin is under the API server's timeout, so that a slow answer is still a 429.
 	answerWithin = 3 * time.Second
+	// recently is how long ago a server may have been withheld for a review without the token to rely on that. It leaves
+	// the eviction most of the time for which the agent will not reinstate the server.
+	recently = 10 * time.Second
 )
 
 // Fleet is what the webhook needs of the view of the agents.
@@ -126,7 +129,8 @@ func (w *Webhook) judge(ctx context.Context, req *admissionv1.AdmissionRequest, 
 
 func (w *Webhook) judgeGame(ctx context.Context, pod *corev1.Pod, trusted, dryRun bool) string {
 	gs, err := w.cluster.Berth.Servers(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
+	noGameServer := apierrors.IsNotFound(err)
+	if noGameServer {
 		gs, err = &v1alpha1.GameServer{}, nil
 	}
 	if err != nil {
@@ -140,6 +144,8 @@ func (w *Webhook) judgeGame(ctx context.Context, pod *corev1.Pod, trusted, dryRu
 		return ""
 	}
 	switch {
+	case noGameServer && m.Server == nil && pod.Annotations[v1alpha1.AnnotationRunSpec] == "":
+		return "" // only its label makes it look like a game pod, so no agent will ever know it
 	case m.Unborn() || m.State().Ended() || w.fleet.Deleted(pod.Spec.NodeName):
 		return ""
 	case gs.Spec.OpsState == v1alpha1.OpsAllocated:
@@ -153,6 +159,7 @@ func (w *Webhook) judgeGame(ctx context.Context, pod *corev1.Pod, trusted, dryRu
 func (w *Webhook) ask(ctx context.Context, pod *corev1.Pod, trusted, dryRun bool) string {
 	request := &agentpb.RetireRequest{Run: pod.Labels[v1alpha1.LabelRun], Reason: v1alpha1.ReasonEvicted, DryRun: true}
 	giveUp := time.After(w.withheldWithin)
+	var before *agentpb.Server
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		agent, err := w.fleet.Client(pod.Spec.NodeName)
 		var reply *agentpb.ServerResponse
@@ -171,9 +178,10 @@ func (w *Webhook) ask(ctx context.Context, pod *corev1.Pod, trusted, dryRun bool
 		case trusted:
 			request.DryRun = false
 			continue
-		case s.GetRetired() == v1alpha1.ReasonEvicted || s.Phase().Ended():
+		case s.Phase().Ended() || justWithheld(before, s):
 			return ""
 		}
+		before = reply.GetServer()
 		// If this eviction is real, the API server is sending the same review with the token, perhaps to another replica.
 		select {
 		case <-time.After(pause):
@@ -181,4 +189,11 @@ func (w *Webhook) ask(ctx context.Context, pod *corev1.Pod, trusted, dryRun bool
 			return fmt.Sprintf("game server %s has not been withheld from matchmakers yet: try again", pod.Name)
 		}
 	}
+}
+
+// justWithheld reports whether an eviction of s has just been allowed. A change since the reply before, if there was
+// one, shows that even if the agent's clock is behind ours.
+func justWithheld(before, s *agentpb.Server) bool {
+	changed := before != nil && s.GetEvictedAt() > before.GetEvictedAt()
+	return s.GetRetired() == v1alpha1.ReasonEvicted && (changed || time.Since(time.Unix(0, s.GetEvictedAt())) < recently)
 }

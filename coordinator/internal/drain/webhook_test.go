@@ -54,10 +54,12 @@ func (o *oneServer) Retire(_ context.Context, req *agentpb.RetireRequest, _ ...g
 	switch {
 	case o.silent:
 		return nil, errors.New("no answer")
+	case req.GetRun() != o.server.GetSpec().GetRun():
+		return &agentpb.ServerResponse{Refusal: &agentpb.Refusal{Message: "no record of the run"}}, nil
 	case o.server.InUse():
 		reply.Refusal = &agentpb.Refusal{Message: "it is in use"}
 	case !req.GetDryRun():
-		o.server.Retired = req.GetReason()
+		o.server.Retired, o.server.EvictedAt = req.GetReason(), time.Now().UnixNano()
 	}
 	reply.Server = proto.CloneOf(o.server)
 	return reply, nil
@@ -73,8 +75,11 @@ func setup(t *testing.T, state v1alpha1.State) (*Webhook, *oneServer) {
 	}
 	pod := func(namespace string) *corev1.Pod {
 		return &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "arena-0", Labels: map[string]string{v1alpha1.LabelRun: "run"}},
-			Spec:       corev1.PodSpec{NodeName: "n"},
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: namespace, Name: "arena-0", Labels: map[string]string{v1alpha1.LabelRun: "run"},
+				Annotations: map[string]string{v1alpha1.AnnotationRunSpec: `{"run":"run","name":"arena-0","namespace":"` + namespace + `"}`},
+			},
+			Spec: corev1.PodSpec{NodeName: "n"},
 		}
 	}
 	agent := &oneServer{asked: make(chan struct{}, 1), server: &agentpb.Server{Spec: &agentpb.RunSpec{Run: "run", Namespace: "red", Name: "arena-0"}, State: string(state)}}
@@ -132,5 +137,38 @@ func TestAReviewWithoutTheTokenWaitsForTheOneWithIt(t *testing.T) {
 	<-agent.asked
 	if got := review(t, w, "/evict/new", "red", false) + <-first; got != "" {
 		t.Errorf("the eviction was refused: %s", got)
+	}
+}
+
+func TestAPodThatHasOnlyTheLabelMayBeEvicted(t *testing.T) {
+	w, _ := setup(t, v1alpha1.Ready)
+	if _, err := w.cluster.Kube.CoreV1().Pods("green").Create(t.Context(), &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "arena-0", Labels: map[string]string{v1alpha1.LabelRun: "other"}},
+		Spec:       corev1.PodSpec{NodeName: "n"},
+	}, metav1.CreateOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	if got := review(t, w, "/evict/new", "green", false); got != "" {
+		t.Errorf("the eviction was refused: %s", got)
+	}
+}
+
+func TestAnEarlierEvictionDoesNotCoverAReviewWithoutTheToken(t *testing.T) {
+	ago := func(d time.Duration) int64 { return time.Now().Add(-d).UnixNano() }
+	for name, c := range map[string]struct {
+		state     v1alpha1.State
+		evictedAt int64
+		allowed   bool
+	}{
+		"just now":                      {v1alpha1.Ready, ago(0), true},
+		"about to run out":              {v1alpha1.Ready, ago(55 * time.Second), false},
+		"long ago":                      {v1alpha1.Ready, ago(time.Hour), false},
+		"an agent that ends the server": {v1alpha1.Shutdown, 0, true},
+	} {
+		w, agent := setup(t, c.state)
+		agent.server.Retired, agent.server.EvictedAt, w.withheldWithin = v1alpha1.ReasonEvicted, c.evictedAt, 20*time.Millisecond
+		if got := review(t, w, "/evict", "red", false); (got == "") != c.allowed {
+			t.Errorf("%s: got the refusal %q", name, got)
+		}
 	}
 }
