@@ -24,8 +24,12 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
-// readTimeout leaves a command most of its three seconds when the API server does not answer.
-const readTimeout = time.Second
+const (
+	// waitForRead leaves a command most of its three seconds when the API server does not answer.
+	waitForRead = time.Second
+	// readTimeout is longer, so that a slow answer still serves the commands that follow.
+	readTimeout = 10 * time.Second
+)
 
 // ReadLease returns the coordinators' Lease as it is now, and never a cached copy.
 type ReadLease func(context.Context) (*coordinationv1.Lease, error)
@@ -36,8 +40,10 @@ type Fence struct {
 	log     *slog.Logger
 	refused prometheus.Counter
 
-	// deciding is held from a read of the Lease until its result is applied, so an older read never undoes a newer.
-	deciding chan struct{}
+	// deciding guards pending, and is held while a decision is applied.
+	deciding sync.Mutex
+	// pending is the only read of the Lease that is under way, so an older read never undoes a newer.
+	pending *reading
 	// mu is read-locked while a command runs, so no command of a term is still running once the next is followed.
 	mu sync.RWMutex
 	// followed is nil until the first command is let in. It is written under both deciding and mu.
@@ -46,7 +52,7 @@ type Fence struct {
 
 // New returns a Fence that follows no term yet. Without read it goes by the order of terms alone. The registerer may be nil.
 func New(read ReadLease, registerer prometheus.Registerer, log *slog.Logger) *Fence {
-	return &Fence{read: read, log: log, deciding: make(chan struct{}, 1), refused: promauto.With(registerer).NewCounter(prometheus.CounterOpts{
+	return &Fence{read: read, log: log, refused: promauto.With(registerer).NewCounter(prometheus.CounterOpts{
 		Name: "berth_agent_refused_commands_total", Help: "Commands refused because their sender was not known to lead.",
 	})}
 }
@@ -104,21 +110,87 @@ func (f *Fence) enter(sender term.Number) bool {
 
 func (f *Fence) follows(n term.Number) bool { return f.followed != nil && *f.followed == n }
 
+// reading is one read of the Lease, which may outlast the command that began it.
+type reading struct {
+	// highest is the highest term that has been heard since the read began. The answer may be older than that term.
+	highest term.Number
+	// done is closed once the rest is set.
+	done     chan struct{}
+	outdated bool
+	verdict  error // on the command that began the read
+}
+
 // consider finds out who leads, and returns nil if the sender does.
-func (f *Fence) consider(ctx context.Context, sender term.Number) error {
-	select {
-	case f.deciding <- struct{}{}:
-		defer func() { <-f.deciding }()
-	case <-ctx.Done():
-		return status.FromContextError(ctx.Err()).Err()
+func (f *Fence) consider(ctx context.Context, sender term.Number) (err error) {
+	defer func() {
+		if err != nil && ctx.Err() == nil {
+			f.refused.Inc()
+		}
+	}()
+	giveUp := time.After(waitForRead)
+	for {
+		r, began := f.join(ctx, sender)
+		if r == nil {
+			return nil
+		}
+		select {
+		case <-r.done:
+			// Only a read that began after a command came can show that its sender does not lead.
+			if began && !r.outdated {
+				return r.verdict
+			}
+		case <-giveUp:
+			f.deciding.Lock()
+			defer f.deciding.Unlock()
+			if f.follows(sender) {
+				return nil
+			}
+			leader, err := f.leader(sender, nil, context.DeadlineExceeded)
+			return f.apply(sender, leader, err)
+		case <-ctx.Done():
+			return status.FromContextError(ctx.Err()).Err()
+		}
 	}
+}
+
+// join returns the read that is under way, and begins one if need be. It returns nil if the sender is followed.
+func (f *Fence) join(ctx context.Context, sender term.Number) (r *reading, began bool) {
+	f.deciding.Lock()
+	defer f.deciding.Unlock()
 	if f.follows(sender) {
-		return nil
+		return nil, false
 	}
+	if f.pending != nil {
+		f.pending.highest = max(f.pending.highest, sender)
+		return f.pending, false
+	}
+	f.pending = &reading{done: make(chan struct{})}
 	// A caller that hangs up must not pass for an API server that is down.
-	reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
+	go f.finish(context.WithoutCancel(ctx), f.pending, sender)
+	return f.pending, true
+}
+
+// finish reads the Lease and follows its holder, unless a later term has been heard meanwhile.
+func (f *Fence) finish(ctx context.Context, r *reading, sender term.Number) {
+	defer close(r.done)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	leader, err := f.leader(reading, sender)
+	var lease *coordinationv1.Lease
+	var err error
+	if f.read != nil {
+		lease, err = f.read(ctx)
+	}
+	f.deciding.Lock()
+	defer f.deciding.Unlock()
+	f.pending = nil
+	leader, err := f.leader(sender, lease, err)
+	if r.outdated = err == nil && leader < r.highest; !r.outdated {
+		r.verdict = f.apply(sender, leader, err)
+	}
+}
+
+// apply acts on what leader returned, and returns nil if the sender leads. The caller holds deciding.
+func (f *Fence) apply(sender, leader term.Number, err error) error {
 	if err == nil && !f.follows(leader) {
 		f.mu.Lock()
 		f.followed = &leader
@@ -128,18 +200,14 @@ func (f *Fence) consider(ctx context.Context, sender term.Number) error {
 	if err == nil && leader != sender {
 		err = status.Errorf(codes.FailedPrecondition, "the sender no longer leads: its term is %s, and the leader's is %s", sender, leader)
 	}
-	if err != nil {
-		f.refused.Inc()
-	}
 	return err
 }
 
-// leader returns the term to follow.
-func (f *Fence) leader(ctx context.Context, sender term.Number) (term.Number, error) {
+// leader returns the term to follow, given the outcome of a read.
+func (f *Fence) leader(sender term.Number, lease *coordinationv1.Lease, err error) (term.Number, error) {
 	if f.read == nil {
 		return f.unaided(sender), nil
 	}
-	lease, err := f.read(ctx)
 	switch {
 	case err == nil:
 		if holder, n := term.Holder(lease); holder != "" {

@@ -3,7 +3,9 @@ package fence
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -177,5 +179,44 @@ func TestABadTermIsNamed(t *testing.T) {
 	_, err := newAgent(held(5)).Intercept(ctx, nil, &grpc.UnaryServerInfo{FullMethod: agentpb.Agent_Lease_FullMethodName}, nil)
 	if status.Code(err) != codes.InvalidArgument {
 		t.Errorf("got %v", err)
+	}
+}
+
+// slowAgent gets the Lease as it was when a read began, but only after a delay.
+func slowAgent(delay time.Duration, leader *atomic.Uint64) *agent {
+	return &agent{Fence: New(func(ctx context.Context) (*coordinationv1.Lease, error) {
+		lease := held(term.Number(leader.Load())).lease
+		select {
+		case <-time.After(delay):
+			return lease, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}, nil, slog.New(slog.DiscardHandler))}
+}
+
+func TestASlowReadAdmitsOnlyThePresentLeader(t *testing.T) {
+	for name, present := range map[string]term.Number{"one leader": 5, "a failover during the read": 6} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var leader atomic.Uint64
+				leader.Store(5)
+				a := slowAgent(3500*time.Millisecond, &leader)
+				obeyed := func(n term.Number) bool {
+					return a.call(n, agentpb.Agent_Direct_FullMethodName, nil, func() {}) == codes.OK
+				}
+				obeyed(5)
+				leader.Store(uint64(present))
+				obeyed(present)
+				time.Sleep(time.Minute)
+				if got := obeyed(5); got != (present == 5) {
+					t.Errorf("term 5 is obeyed: %t", got)
+				}
+				time.Sleep(time.Minute)
+				if !obeyed(present) {
+					t.Error("the leader is refused")
+				}
+			})
+		})
 	}
 }
