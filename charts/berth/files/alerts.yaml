@@ -55,6 +55,13 @@ groups:
         annotations:
           summary: One allocation in a hundred takes over {{ $value | humanizeDuration }}.
           description: Look for starved coordinators, or agents that answer late.
+      - alert: BerthLeaderUnfenced
+        expr: max(berth_leader_unfenced) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The API server would not refuse a former leader's writes.
+          description: Read the leading coordinator's log, and restore the chart's roles.
       - alert: BerthAgentSilent
         expr: min by (node) (berth_node_live) == 0
         for: 2m

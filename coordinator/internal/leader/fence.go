@@ -100,14 +100,19 @@ func (f *RoleFence) await(ctx context.Context, n term.Number) error {
 	if err != nil {
 		return err
 	}
-	for pause := 5 * time.Millisecond; ; pause *= 2 {
+	var last error
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		if _, err = client.Leases(f.namespace).Get(ctx, term.LeaseName, metav1.GetOptions{}); err == nil {
 			return nil
+		}
+		// A request that our own deadline cut short must not hide that the term was forbidden until then.
+		if last == nil || ctx.Err() == nil {
+			last = err
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return fmt.Errorf("making a request in term %s: %w", n, err)
+			return fmt.Errorf("making a request in term %s: %w", n, last)
 		}
 	}
 }

@@ -224,3 +224,48 @@ func TestWritesNeedARunningTerm(t *testing.T) {
 		}
 	}
 }
+
+// stubFence fails with err until a time, and then needs five seconds.
+type stubFence struct {
+	Fence
+	err   error
+	until time.Time
+}
+
+func (f stubFence) Raise(ctx context.Context, _ term.Number, _ func(context.Context) error) error {
+	if time.Now().Before(f.until) {
+		return f.err
+	}
+	select {
+	case <-time.After(5 * time.Second):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func TestOnlyAMissingRoleLetsALeaderActUnfenced(t *testing.T) {
+	for err, want := range map[error]bool{
+		context.DeadlineExceeded:                      false,
+		apierrors.NewTooManyRequests("busy", 1):       false,
+		apierrors.NewNotFound(resource, "role"):       true,
+		apierrors.NewForbidden(resource, "role", nil): true,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			e, until := election(&leases{}, "a"), time.Now().Add(time.Minute)
+			e.cfg.Fence = stubFence{err: err, until: until}
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+			defer cancel()
+			led := false
+			if err := e.Run(ctx, func(ctx context.Context) {
+				led = true
+				if got := TermOf(ctx).unfenced.Load(); got != want || time.Now().Before(until) != want {
+					t.Errorf("%v: began %s before the fault's end; unfenced: %t", err, time.Until(until), got)
+				}
+				cancel()
+			}); err != nil || !led {
+				t.Errorf("got %v; led: %t", err, led)
+			}
+		})
+	}
+}

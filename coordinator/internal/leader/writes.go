@@ -8,11 +8,13 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 const (
-	// raiseTimeout bounds how long a new leader waits for the fence before it acts without one.
-	raiseTimeout = 3 * time.Second
+	// raiseTimeout bounds one attempt to raise the fence, which takes four requests or more.
+	raiseTimeout = 20 * time.Second
 	// raiseAgainAfter spaces the attempts to raise a fence that is down.
 	raiseAgainAfter = time.Second
 )
@@ -79,7 +81,8 @@ func writes(req *http.Request) bool {
 }
 
 // keepFence raises the fence for t, and again whenever a write is rejected, until t ends. It calls settled once the
-// leader can write. A fence that cannot be raised never stops the rightful leader: that one writes without it.
+// leader can write. Only if the role is missing or forbidden does the rightful leader write without it. A slow API
+// server is waited for, since that is when a former term's writes are still on their way.
 func (e *Election) keepFence(t *Term, settled func()) {
 	defer settled()
 	stillLeads := func(ctx context.Context) error {
@@ -96,6 +99,10 @@ func (e *Election) keepFence(t *Term, settled func()) {
 				e.cfg.Log.Info("the API server refuses former leaders' writes again")
 			}
 			settled()
+		case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+			if t.over() == nil {
+				e.cfg.Log.Warn("the API server has not taken the new term yet; trying again", "error", err)
+			}
 		case !t.unfenced.Load() && stillLeads(t.ctx) == nil:
 			t.unfenced.Store(true)
 			e.cfg.Log.Warn("the API server cannot be made to refuse former leaders' writes; check that the chart's roles are installed", "error", err)

@@ -35,6 +35,16 @@ tests:
           - {labels: '{alertname="BerthNoAgents"}', value: 1}
       - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="BerthNoCoordinator"}', value: 1}]}
 
+  - name: the leader's role is missing for a while
+    interval: 1m
+    input_series:
+      - {series: berth_leader, values: 1x12}
+      - {series: 'berth_leader_unfenced{pod="a"}', values: 1x8 0x3}
+      - {series: 'berth_leader_unfenced{pod="b"}', values: 0x12}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 7m, exp_samples: [{labels: '{alertname="BerthLeaderUnfenced"}', value: 1}]}
+      - {expr: *firing, eval_time: 11m, exp_samples: []}
+
   - name: a set cannot start
     interval: 1m
     input_series:
