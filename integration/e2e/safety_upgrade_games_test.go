@@ -290,6 +290,17 @@ func (g *upgradeGames) repeatKeys(ways []rig.AllocateFunc) {
 	}
 }
 
+// wantEvictionsJudged tries, as dry runs, to evict each match and the idle server.
+func (g *upgradeGames) wantEvictionsJudged() {
+	g.T.Helper()
+	for _, s := range g.servers {
+		if s.match && relEvict(g.Env, s.name, metav1.DryRunAll) == nil {
+			g.Fatalf("the match on %s could be evicted", s.name)
+		}
+	}
+	g.Eventually("the idle server to be evictable", func(context.Context) error { return relEvict(g.Env, g.ended.server.name, metav1.DryRunAll) })
+}
+
 // wantEndedKeyRefused repeats a key whose match ended under the release, and then gives that server to someone else.
 func (g *upgradeGames) wantEndedKeyRefused() {
 	g.T.Helper()

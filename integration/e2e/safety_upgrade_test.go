@@ -76,6 +76,7 @@ func (u *upgrade) stay(mix string) {
 	u.games.wantIntact()
 	u.games.use(ways)
 	u.games.repeatKeys(ways)
+	u.games.wantEvictionsJudged()
 	u.games.wantIntact()
 }
 
