@@ -55,22 +55,13 @@ func (r *run) strike(f Fault) error {
 	}
 	var undo action
 	var began time.Duration
-	blinds := f.Kind.in(KillLeader, FreezeLeader, PauseAPI, Partition, PacketLoss)
 	err := rig.Poll(r.Ctx, rig.Patience, func(ctx context.Context) (err error) {
-		if blinds {
-			r.webhook.RLock()
-		}
 		began = r.now()
-		if undo, err = r.inject(ctx, f); err != nil && blinds {
-			r.webhook.RUnlock()
-		}
+		undo, err = r.inject(ctx, f)
 		return err
 	})
 	if err != nil {
 		return err
-	}
-	if blinds {
-		defer r.webhook.RUnlock()
 	}
 	r.T.Logf("%6.1fs %s", began.Seconds(), f)
 	if undo != nil {

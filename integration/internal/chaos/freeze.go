@@ -19,6 +19,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	berthterm "berth.dev/berth/api/term"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -72,6 +73,8 @@ func (r *run) leaderPod(ctx context.Context) (corev1.Pod, error) {
 type term struct {
 	holder string
 	number int32
+	// name is what the holder calls its term in each write.
+	name string
 }
 
 func (r *run) term(ctx context.Context) (term, error) {
@@ -80,7 +83,7 @@ func (r *run) term(ctx context.Context) (term, error) {
 		return term{}, err
 	}
 	if spec := lease.Spec; spec.HolderIdentity != nil && *spec.HolderIdentity != "" && spec.LeaseTransitions != nil {
-		return term{*spec.HolderIdentity, *spec.LeaseTransitions}, nil
+		return term{*spec.HolderIdentity, *spec.LeaseTransitions, lease.Annotations[berthterm.Annotation]}, nil
 	}
 	return term{}, errors.New("no coordinator holds the Lease")
 }
@@ -91,11 +94,18 @@ func (r *run) freezeLeader(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	writes, stop, err := r.watchWrites(ctx, pod.Name)
+	frozen, err := r.term(ctx)
+	if err != nil {
+		return err
+	} else if !strings.HasPrefix(frozen.holder, pod.Name) {
+		return errors.New("the leader has changed")
+	}
+	writes, stop, err := r.watchWrites(ctx, pod.Name, frozen)
 	if err != nil {
 		return err
 	}
 	defer stop()
+	time.Sleep(time.Second) // so that the log shows writes of the leader, and thus that the webhook sees them
 	thaw, err := r.freeze(ctx, pod, string(rig.Coordinator))
 	if err != nil {
 		return err
@@ -128,7 +138,7 @@ func (r *run) freezeLeader(ctx context.Context) error {
 // watchWrites notes each write of a pod to the run's namespace that has passed every admission policy. Nothing in a
 // stored object tells one replica from another, so the run becomes a webhook that allows everything.
 // Each call of writes returns those since the last.
-func (r *run) watchWrites(ctx context.Context, pod string) (writes func() []Write, stop func(), err error) {
+func (r *run) watchWrites(ctx context.Context, pod string, in term) (writes func() []Write, stop func(), err error) {
 	listener, err := r.Cluster.Hub().Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, nil, err
@@ -162,7 +172,7 @@ func (r *run) watchWrites(ctx context.Context, pod string) (writes func() []Writ
 			r.trouble("remove the webhook %s: %v", r.Namespace, err)
 		}
 	}
-	if _, err := configs.Create(ctx, r.writesWebhook(server, pod), metav1.CreateOptions{}); err != nil {
+	if _, err := configs.Create(ctx, r.writesWebhook(server, pod, in), metav1.CreateOptions{}); err != nil {
 		stop()
 		return nil, nil, err
 	}
@@ -174,8 +184,11 @@ func (r *run) watchWrites(ctx context.Context, pod string) (writes func() []Writ
 	}, stop, nil
 }
 
-func (r *run) writesWebhook(server *httptest.Server, pod string) *admissionregistrationv1.ValidatingWebhookConfiguration {
-	const podName = "authentication.kubernetes.io/pod-name"
+func (r *run) writesWebhook(server *httptest.Server, pod string, in term) *admissionregistrationv1.ValidatingWebhookConfiguration {
+	// A leader that names its term does so by impersonation, which hides its pod's name.
+	user := func(key, value string) string {
+		return fmt.Sprintf("has(request.userInfo.extra) && %[1]q in request.userInfo.extra && %[2]q in request.userInfo.extra[%[1]q]", key, value)
+	}
 	return &admissionregistrationv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: r.Namespace},
 		Webhooks: []admissionregistrationv1.ValidatingWebhook{{
@@ -193,7 +206,7 @@ func (r *run) writesWebhook(server *httptest.Server, pod string) *admissionregis
 				},
 			}},
 			MatchConditions: []admissionregistrationv1.MatchCondition{{
-				Name: "by-the-pod", Expression: fmt.Sprintf("has(request.userInfo.extra) && %[1]q in request.userInfo.extra && %[2]q in request.userInfo.extra[%[1]q]", podName, pod),
+				Name: "by-the-pod", Expression: user("authentication.kubernetes.io/pod-name", pod) + " || " + user(berthterm.Annotation, in.name),
 			}},
 		}},
 	}

@@ -118,19 +118,10 @@ func (r *run) flapCordon(ctx context.Context, f Fault) error {
 	return errors.Join(err, rig.Poll(r.Ctx, rig.Patience, func(ctx context.Context) error { return r.cordon(ctx, f.Node, false) }))
 }
 
-// evict asks once for the eviction of each game pod of a node, as kubectl drain does. It does so only while the webhook
-// can be reached: Berth fails open, and makes no promise for a pod that is evicted past it before it is labelled.
+// evict asks once for the eviction of each game pod of a node, as kubectl drain does.
 func (r *run) evict(ctx context.Context, node string) {
-	// Waiting in Lock would hold up every fault that comes meanwhile.
-	for end := time.Now().Add(maxHold); !r.webhook.TryLock(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(end) {
-			return
-		}
-	}
-	defer r.webhook.Unlock()
-	if rig.Poll(ctx, 3*time.Second, r.coordinatorsServe) != nil {
-		return
-	}
+	ctx, cancel := context.WithTimeout(ctx, 2*maxHold)
+	defer cancel()
 	pods, err := r.Kube.CoreV1().Pods(r.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
 	if err != nil {
 		return
@@ -151,20 +142,4 @@ func (r *run) evict(ctx context.Context, node string) {
 		})
 	}
 	group.Wait()
-}
-
-func (r *run) coordinatorsServe(ctx context.Context) error {
-	pods, err := r.Pods(ctx, rig.Coordinator)
-	if err != nil {
-		return err
-	}
-	for _, pod := range pods {
-		if !rig.PodReady(&pod) {
-			return fmt.Errorf("%s is not ready", pod.Name)
-		}
-		if _, err := r.Get(ctx, pod, "/readyz"); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -45,8 +45,6 @@ type run struct {
 	tickets atomic.Int64
 	// calm is closed when the faults are over. Players then finish their tickets and go.
 	calm chan struct{}
-	// webhook is held for reading by faults that can keep the API server from the eviction webhook.
-	webhook sync.RWMutex
 	// alone is held for reading by every fault that disturbs the cluster, and for writing by a dead node.
 	alone sync.RWMutex
 
