@@ -5,7 +5,6 @@
 package exits
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,29 +23,50 @@ const maxDepth = 8
 // containerID is how every runtime's name for a container's cgroup ends, up to a suffix such as ".scope".
 var containerID = regexp.MustCompile(`[0-9a-f]{64}`)
 
+// hierarchy is one tree of cgroups. In each of them, file starts with empty while it has no process.
+type hierarchy struct{ root, file, empty string }
+
+// cgroup is a container's open file.
+type cgroup struct {
+	fd    int
+	empty string
+}
+
+func (c cgroup) populated() bool {
+	var text [64]byte
+	n, err := unix.Pread(c.fd, text[:], 0)
+	if err != nil {
+		return !errors.Is(err, unix.ENODEV) // only a removed cgroup is evidence of an exit
+	}
+	return !strings.HasPrefix(string(text[:n]), c.empty)
+}
+
 // Cgroups follows some containers of one node. It is safe for concurrent use.
 type Cgroups struct {
-	// root is the hierarchy, and each cgroup's file holds the line empty when it has no process.
-	root, file string
-	empty      []byte
+	trees []hierarchy // the best first
 
 	mu   sync.Mutex
-	open map[string]int // descriptors, by the kubelet's id of the container
+	open map[string]cgroup // by the kubelet's id of the container
 }
 
 // Open takes the folder at which the node's /sys/fs/cgroup is mounted.
 func Open(dir string) (*Cgroups, error) {
-	// Version 1 lists only the processes of the reader's own PID namespace, but its pids controller counts them all.
-	for _, c := range []*Cgroups{
-		{root: dir, file: "cgroup.events", empty: []byte("populated 0\n")},
-		{root: filepath.Join(dir, "pids"), file: "pids.current", empty: []byte("0\n")},
+	c := &Cgroups{open: map[string]cgroup{}}
+	for _, tree := range []hierarchy{
+		{dir, "cgroup.events", "populated 0\n"},
+		{filepath.Join(dir, "unified"), "cgroup.events", "populated 0\n"},
+		// Version 1 lists only the processes of the reader's own PID namespace. Its pids controller counts them all, but
+		// also one that has exited, until the runtime has reaped it.
+		{filepath.Join(dir, "pids"), "pids.current", "0\n"},
 	} {
-		if _, err := os.Stat(filepath.Join(c.root, "cgroup.procs")); err == nil {
-			c.open = map[string]int{}
-			return c, nil
+		if _, err := os.Stat(filepath.Join(tree.root, "cgroup.procs")); err == nil {
+			c.trees = append(c.trees, tree)
 		}
 	}
-	return nil, fmt.Errorf("%q holds neither cgroup v2 nor the pids controller of cgroup v1", dir)
+	if len(c.trees) == 0 {
+		return nil, fmt.Errorf("%q holds neither cgroup v2 nor the pids controller of cgroup v1", dir)
+	}
+	return c, nil
 }
 
 // Follow looks for a container's cgroup, unless it has it. That reads folders, and can take a few milliseconds.
@@ -59,26 +79,38 @@ func (c *Cgroups) Follow(container string) error {
 	if known || id == "" {
 		return nil
 	}
-	dir, err := c.find(id)
-	if dir == "" {
-		return err
+	for i, tree := range c.trees {
+		dir, err := tree.find(id)
+		if err != nil {
+			return err
+		} else if dir == "" {
+			continue
+		}
+		found := cgroup{empty: tree.empty}
+		if found.fd, err = unix.Open(filepath.Join(dir, tree.file), unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+			return unlessGone(&fs.PathError{Op: "open", Path: dir, Err: err})
+		}
+		if i == len(c.trees)-1 || found.populated() {
+			return c.add(container, found)
+		}
+		_ = unix.Close(found.fd) // nothing was written
 	}
-	fd, err := unix.Open(filepath.Join(dir, c.file), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return unlessGone(&fs.PathError{Op: "open", Path: dir, Err: err})
-	}
+	return nil
+}
+
+func (c *Cgroups) add(container string, found cgroup) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if _, known := c.open[container]; known {
-		return unix.Close(fd)
+		return unix.Close(found.fd)
 	}
-	c.open[container] = fd
+	c.open[container] = found
 	return nil
 }
 
 // find searches level by level, and enters no container's cgroup.
-func (c *Cgroups) find(id string) (dir string, failure error) {
-	level := []string{c.root}
+func (h hierarchy) find(id string) (dir string, failure error) {
+	level := []string{h.root}
 	for range maxDepth {
 		var next []string
 		for _, parent := range level {
@@ -114,25 +146,17 @@ func unlessGone(err error) error {
 func (c *Cgroups) Runs(container string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	fd, ok := c.open[container]
-	if !ok {
-		return false
-	}
-	var text [64]byte
-	n, err := unix.Pread(fd, text[:], 0)
-	if err != nil {
-		return !errors.Is(err, unix.ENODEV) // only a removed cgroup is evidence of an exit
-	}
-	return !bytes.HasPrefix(text[:n], c.empty)
+	found, ok := c.open[container]
+	return ok && found.populated()
 }
 
 // Keep stops following each container that wanted rejects.
 func (c *Cgroups) Keep(wanted func(container string) bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for container, fd := range c.open {
+	for container, found := range c.open {
 		if !wanted(container) {
-			_ = unix.Close(fd) // nothing was written
+			_ = unix.Close(found.fd) // nothing was written
 			delete(c.open, container)
 		}
 	}

@@ -18,10 +18,11 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// mounts are those of this machine that Open takes. One that has both versions has the second under "unified".
+// mounts has each of this machine's hierarchies by itself.
 func mounts(t testing.TB) (all []*Cgroups) {
-	for _, dir := range []string{"/sys/fs/cgroup", "/sys/fs/cgroup/unified"} {
-		if c, err := Open(dir); err == nil && os.Geteuid() == 0 {
+	if whole, err := Open("/sys/fs/cgroup"); err == nil && os.Geteuid() == 0 {
+		for _, tree := range whole.trees {
+			c := &Cgroups{trees: []hierarchy{tree}, open: map[string]cgroup{}}
 			t.Cleanup(func() { c.Keep(func(string) bool { return false }) })
 			all = append(all, c)
 		}
@@ -37,7 +38,7 @@ func mounts(t testing.TB) (all []*Cgroups) {
 
 // start runs a process in a new cgroup.
 func start(t testing.TB, c *Cgroups, path string) (kill func()) {
-	dir := c.root
+	dir := c.trees[0].root
 	for name := range strings.SplitSeq(path, "/") {
 		if dir = filepath.Join(dir, name); os.Mkdir(dir, 0o755) == nil {
 			made := dir
@@ -62,7 +63,7 @@ func TestAnExitIsSeenAtOnce(t *testing.T) {
 			"kubepods.slice/kubepods-besteffort.slice/kubepods-besteffort-pod1.slice/cri-containerd-%s.scope",
 			"kubepods.slice/kubepods-pod1.slice/crio-%s.scope/container",
 		} {
-			t.Run(c.file+"/"+layout, func(t *testing.T) {
+			t.Run(c.trees[0].file+"/"+layout, func(t *testing.T) {
 				id, top := newID(), "berth-test-"+rand.Text()+"/"
 				container, path := "runtime://"+id, top+fmt.Sprintf(layout, id)
 				start(t, c, top+"crio-conmon-"+id+".scope")
@@ -75,7 +76,7 @@ func TestAnExitIsSeenAtOnce(t *testing.T) {
 				if kill(); c.Runs(container) {
 					t.Error("it still runs after its exit")
 				}
-				if must(t, os.Remove(filepath.Join(c.root, path))); c.Runs(container) {
+				if must(t, os.Remove(filepath.Join(c.trees[0].root, path))); c.Runs(container) {
 					t.Error("it runs again once its cgroup is removed")
 				}
 			})
@@ -83,6 +84,24 @@ func TestAnExitIsSeenAtOnce(t *testing.T) {
 		if absent := "runtime://" + newID(); c.Follow(absent) != nil || c.Runs(absent) {
 			t.Error("a container without a cgroup fails, or runs")
 		}
+	}
+}
+
+func TestTheFirstHierarchyWithAProcessIsFollowed(t *testing.T) {
+	for events, want := range map[string]string{"populated 1\n": "populated 0\n", "populated 0\n": "0\n"} {
+		dir, id := t.TempDir(), newID()
+		for path, text := range map[string]string{
+			"unified/cgroup.procs": "", "unified/" + id + "/cgroup.events": events, "pids/cgroup.procs": "", "pids/" + id + "/pids.current": "1\n",
+		} {
+			must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, path)), 0o755))
+			must(t, os.WriteFile(filepath.Join(dir, path), []byte(text), 0o644))
+		}
+		c, err := Open(dir)
+		must(t, err)
+		if must(t, c.Follow(id)); !c.Runs(id) || c.open[id].empty != want {
+			t.Errorf("with %q in version 2, it follows %+v", events, c.open[id])
+		}
+		c.Keep(func(string) bool { return false })
 	}
 }
 
@@ -96,7 +115,7 @@ func TestOpenNamesAFolderWithoutCgroups(t *testing.T) {
 // BenchmarkRuns is what the check adds to an allocation.
 func BenchmarkRuns(b *testing.B) {
 	for _, c := range mounts(b) {
-		b.Run(c.file, func(b *testing.B) {
+		b.Run(c.trees[0].file, func(b *testing.B) {
 			id := newID()
 			start(b, c, "berth-test-"+rand.Text()+"/"+id)
 			must(b, c.Follow(id))
