@@ -196,18 +196,7 @@ func TestPortsWaitForANewNode(t *testing.T) {
 	portsPending(e, "big", 1)
 	held := portsPending(e, "pool", 2)[0]
 
-	node, err := e.Cluster.AddNode(e.Ctx)
-	if node != nil {
-		t.Cleanup(func() {
-			e.Must(node.Remove(e.Ctx))
-			// Kubernetes would take a minute to collect them.
-			for _, namespace := range []string{rig.SystemNamespace, e.Namespace} {
-				e.Must(e.Kube.CoreV1().Pods(namespace).DeleteCollection(e.Ctx,
-					metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node.Name}))
-			}
-		})
-	}
-	e.Must(err)
+	node := e.AddNode()
 	e.Hold(node.Name, "udp", portsHostPort(&held))
 	e.Kubectl("label", "node", node.Name, portsPoolLabel+"=new")
 

@@ -173,18 +173,7 @@ func TestSafetyARepeatedKeyNeverEntersAnotherMatch(t *testing.T) {
 func TestSafetyADeadNodeStopsNoNewKey(t *testing.T) {
 	const keys = 40
 	e := rig.Exclusive(t)
-	node, err := e.Cluster.AddNode(e.Ctx)
-	if node != nil {
-		t.Cleanup(func() {
-			e.Must(node.Remove(e.Ctx))
-			// Kubernetes would take a minute to collect them.
-			for _, namespace := range []string{rig.SystemNamespace, e.Namespace} {
-				e.Must(e.Kube.CoreV1().Pods(namespace).DeleteCollection(e.Ctx,
-					metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node.Name}))
-			}
-		})
-	}
-	e.Must(err)
+	node := e.AddNode()
 	e.Must(e.WaitHealthy(e.Ctx))
 	replicas := e.Replicas()
 	a, b := e.Allocator(replicas[0]), e.Allocator(replicas[1])

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/integration/internal/cluster"
 	"berth.dev/berth/integration/internal/gameclient"
 )
 
@@ -138,6 +139,24 @@ func (e *Env) Hold(node, network string, ports ...int) (release func()) {
 	e.Must(err)
 	e.T.Cleanup(release)
 	return release
+}
+
+// AddNode adds a node until the test ends. Only an Exclusive test may call it.
+func (e *Env) AddNode() *cluster.Node {
+	e.T.Helper()
+	node, err := e.Cluster.AddNode(e.Ctx)
+	if node != nil {
+		e.T.Cleanup(func() {
+			e.Must(node.Remove(e.Ctx))
+			// Kubernetes would take a minute to collect them.
+			for _, namespace := range []string{SystemNamespace, e.Namespace} {
+				e.Must(e.Kube.CoreV1().Pods(namespace).DeleteCollection(e.Ctx,
+					metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node.Name}))
+			}
+		})
+	}
+	e.Must(err)
+	return node
 }
 
 // UseValues is Upgrade until the test ends. Only an Exclusive test may call it.
