@@ -20,23 +20,29 @@ func TestAgonesRelayOutlivesAgent(t *testing.T) {
 	const node = "node-2"
 	e := rig.Exclusive(t)
 	agonesLoadImage(e)
-	watches, err := agonesAPIWatches(e.Ctx, e)
-	e.Must(err)
 	e.CreateSet("arena", 1, agonesNodeGame, agonesStrictHealth, rig.OnNode(node))
 	e.CreateSet("crowd", 4, agonesNodeGame)
 	g := agonesGameOf(e, &e.WaitReady("arena", 1)[0])
 	for _, gs := range e.WaitReady("crowd", 4) {
 		agonesGameOf(e, &gs).reach(v1alpha1.Ready)
 	}
-	e.Eventually("the API server to hold no more watches than before five games opened theirs", func(ctx context.Context) error {
-		now, err := agonesAPIWatches(ctx, e)
-		if err == nil && now > watches {
-			return fmt.Errorf("it holds %v, and held %v", now, watches)
+	// Kubernetes's own controllers open watches for a while after an install, so the later count is the one without the games.
+	with, err := agonesAPIWatches(e.Ctx, e)
+	e.Must(err)
+	e.Scale("crowd", 0)
+	e.Eventually("the crowd's pods to go", func(ctx context.Context) error {
+		if n := e.Set("crowd").Status.CurrentReplicas; n > 0 {
+			return fmt.Errorf("%d are left", n)
+		}
+		return nil
+	})
+	e.Eventually("the API server to hold as many watches without four games as with them", func(ctx context.Context) error {
+		without, err := agonesAPIWatches(ctx, e)
+		if err == nil && with-without >= 4 {
+			return fmt.Errorf("it holds %v, and held %v", without, with)
 		}
 		return err
 	})
-	t.Logf("%v API watches", watches)
-	e.Scale("crowd", 0)
 
 	e.Allocate("arena")
 	g.reach(v1alpha1.Allocated)

@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -155,11 +156,31 @@ func TestKubectlDrainWaitsForMatches(t *testing.T) {
 
 	leave()
 	leaveRacer()
+	// kubectl evicts by name, so its next try can hit the successor. Only a watch is sure to see the match's own ending.
+	changes, err := e.Berth.Servers(e.Namespace).Watch(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + match.Name})
+	e.Must(err)
+	defer changes.Stop()
 	e.Play("tcp", rig.ServerAddress(match), "EXIT 0")
 	if reply.NodeName == node {
 		e.Play("tcp", rig.ReplyAddress(reply), "EXIT 0")
 	}
-	if gs := relWantEnding(e, match, v1alpha1.ReasonExited); gs.Status.NodeName == node {
+	e.Eventually("the match to end by its game's exit", func(context.Context) error {
+		for {
+			select {
+			case change := <-changes.ResultChan():
+				gs, ok := change.Object.(*v1alpha1.GameServer)
+				if !ok {
+					t.Fatalf("the watch gave %v", change.Object)
+				}
+				if end := gs.Status.LastEnding; end != nil && end.Run == match.Status.Run && end.Reason == v1alpha1.ReasonExited {
+					return nil
+				}
+			default:
+				return errors.New("no version of its GameServer has said so")
+			}
+		}
+	})
+	if gs := e.WaitReplaced(match); gs.Status.NodeName == node {
 		t.Errorf("%s came back on the drained node", gs.Name)
 	}
 	e.Must(<-drained)
