@@ -15,7 +15,7 @@ import (
 
 	"berth.dev/berth/agent/internal/kubelet"
 	"berth.dev/berth/agent/internal/migration"
-	"berth.dev/berth/api/portrange"
+	"berth.dev/berth/api/impl/portrange"
 )
 
 // Config is an agent's settings. AddFlags gives each its default and says what it means.

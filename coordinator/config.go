@@ -12,7 +12,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"berth.dev/berth/api/portrange"
+	"berth.dev/berth/api/impl/portrange"
 	"berth.dev/berth/coordinator/internal/allocator"
 	"berth.dev/berth/coordinator/internal/keys"
 )

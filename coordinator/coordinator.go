@@ -17,18 +17,18 @@ import (
 	"k8s.io/client-go/rest"
 
 	"berth.dev/berth/api/client"
-	"berth.dev/berth/api/health"
-	"berth.dev/berth/api/identity"
-	"berth.dev/berth/api/mesh"
+	"berth.dev/berth/api/impl/health"
+	"berth.dev/berth/api/impl/identity"
+	"berth.dev/berth/api/impl/mesh"
+	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/allocator"
+	"berth.dev/berth/coordinator/internal/decide/podspec"
 	"berth.dev/berth/coordinator/internal/drain"
-	"berth.dev/berth/coordinator/internal/fleet"
 	"berth.dev/berth/coordinator/internal/idempotency"
 	"berth.dev/berth/coordinator/internal/keys"
+	"berth.dev/berth/coordinator/internal/kubecache"
 	"berth.dev/berth/coordinator/internal/leader"
-	"berth.dev/berth/coordinator/internal/podspec"
 	"berth.dev/berth/coordinator/internal/sets"
-	"berth.dev/berth/coordinator/internal/store"
 )
 
 // agentsWait is how long a new replica waits for silent agents before it acts without them.
@@ -41,11 +41,11 @@ type Coordinator struct {
 	credentials identity.Credentials
 	registry    *prometheus.Registry
 
-	cluster    *store.Cluster
+	cluster    *kubecache.Cluster
 	keeper     *keys.Keeper
 	evictions  *drain.Registration
 	mesh       *mesh.Mesh
-	fleet      *fleet.Fleet
+	view       *agents.View
 	keyTable   *idempotency.Store
 	allocator  *allocator.Allocator
 	controller *sets.Controller
@@ -54,7 +54,7 @@ type Coordinator struct {
 	// informed is closed once the stores have synced and each agent has reported or timed out.
 	informed chan struct{}
 	stopping atomic.Bool
-	// lastBeat is when the fleet and the stores last answered, in Unix nanoseconds.
+	// lastBeat is when the view and the stores last answered, in Unix nanoseconds.
 	lastBeat atomic.Int64
 }
 
@@ -86,26 +86,26 @@ func New(cfg Config) (*Coordinator, error) {
 	}
 
 	log := cfg.Log
-	c := &Coordinator{cfg: cfg, settings: s, registry: registry, election: election, cluster: store.New(kube, berth), informed: make(chan struct{})}
+	c := &Coordinator{cfg: cfg, settings: s, registry: registry, election: election, cluster: kubecache.New(kube, berth), informed: make(chan struct{})}
 	cfg.keys.Namespace, cfg.keys.WebhookConfig = cfg.Namespace, cfg.WebhookConfig
 	if c.keeper, err = keys.New(cfg.keys, kube, &c.credentials, log); err != nil {
 		return nil, err
 	}
 	c.evictions = drain.NewRegistration(cfg.WebhookConfig, c.cluster, c.credentials.WebhookTokens, log)
-	c.fleet = fleet.New(fleet.Config{TLS: c.credentials.AgentClient(), Log: log, Registerer: c.registry})
+	c.view = agents.New(agents.Config{TLS: c.credentials.AgentClient(), Log: log, Registerer: c.registry})
 	c.mesh, err = mesh.New(mesh.Config{
 		// A Node's name cannot hold a slash, so no replica can collide with an agent.
 		Name: "coordinator/" + cfg.PodName, Role: mesh.RoleCoordinator, Bind: netip.AddrPortFrom(s.ip, uint16(cfg.GossipPort)),
-		Keys: c.credentials.Gossip, Seeds: c.seeds, OnChange: c.fleet.SetMember, Logger: log,
+		Keys: c.credentials.Gossip, Seeds: c.seeds, OnChange: c.view.SetMember, Logger: log,
 	})
 	if err != nil {
 		return nil, err
 	}
-	c.cluster.Nodes.OnChange(func(node *corev1.Node) { c.fleet.SetNode(node.Name, c.cluster.Nodes.Get(store.Key(node)) != nil) })
-	c.keyTable = idempotency.NewStore(kube, cfg.Namespace, c.fleet, log)
-	c.allocator = allocator.New(c.fleet, c.keyTable, allocator.Config{Log: log, Registerer: c.registry, MaxInFlight: cfg.MaxInFlight})
+	c.cluster.Nodes.OnChange(func(node *corev1.Node) { c.view.SetNode(node.Name, c.cluster.Nodes.Get(kubecache.Key(node)) != nil) })
+	c.keyTable = idempotency.NewStore(kube, cfg.Namespace, c.view, log)
+	c.allocator = allocator.New(c.view, c.keyTable, allocator.Config{Log: log, Registerer: c.registry, MaxInFlight: cfg.MaxInFlight})
 	c.controller = sets.New(sets.Config{
-		Cluster: c.cluster, Fleet: c.fleet, Ranges: s.ranges, Forbidden: s.forbidden, MaxPendingPods: cfg.MaxPendingPods, Registerer: c.registry, Log: log,
+		Cluster: c.cluster, View: c.view, Ranges: s.ranges, Forbidden: s.forbidden, MaxPendingPods: cfg.MaxPendingPods, Registerer: c.registry, Log: log,
 		Relay:        podspec.Relay{Image: cfg.RelayImage, PullPolicy: corev1.PullPolicy(cfg.RelayPullPolicy), StateDir: cfg.AgentStateDir, AgentPort: cfg.AgentMetricsPort},
 		EnsureBudget: (&drain.Budgets{Client: kube, ClusterRole: cfg.ClusterRole}).Ensure,
 	})
@@ -158,7 +158,7 @@ func (c *Coordinator) lead(ctx context.Context) {
 	select {
 	case <-c.informed:
 		told := make(chan struct{})
-		group.Go(func() { c.fleet.Announce(ctx, told) })
+		group.Go(func() { c.view.Announce(ctx, told) })
 		<-told
 		group.Go(func() { _ = c.keyTable.Maintain(ctx) })
 		group.Go(func() { c.evictions.Maintain(ctx) })
@@ -173,7 +173,7 @@ func (c *Coordinator) watchOver(ctx context.Context) {
 	for informed := false; ; {
 		c.lastBeat.Store(time.Now().UnixNano())
 		silent, pause := false, time.Second
-		for _, node := range c.fleet.Nodes() {
+		for _, node := range c.view.Nodes() {
 			silent = silent || !node.Live
 		}
 		if !informed {

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"berth.dev/berth/api/health"
+	"berth.dev/berth/api/impl/health"
 	"berth.dev/berth/coordinator/internal/dashboard"
 	"berth.dev/berth/coordinator/internal/drain"
 	"berth.dev/berth/coordinator/internal/frontend"
@@ -27,9 +27,9 @@ func (c *Coordinator) Run(ctx context.Context) error {
 		return err
 	}
 	board := dashboard.New(dashboard.Config{Source: source{c}, Password: password, Log: c.cfg.Log})
-	c.fleet.OnServer(board.ServerChanged)
+	c.view.OnServer(board.ServerChanged)
 	c.allocator.OnResult(board.Allocation)
-	webhook := drain.NewWebhook(c.cluster, c.fleet, c.credentials.WebhookTokens, c.registry).Handler()
+	webhook := drain.NewWebhook(c.cluster, c.view, c.credentials.WebhookTokens, c.registry).Handler()
 
 	var listeners [4]net.Listener
 	for i, address := range []string{c.listenOn(c.cfg.AllocatorPort), c.listenOn(c.cfg.WebhookPort), c.listenOn(c.cfg.MetricsPort), c.settings.dashboard.String()} {
@@ -82,7 +82,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	group.Go(func() error { c.cluster.Run(knowing); return nil })
 	group.Go(func() error { boundHeap(knowing); return nil })
 	group.Go(func() error { c.watchOver(knowing); return nil })
-	for _, run := range []func(context.Context) error{c.keeper.Run, c.mesh.Run, c.fleet.Run, c.keyTable.Run} {
+	for _, run := range []func(context.Context) error{c.keeper.Run, c.mesh.Run, c.view.Run, c.keyTable.Run} {
 		group.Go(func() error { return run(knowing) })
 	}
 	return group.Wait()

@@ -3,7 +3,7 @@ package coordinator
 import (
 	"context"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/dashboard"
 )
@@ -15,20 +15,20 @@ func (s source) Sets() []*v1alpha1.GameServerSet { return s.c.cluster.Sets.List(
 
 func (s source) GameServers() []*v1alpha1.GameServer { return s.c.cluster.Servers.List() }
 
-func (s source) ServersOn(node string) []*agentpb.Server { return s.c.fleet.ServersOn(node) }
+func (s source) ServersOn(node string) []*agentpb.Server { return s.c.view.ServersOn(node) }
 
 func (s source) Leader() string { return s.c.election.Holder() }
 
 func (s source) Nodes() []dashboard.Node {
 	var nodes []dashboard.Node
-	for _, n := range s.c.fleet.Nodes() {
+	for _, n := range s.c.view.Nodes() {
 		nodes = append(nodes, dashboard.Node(n))
 	}
 	return nodes
 }
 
 func (s source) Inspect(ctx context.Context, node string) (*agentpb.Inspection, error) {
-	agent, err := s.c.fleet.Client(node)
+	agent, err := s.c.view.Client(node)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"berth.dev/berth/agent/relay"
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // networked returns a pod whose relay also knows the agent's port. Nothing else is served there.

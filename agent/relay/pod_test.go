@@ -18,9 +18,9 @@ import (
 	"berth.dev/berth/agent/internal/sdk"
 	"berth.dev/berth/agent/internal/sdk/sdktest"
 	"berth.dev/berth/agent/relay"
-	"berth.dev/berth/api/agentpb"
 	sdkpb "berth.dev/berth/api/agones/sdk"
 	"berth.dev/berth/api/agones/sdk/beta"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -18,9 +18,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"berth.dev/berth/agent/relay"
-	"berth.dev/berth/api/agentpb"
 	sdkpb "berth.dev/berth/api/agones/sdk"
 	"berth.dev/berth/api/agones/sdk/beta"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
 

@@ -26,7 +26,14 @@ const (
 	AnnotationAddress = "berth.dev/address"
 	// AnnotationRelease on a GameServer returns it to Ready, if the value equals status.allocationID.
 	AnnotationRelease = "berth.dev/release"
+	// AnnotationForceDelete, if "true" on a set, lets its deletion end its matches.
+	AnnotationForceDelete = "berth.dev/force-delete"
+	// AnnotationRestartedAt in a set's template asks for new pods whenever it changes, as it does for a Deployment.
+	AnnotationRestartedAt = "kubectl.kubernetes.io/restartedAt"
 )
+
+// FinalizerDrain keeps a deleted set until its matches have ended.
+const FinalizerDrain = "berth.dev/drain"
 
 // Annotations that Berth sets.
 const (
@@ -61,7 +68,7 @@ const (
 const (
 	// EnvPortPrefix is followed by a port's name, in capitals and with "_" for "-". The value is the public port.
 	EnvPortPrefix = "BERTH_PORT_"
-	// EnvID holds the server's id.
+	// EnvID holds the server's id, if it has one.
 	EnvID = "BERTH_GAMESERVER_ID"
 	// EnvName holds the server's name.
 	EnvName = "BERTH_GAMESERVER_NAME"
@@ -85,7 +92,14 @@ const (
 	ConditionReplicaFailure = "ReplicaFailure"
 	// ConditionProbesBlocked is true when a service quality cannot be probed.
 	ConditionProbesBlocked = "ProbesBlocked"
+	// ConditionDeleting is true while a deleted set waits for its servers. Other sets do not have it.
+	ConditionDeleting = "Deleting"
 )
 
-// ConditionAllocatable is the condition type that says whether a GameServer can be handed out, and why not.
-const ConditionAllocatable = "Allocatable"
+// Condition types of a GameServer.
+const (
+	// ConditionAllocatable says whether the server can be handed out, and why not.
+	ConditionAllocatable = "Allocatable"
+	// ConditionActionFailed is there, and true, while something that Berth does for the server fails.
+	ConditionActionFailed = "ActionFailed"
+)

@@ -3,9 +3,11 @@ package v1alpha1
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"berth.dev/berth/api/reasons"
 )
 
-// GameServer is one server of a set. It lasts as long as its id; each of its pods is a run.
+// GameServer is one game server, of a set or by itself. Each of its pods is a run.
 // Its status is not a subresource, so that one conditional write changes state, opsState and metadata together.
 //
 // +kubebuilder:object:root=true
@@ -18,6 +20,7 @@ import (
 // +kubebuilder:printcolumn:name=Port,type=integer,JSONPath=.status.ports[0].port
 // +kubebuilder:printcolumn:name=Node,type=string,JSONPath=.status.nodeName
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=.status.reason
+// +kubebuilder:printcolumn:name=Class,type=string,JSONPath=.status.class,priority=1
 // +kubebuilder:printcolumn:name=Revision,type=string,JSONPath=.status.revision,priority=1
 // +kubebuilder:printcolumn:name=Allocated,type=date,JSONPath=.status.allocatedTime,priority=1
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=.metadata.creationTimestamp
@@ -42,7 +45,14 @@ type GameServerList struct {
 }
 
 // GameServerSpec is what users may say about one server.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.template) == has(oldSelf.template)",message="cannot be added or removed: create another GameServer",fieldPath=".template"
 type GameServerSpec struct {
+	// Template makes a server that stands alone. It belongs to no set, and lasts one run.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed: create another GameServer"
+	// +kubebuilder:validation:XValidation:rule="!has(self.gameServerTemplate.volumeClaimTemplates)",message="volumeClaimTemplates need a GameServerSet: name a claim in the pod's volumes instead",fieldPath=".gameServerTemplate"
+	Template *ServerSpec `json:"template,omitempty"`
 	// OpsState is None for a server that may be handed out. An edit binds allocation once status.opsState shows it.
 	// +optional
 	// +kubebuilder:default=None
@@ -106,9 +116,12 @@ type GameServerStatus struct {
 	// State is Pending, Starting, Ready, Reserved, Allocated, Unhealthy or Shutdown.
 	// +optional
 	State State `json:"state,omitempty"`
-	// Reason is one word for why the server is stuck or has ended.
+	// Class is Allocatable, Starting, InUse, Withheld, Failing, Silent or Ending.
 	// +optional
-	Reason string `json:"reason,omitempty"`
+	Class Class `json:"class,omitempty"`
+	// Reason is one word for why the server is stuck, withheld or has ended.
+	// +optional
+	Reason reasons.Reason `json:"reason,omitempty"`
 	// Message explains the reason.
 	// +optional
 	Message string `json:"message,omitempty"`
@@ -127,7 +140,7 @@ type GameServerStatus struct {
 	// Revision is the revision of the set that the pod runs.
 	// +optional
 	Revision string `json:"revision,omitempty"`
-	// NextRevision is the revision that a rollout has committed this server to.
+	// NextRevision is the revision that a rollout is moving this server to.
 	// +optional
 	NextRevision string `json:"nextRevision,omitempty"`
 	// +optional
@@ -184,8 +197,8 @@ type StatusPort struct {
 
 // WindDown asks a game to finish.
 type WindDown struct {
-	// Reason is NodeDrain, Update or ScaleDown.
-	Reason string `json:"reason"`
+	// Reason is NodeDrain, Update, ScaleDown or SetDeleted.
+	Reason reasons.Reason `json:"reason"`
 	// Deadline is when the server will be ended, if the operator set one.
 	// +optional
 	Deadline *metav1.Time `json:"deadline,omitempty"`
@@ -193,8 +206,8 @@ type WindDown struct {
 
 // Ending records the end of a run.
 type Ending struct {
-	Run    string `json:"run"`
-	Reason string `json:"reason"`
+	Run    string         `json:"run"`
+	Reason reasons.Reason `json:"reason"`
 	// +optional
 	Message string `json:"message,omitempty"`
 	// FormerState is the state that the run was in.

@@ -18,7 +18,7 @@ const (
 	MaxListCapacity = 1000
 )
 
-// GameServerSet keeps a number of game servers running, named <set>-<id>.
+// GameServerSet keeps a number of game servers running.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=gss,categories=berth
@@ -54,13 +54,11 @@ type GameServerSetList struct {
 
 // GameServerSetSpec is what a set should be.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.container) || self.gameServerTemplate.spec.containers.exists(c, c.name == self.container)",message="must name one of gameServerTemplate.spec.containers",fieldPath=".container"
-// +kubebuilder:validation:XValidation:rule="!has(self.ports) || self.ports.all(p, !has(p.container) || self.gameServerTemplate.spec.containers.exists(c, c.name == p.container) || (has(self.gameServerTemplate.spec.initContainers) && self.gameServerTemplate.spec.initContainers.exists(c, c.name == p.container && has(c.restartPolicy) && c.restartPolicy == 'Always')))",message="a port's container must name a container or a native sidecar of the template",fieldPath=".ports"
-// +kubebuilder:validation:XValidation:rule="!has(self.ports) || !has(self.gameServerTemplate.spec.hostNetwork) || !self.gameServerTemplate.spec.hostNetwork || self.ports.all(p, p.portPolicy != 'Static' || !has(p.hostPort) || !has(p.containerPort) || p.hostPort == p.containerPort)",message="with hostNetwork, a Static port's hostPort and containerPort must be equal",fieldPath=".ports"
 // +kubebuilder:validation:XValidation:rule="!has(self.serviceQualities) || self.serviceQualities.all(q, !has(q.containerName) || self.gameServerTemplate.spec.containers.exists(c, c.name == q.containerName) || (has(self.gameServerTemplate.spec.initContainers) && self.gameServerTemplate.spec.initContainers.exists(c, c.name == q.containerName)))",message="containerName must name a container of the template",fieldPath=".serviceQualities"
 // +kubebuilder:validation:XValidation:rule="!has(self.autoscaling) || !has(self.autoscaling.counter) || (has(self.counters) && self.autoscaling.counter in self.counters)",message="counter must name one of spec.counters",fieldPath=".autoscaling"
 // +kubebuilder:validation:XValidation:rule="!has(self.autoscaling) || !has(self.autoscaling.list) || (has(self.lists) && self.autoscaling.list in self.lists)",message="list must name one of spec.lists",fieldPath=".autoscaling"
 // +kubebuilder:validation:XValidation:rule="!has(self.persistentVolumeClaimRetentionPolicy) || !has(self.persistentVolumeClaimRetentionPolicy.whenScaled) || self.persistentVolumeClaimRetentionPolicy.whenScaled != 'Delete' || !has(self.updateStrategy) || !has(self.updateStrategy.rollingUpdate) || !has(self.updateStrategy.rollingUpdate.maxSurge) || string(self.updateStrategy.rollingUpdate.maxSurge) in ['0', '0%']",message="rollingUpdate.maxSurge must be 0 while whenScaled is Delete: a surge replaces ids, and their volume claims would be deleted",fieldPath=".updateStrategy"
+// +kubebuilder:validation:XValidation:rule="!has(self.identity) || self.identity != 'Unique' || !(has(self.reserveGameServerIds) || has(self.gameServerTemplate.volumeClaimTemplates) || (has(self.scaleStrategy) && has(self.scaleStrategy.scaleDownStrategyType) && self.scaleStrategy.scaleDownStrategyType == 'ReserveIds'))",message="Unique servers have no ids, which reserveGameServerIds, ReserveIds and volumeClaimTemplates need",fieldPath=".identity"
 type GameServerSetSpec struct {
 	// Replicas is the number of servers, those in use included. It is ignored when autoscaling is set.
 	// +optional
@@ -68,6 +66,10 @@ type GameServerSetSpec struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=10000
 	Replicas *int32 `json:"replicas,omitempty"`
+
+	// Identity Stable (the default) names servers <set>-<id>, and gives an id one pod after another. Unique names them <set>-<random>: each lasts one run, and its name is never used again.
+	// +optional
+	Identity Identity `json:"identity,omitempty"`
 
 	// Scheduling fills few nodes (Packed) or spreads over all of them (Distributed).
 	// +optional
@@ -88,6 +90,11 @@ type GameServerSetSpec struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	ClaimTimeoutSeconds int32 `json:"claimTimeoutSeconds,omitempty"`
+
+	// StartTimeoutSeconds replaces a server that has had a node for this long without becoming Ready. 0 waits for ever.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	StartTimeoutSeconds int32 `json:"startTimeoutSeconds,omitempty"`
 
 	// Autoscaling sizes the set by demand.
 	// +optional
@@ -114,6 +121,10 @@ type GameServerSetSpec struct {
 }
 
 // ServerSpec is the part of a set that shapes each server. Changing it makes a new revision.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.container) || self.gameServerTemplate.spec.containers.exists(c, c.name == self.container)",message="must name one of gameServerTemplate.spec.containers",fieldPath=".container"
+// +kubebuilder:validation:XValidation:rule="!has(self.ports) || self.ports.all(p, !has(p.container) || self.gameServerTemplate.spec.containers.exists(c, c.name == p.container) || (has(self.gameServerTemplate.spec.initContainers) && self.gameServerTemplate.spec.initContainers.exists(c, c.name == p.container && has(c.restartPolicy) && c.restartPolicy == 'Always')))",message="a port's container must name a container or a native sidecar of the template",fieldPath=".ports"
+// +kubebuilder:validation:XValidation:rule="!has(self.ports) || !has(self.gameServerTemplate.spec.hostNetwork) || !self.gameServerTemplate.spec.hostNetwork || self.ports.all(p, p.portPolicy != 'Static' || !has(p.hostPort) || !has(p.containerPort) || p.hostPort == p.containerPort)",message="with hostNetwork, a Static port's hostPort and containerPort must be equal",fieldPath=".ports"
 type ServerSpec struct {
 	// Ports are the ports that players reach.
 	// +optional
@@ -149,6 +160,17 @@ type ServerSpec struct {
 	// GameServerTemplate describes each server's pod.
 	GameServerTemplate Template `json:"gameServerTemplate"`
 }
+
+// Identity says how long a server's name lasts.
+//
+// +kubebuilder:validation:Enum=Stable;Unique
+type Identity string
+
+// The identities.
+const (
+	Stable Identity = "Stable"
+	Unique Identity = "Unique"
+)
 
 // Scheduling is a way to choose among nodes.
 //
@@ -231,76 +253,3 @@ const (
 	Retain Retention = "Retain"
 	Delete Retention = "Delete"
 )
-
-// GameServerSetStatus is what a set is.
-type GameServerSetStatus struct {
-	// ObservedGeneration is the generation of the spec that this status reflects.
-	// +optional
-	ObservedGeneration int64 `json:"observedGeneration"`
-	// TargetReplicas is spec.replicas, or what autoscaling has chosen.
-	// +optional
-	TargetReplicas int32 `json:"targetReplicas"`
-	// Replicas counts the servers.
-	// +optional
-	Replicas int32 `json:"replicas"`
-	// CurrentReplicas counts the pods, terminating ones included.
-	// +optional
-	CurrentReplicas int32 `json:"currentReplicas"`
-	// ReadyReplicas counts the idle servers that can be handed out.
-	// +optional
-	ReadyReplicas int32 `json:"readyReplicas"`
-	// AvailableReplicas counts the servers that are in use, or have been Ready for minReadySeconds.
-	// +optional
-	AvailableReplicas int32 `json:"availableReplicas"`
-	// AllocatedReplicas counts the servers that are Allocated or have opsState Allocated.
-	// +optional
-	AllocatedReplicas int32 `json:"allocatedReplicas"`
-	// ReservedReplicas counts the servers that reserved themselves through the SDK.
-	// +optional
-	ReservedReplicas int32 `json:"reservedReplicas"`
-	// UpdatedReplicas counts the servers on the update revision.
-	// +optional
-	UpdatedReplicas int32 `json:"updatedReplicas"`
-	// UpdatedReadyReplicas counts the servers on the update revision that are Ready or in use.
-	// +optional
-	UpdatedReadyReplicas int32 `json:"updatedReadyReplicas"`
-	// MaintainingReplicas counts the servers with opsState Maintaining.
-	// +optional
-	MaintainingReplicas int32 `json:"maintainingReplicas"`
-	// WaitToBeDeletedReplicas counts the servers with opsState WaitToBeDeleted.
-	// +optional
-	WaitToBeDeletedReplicas int32 `json:"waitToBeDeletedReplicas"`
-	// PreDeleteReplicas counts the servers that will be removed or replaced once they are free.
-	// +optional
-	PreDeleteReplicas int32 `json:"preDeleteReplicas"`
-	// UnknownReplicas counts the servers whose node's agent is silent.
-	// +optional
-	UnknownReplicas int32 `json:"unknownReplicas"`
-	// Counters sums each counter over the servers.
-	// +optional
-	Counters map[string]Aggregate `json:"counters,omitempty"`
-	// Lists sums each list's length and capacity over the servers.
-	// +optional
-	Lists map[string]Aggregate `json:"lists,omitempty"`
-	// CurrentRevision is the last revision that every server ran.
-	// +optional
-	CurrentRevision string `json:"currentRevision,omitempty"`
-	// UpdateRevision is the revision of the spec.
-	// +optional
-	UpdateRevision string `json:"updateRevision,omitempty"`
-	// LabelSelector selects the set's pods, for a HorizontalPodAutoscaler.
-	// +optional
-	LabelSelector string `json:"labelSelector,omitempty"`
-	// +optional
-	// +listType=map
-	// +listMapKey=type
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
-}
-
-// Aggregate sums a counter or list over all servers, and over the allocated ones.
-type Aggregate struct {
-	Count             int64 `json:"count"`
-	Capacity          int64 `json:"capacity"`
-	AllocatedCount    int64 `json:"allocatedCount"`
-	AllocatedCapacity int64 `json:"allocatedCapacity"`
-}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"berth.dev/berth/agent"
-	"berth.dev/berth/api/logging"
+	"berth.dev/berth/api/impl/logging"
 )
 
 func main() {

@@ -16,7 +16,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"berth.dev/berth/api/logging"
+	"berth.dev/berth/api/impl/logging"
 	"berth.dev/berth/coordinator"
 )
 

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"berth.dev/berth/api/client"
-	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/controlplane"
 	"berth.dev/berth/integration/internal/tools"

@@ -21,9 +21,9 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 	"k8s.io/streaming/pkg/httpstream/spdy"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/overview"
-	"berth.dev/berth/api/overview/loopback"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/overview"
+	"berth.dev/berth/api/impl/overview/loopback"
 )
 
 // standIn forwards to its own two servers, except for the pods in down.

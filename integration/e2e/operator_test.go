@@ -16,7 +16,7 @@ import (
 	"sync"
 	"testing"
 
-	"berth.dev/berth/api/overview"
+	"berth.dev/berth/api/impl/overview"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/images"
 	"berth.dev/berth/integration/internal/rig"

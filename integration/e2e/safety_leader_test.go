@@ -20,9 +20,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/identity"
-	"berth.dev/berth/api/term"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/identity"
+	"berth.dev/berth/api/impl/term"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )

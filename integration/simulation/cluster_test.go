@@ -19,9 +19,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/yaml"
 
-	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/client"
-	"berth.dev/berth/api/mesh"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/mesh"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/controlplane"
 )

@@ -13,8 +13,8 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"berth.dev/berth/api/identity"
-	"berth.dev/berth/api/mesh"
+	"berth.dev/berth/api/impl/identity"
+	"berth.dev/berth/api/impl/mesh"
 )
 
 // runMember is a node's gossip in a process of its own, so that it can be killed. Its arguments are its address,

@@ -22,7 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"berth.dev/berth/api/logging"
+	"berth.dev/berth/api/impl/logging"
 	"berth.dev/berth/coordinator"
 	"berth.dev/berth/integration/internal/tools"
 )

@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/impl/identity"
 )
 
 // TestTiny runs each benchmark's work and its checks of correctness, without its targets. Most of the time is

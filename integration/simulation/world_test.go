@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/api/v1alpha1"
 )
 

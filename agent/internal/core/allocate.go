@@ -11,8 +11,8 @@ import (
 
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/servers"
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/match"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/match"
 )
 
 // Allocate commits a server that matches. An error leaves the attempt's outcome open, unless it is FailedPrecondition.

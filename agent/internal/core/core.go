@@ -25,8 +25,8 @@ import (
 	"berth.dev/berth/agent/internal/migration"
 	"berth.dev/berth/agent/internal/ports"
 	"berth.dev/berth/agent/internal/servers"
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/portrange"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/portrange"
 )
 
 // Host is the node's network stack.

@@ -6,7 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"berth.dev/berth/agent/internal/servers"
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // Direct replaces a run's directives, unless it has newer ones.

@@ -23,8 +23,8 @@ import (
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/migration"
 	"berth.dev/berth/agent/internal/ports"
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/portrange"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/portrange"
 	"berth.dev/berth/api/v1alpha1"
 )
 

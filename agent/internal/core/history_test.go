@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"berth.dev/berth/agent/internal/ports"
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 func TestRefusalsNameServersNotTokens(t *testing.T) {

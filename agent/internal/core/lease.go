@@ -14,7 +14,7 @@ import (
 
 	"berth.dev/berth/agent/internal/hostnet"
 	"berth.dev/berth/agent/internal/ports"
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // leaseLife is how long a lease waits for its pod.

@@ -15,8 +15,8 @@ import (
 	"berth.dev/berth/agent/internal/hostnet"
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/ports"
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/portrange"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/portrange"
 )
 
 // dumpCounter is the real network stack. It counts its socket dumps.

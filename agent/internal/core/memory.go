@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"berth.dev/berth/agent/internal/idempotency"
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // Keep is this node's vote on an idempotency key.

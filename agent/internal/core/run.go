@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"berth.dev/berth/agent/internal/servers"
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"berth.dev/berth/agent/internal/health"
 	"berth.dev/berth/agent/internal/servers"
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
 

@@ -22,10 +22,10 @@ import (
 	"berth.dev/berth/agent/internal/kube"
 	"berth.dev/berth/agent/internal/rpc"
 	"berth.dev/berth/agent/internal/sdk"
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/health"
-	"berth.dev/berth/api/identity"
-	"berth.dev/berth/api/mesh"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/health"
+	"berth.dev/berth/api/impl/identity"
+	"berth.dev/berth/api/impl/mesh"
 )
 
 // Config is an agent's checked settings.

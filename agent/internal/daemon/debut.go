@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"berth.dev/berth/api/mesh"
+	"berth.dev/berth/api/impl/mesh"
 )
 
 // debutLimit bounds the wait for coordinators, of which there may be none.

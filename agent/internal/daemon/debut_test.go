@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"berth.dev/berth/api/mesh"
+	"berth.dev/berth/api/impl/mesh"
 )
 
 func TestDebut(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"berth.dev/berth/agent/internal/core"
 	"berth.dev/berth/agent/internal/probes"
 	"berth.dev/berth/agent/internal/sdk"
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // games carries changes from under the core's lock to the SDK sockets and the probes.

@@ -14,8 +14,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/overview/loopback"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/overview/loopback"
 )
 
 // Handler serves /debug/ and the pages below it. It calls inspect once for each page and never changes the result.

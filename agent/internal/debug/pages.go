@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 //go:embed page.html style.css

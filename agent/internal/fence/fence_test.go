@@ -16,8 +16,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/term"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/term"
 	"berth.dev/berth/api/v1alpha1"
 )
 

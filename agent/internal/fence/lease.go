@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 
-	"berth.dev/berth/api/term"
+	"berth.dev/berth/api/impl/term"
 )
 
 // InOwnNamespace reads the Lease in the namespace of the pod's service account, which the kubelet names in a file

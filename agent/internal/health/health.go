@@ -4,7 +4,7 @@ package health
 import (
 	"time"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
-	"berth.dev/berth/api/portrange"
+	"berth.dev/berth/api/impl/portrange"
 )
 
 const (

@@ -3,7 +3,7 @@ package idempotency
 import (
 	"time"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // acted remembers the attempts without a key that applied actions or metadata, each for agentpb.ActionMemory at least.

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"berth.dev/berth/agent/internal/journal"
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // batchClaims keeps a batch far below gRPC's limit on a message, and its write short.

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"berth.dev/berth/agent/internal/journal"
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // epochKey names the record among the claims that holds the epoch. Every key is a hash, so none can equal it.

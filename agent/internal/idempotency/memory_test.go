@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"berth.dev/berth/agent/internal/journal"
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
 

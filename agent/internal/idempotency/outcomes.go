@@ -7,7 +7,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"berth.dev/berth/agent/internal/journal"
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // outcomeLife is longer than a key's, so that no live claim names an attempt whose outcome is forgotten.

@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // OverrideType is the type of an address that a node's annotation gives.

@@ -12,7 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"berth.dev/berth/api/portrange"
+	"berth.dev/berth/api/impl/portrange"
 )
 
 func TestMain(m *testing.M) {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"berth.dev/berth/api/portrange"
+	"berth.dev/berth/api/impl/portrange"
 )
 
 // checkExact says why owner may not have an exact block. A holder that stays outranks a quarantine, which ends.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"berth.dev/berth/api/portrange"
+	"berth.dev/berth/api/impl/portrange"
 )
 
 // Counts gives the number of a range's ports in each state. They add up to its size.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"berth.dev/berth/api/portrange"
+	"berth.dev/berth/api/impl/portrange"
 )
 
 // instant is a time in nanoseconds on the table's own scale, on which zero means never.

@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"berth.dev/berth/api/portrange"
+	"berth.dev/berth/api/impl/portrange"
 )
 
 const quarantine = 30 * time.Second

@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 func (s *service) Settle(_ context.Context, req *agentpb.SettleRequest) (*agentpb.ServerResponse, error) {

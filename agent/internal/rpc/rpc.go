@@ -16,7 +16,7 @@ import (
 
 	"berth.dev/berth/agent/internal/core"
 	"berth.dev/berth/agent/internal/fence"
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"sync"
 	"time"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // SocketName is the name of the socket in a run's folder.

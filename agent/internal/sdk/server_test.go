@@ -21,8 +21,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"berth.dev/berth/agent/internal/sdk/sdktest"
-	"berth.dev/berth/api/agentpb"
 	sdkpb "berth.dev/berth/api/agones/sdk"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
 

@@ -3,8 +3,8 @@ package servers
 import (
 	"time"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/match"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/match"
 	"berth.dev/berth/api/v1alpha1"
 )
 

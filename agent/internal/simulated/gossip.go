@@ -13,8 +13,8 @@ import (
 	"github.com/hashicorp/memberlist"
 	"golang.org/x/sync/errgroup"
 
-	"berth.dev/berth/api/identity"
-	"berth.dev/berth/api/mesh"
+	"berth.dev/berth/api/impl/identity"
+	"berth.dev/berth/api/impl/mesh"
 )
 
 // standInForGossip gives each node a memberlist that only answers: it probes nobody, passes nothing on, publishes no

@@ -19,7 +19,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"berth.dev/berth/api/logging"
+	"berth.dev/berth/api/impl/logging"
 )
 
 // The agent's default ports.

@@ -17,7 +17,7 @@ import (
 	"berth.dev/berth/agent/internal/hostnet"
 	"berth.dev/berth/agent/internal/migration"
 	"berth.dev/berth/agent/internal/ports"
-	"berth.dev/berth/api/portrange"
+	"berth.dev/berth/api/impl/portrange"
 )
 
 // node is a machine as its agent sees it: a kernel with one address and no sockets, and a kubelet's list of pods.

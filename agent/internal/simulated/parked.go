@@ -18,8 +18,8 @@ import (
 	"berth.dev/berth/agent/internal/fence"
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/rpc"
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/api/v1alpha1"
 )
 

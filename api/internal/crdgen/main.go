@@ -43,10 +43,11 @@ func generate(dir string) error {
 			return err
 		}
 		plural := at(crd, "spec", "names")["plural"].(string)
-		if plural == "gameserversets" {
-			version := at(crd, "spec")["versions"].([]any)[0].(object)
-			trimPodSpec(at(version, "schema", "openAPIV3Schema", "properties", "spec", "properties", "gameServerTemplate", "properties", "spec", "properties"))
+		fields := at(at(crd, "spec")["versions"].([]any)[0].(object), "schema", "openAPIV3Schema", "properties", "spec", "properties")
+		if plural == "gameservers" {
+			fields = at(fields, "template", "properties")
 		}
+		trimPodSpec(at(fields, "gameServerTemplate", "properties", "spec", "properties"))
 		text, err := yaml.Marshal(crd)
 		if err != nil {
 			return err

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/mesh"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/mesh"
 	"berth.dev/berth/api/v1alpha1"
 )
 

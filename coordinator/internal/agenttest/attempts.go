@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/match"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/match"
 	"berth.dev/berth/api/v1alpha1"
 )
 

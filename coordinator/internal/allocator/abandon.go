@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 const (
@@ -35,7 +35,7 @@ func (a *Allocator) giveUp(o orphan, why string) {
 }
 
 // Run takes back allocations that reached no caller, until ctx ends and for up to a second more. It returns nil.
-// End ctx after the last call of Allocate has returned, and before the fleet stops.
+// End ctx after the last call of Allocate has returned, and before the view stops.
 func (a *Allocator) Run(ctx context.Context) error {
 	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -56,7 +56,7 @@ func (a *Allocator) takeBack(ctx context.Context, o orphan) {
 	defer a.abandoned.Add(-1)
 	ctx, cancel := context.WithTimeout(ctx, orphanLife)
 	defer cancel()
-	for wait := 50 * time.Millisecond; !a.fleet.Deleted(o.node); wait = min(2*wait, 2*time.Second) {
+	for wait := 50 * time.Millisecond; !a.view.Deleted(o.node); wait = min(2*wait, 2*time.Second) {
 		err := a.sendAbandon(ctx, o)
 		if err == nil {
 			a.metrics.takenBack.Inc()
@@ -72,13 +72,13 @@ func (a *Allocator) takeBack(ctx context.Context, o orphan) {
 }
 
 func (a *Allocator) sendAbandon(ctx context.Context, o orphan) error {
-	client, err := a.fleet.Client(o.node)
+	client, err := a.view.Client(o.node)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, a.timing.patient)
 	defer cancel()
 	reply, err := client.Abandon(ctx, &agentpb.AbandonRequest{Attempt: o.attempt})
-	a.fleet.Observe(o.node, reply.GetServer())
+	a.view.Observe(o.node, reply.GetServer())
 	return err
 }

@@ -1,4 +1,4 @@
-// Package allocator turns a request into one committed server. It picks from the fleet's view and asks the node's
+// Package allocator turns a request into one committed server. It picks from the view of the agents and asks the node's
 // agent to commit, with no call to Kubernetes. Every replica runs one, and they share nothing but the agents.
 package allocator
 
@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/coordinator/internal/fleet"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/idempotency"
 )
 
@@ -61,7 +61,7 @@ type timing struct {
 
 // Allocator is safe for concurrent use.
 type Allocator struct {
-	fleet       *fleet.Fleet
+	view        *agents.View
 	tables      idempotency.Tables
 	log         *slog.Logger
 	metrics     *metrics
@@ -78,9 +78,9 @@ type Allocator struct {
 }
 
 // New returns an Allocator. It allocates at once, but takes back lost allocations only while Run runs.
-func New(f *fleet.Fleet, tables idempotency.Tables, cfg Config) *Allocator {
+func New(f *agents.View, tables idempotency.Tables, cfg Config) *Allocator {
 	a := &Allocator{
-		fleet: f, tables: tables, log: cfg.Log, maxInFlight: int64(cfg.MaxInFlight), orphans: make(chan orphan, maxOrphans),
+		view: f, tables: tables, log: cfg.Log, maxInFlight: int64(cfg.MaxInFlight), orphans: make(chan orphan, maxOrphans),
 		timing: timing{impatient: 800 * time.Millisecond, patient: 5 * time.Second, request: 10 * time.Second, shun: 2 * time.Second},
 	}
 	if a.log == nil {
@@ -121,7 +121,7 @@ func (a *Allocator) Allocate(ctx context.Context, req *Request) (result *Result,
 	return result, err
 }
 
-// shun makes a node the last resort for a while, which bridges the time until the fleet sees that it is silent.
+// shun makes a node the last resort for a while, which bridges the time until the view sees that it is silent.
 func (a *Allocator) shun(node string, cause error) {
 	a.shunMu.Lock()
 	defer a.shunMu.Unlock()

@@ -15,11 +15,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/agenttest"
-	"berth.dev/berth/coordinator/internal/fleet"
 	"berth.dev/berth/coordinator/internal/idempotency"
 )
 
@@ -48,14 +48,14 @@ func newWorld(t *testing.T, ready ...int) *world {
 
 // replica waits for agents without limit, so that a slow machine cannot look like a fault.
 func (w *world) replica(keepers ...string) *Allocator {
-	f := fleet.New(fleet.Config{TLS: w.keys.Coordinator.AgentClient()})
+	f := agents.New(agents.Config{TLS: w.keys.Coordinator.AgentClient()})
 	agenttest.Go(w, f.Run)
 	for _, a := range w.agents {
 		f.SetNode(a.Name, true)
 		f.SetMember(a.Member())
 	}
 	agenttest.Eventually(w, "all agents are live", func() bool {
-		return !slices.ContainsFunc(f.Nodes(), func(n fleet.Node) bool { return !n.Live })
+		return !slices.ContainsFunc(f.Nodes(), func(n agents.Node) bool { return !n.Live })
 	})
 	table := &idempotency.Table{Epoch: 1}
 	for _, node := range keepers {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // digest is an encoding that must never change, since replicas of different versions compare hashes of it. Protobuf

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/coordinator/internal/idempotency"
 )
 
@@ -22,7 +22,7 @@ func (s *search) keyed(ctx context.Context) (*Result, error) {
 	defer attempts.release(nil)
 	grant, err := idempotency.Resolve(ctx, idempotency.Request{
 		Namespace: s.req.Namespace, Key: hashKey(s.req.Namespace, s.req.Key), Fingerprint: fingerprint(s.req),
-		Attempts: attempts, Fleet: s.fleet, Tables: s.tables, Timeout: s.timing.patient,
+		Attempts: attempts, View: s.view, Tables: s.tables, Timeout: s.timing.patient,
 	})
 	if err != nil {
 		return nil, err
@@ -68,10 +68,10 @@ func (k *keyedAttempts) Propose(ctx context.Context) (_ *agentpb.Claim, err erro
 
 // ping keeps a key from being tied to a node that has died unnoticed, which would hold it up until the node returned.
 func (k *keyedAttempts) ping(node string) error {
-	if n, _ := k.fleet.Node(node); time.Since(n.Heard) < heardLately {
+	if n, _ := k.view.Node(node); time.Since(n.Heard) < heardLately {
 		return nil
 	}
-	client, err := k.fleet.Client(node)
+	client, err := k.view.Client(node)
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func (k *keyedAttempts) Commit(client agentpb.AgentClient, claim *agentpb.Claim,
 		k.refused(k.held, reply.GetRefusal())
 	}
 	if k.held == nil {
-		k.fleet.Observe(node, committed(reply))
+		k.view.Observe(node, committed(reply))
 	}
 	k.release(committed(reply))
 	return reply, err

@@ -7,8 +7,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/coordinator/internal/fleet"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/coordinator/internal/agents"
 )
 
 const (
@@ -50,7 +50,7 @@ type refusal struct {
 
 // candidate is a pick and the index of the selector that it matches.
 type candidate struct {
-	*fleet.Pick
+	*agents.Pick
 	selector int
 }
 
@@ -62,8 +62,8 @@ func newSearch(a *Allocator, req *Request, start time.Time) *search {
 	return s
 }
 
-func (s *search) query(selector int, avoid map[string]time.Time) fleet.Query {
-	q := fleet.Query{Namespace: s.req.Namespace, Selector: s.selectors[selector], Priorities: s.req.Priorities, Distributed: s.req.Distributed}
+func (s *search) query(selector int, avoid map[string]time.Time) agents.Query {
+	q := agents.Query{Namespace: s.req.Namespace, Selector: s.selectors[selector], Priorities: s.req.Priorities, Distributed: s.req.Distributed}
 	if len(s.refusals)+len(s.failed)+len(avoid) > 0 {
 		now := time.Now()
 		q.Skip = func(node string, changes uint64) bool {
@@ -107,9 +107,9 @@ func (s *search) next(ctx context.Context) (*candidate, error) {
 func (s *search) pick() (c *candidate, busy <-chan struct{}) {
 	shunned := *s.shunned.Load()
 	for i := range s.selectors {
-		p, taken := s.fleet.Pick(s.query(i, shunned))
+		p, taken := s.view.Pick(s.query(i, shunned))
 		if p == nil && taken == nil && len(shunned) > 0 {
-			p, taken = s.fleet.Pick(s.query(i, nil))
+			p, taken = s.view.Pick(s.query(i, nil))
 		}
 		if p != nil {
 			return &candidate{p, i}, nil
@@ -137,7 +137,7 @@ func (s *search) elsewhere(node string) bool {
 		q := s.query(i, *s.shunned.Load())
 		skip := q.Skip
 		q.Skip = func(other string, changes uint64) bool { return other == node || skip != nil && skip(other, changes) }
-		if s.fleet.Has(q) {
+		if s.view.Has(q) {
 			return true
 		}
 	}
@@ -220,7 +220,7 @@ func committed(reply *agentpb.ServerResponse) *agentpb.Server {
 }
 
 func (s *search) result(node string, server *agentpb.Server) *Result {
-	n, _ := s.fleet.Node(node)
+	n, _ := s.view.Node(node)
 	if n.State == nil { // the Node has just been deleted
 		n.State = &agentpb.NodeState{Name: node}
 	}

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // settleEvery is the rest between questions to an agent that cannot be reached.
@@ -30,7 +30,7 @@ func (s *search) unkeyed(ctx context.Context) (*Result, error) {
 		if c == nil {
 			return nil, s.exhausted()
 		}
-		client, err := s.fleet.Client(c.Node)
+		client, err := s.view.Client(c.Node)
 		if err != nil {
 			s.unanswered(c.Node, err)
 			c.Done(nil)
@@ -77,19 +77,19 @@ func (s *search) settle(ctx context.Context, c *candidate, req *agentpb.Allocate
 	defer cancel()
 	question := &agentpb.SettleRequest{Attempt: req.GetAttempt(), Namespace: req.GetNamespace(), Keys: c.Keys, Join: req.GetSelector().GetAllocated()}
 	for {
-		client, err := s.fleet.Client(c.Node)
+		client, err := s.view.Client(c.Node)
 		if err != nil {
 			return nil, err
 		}
 		reply, err := client.Settle(ctx, question)
 		if server := committed(reply); server != nil {
-			s.fleet.Observe(c.Node, server)
+			s.view.Observe(c.Node, server)
 			return server, nil
 		}
 		if err == nil && time.Since(sent) > agentpb.ActionMemory {
 			return nil, errors.New("it was asked too late to remember")
 		}
-		if node, _ := s.fleet.Node(c.Node); status.Code(err) != codes.Unavailable || !node.Live {
+		if node, _ := s.view.Node(c.Node); status.Code(err) != codes.Unavailable || !node.Live {
 			return nil, err
 		}
 		select {

@@ -17,8 +17,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/overview"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/overview"
 	"berth.dev/berth/api/v1alpha1"
 )
 

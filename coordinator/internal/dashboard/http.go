@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"berth.dev/berth/api/overview"
-	"berth.dev/berth/api/overview/loopback"
+	"berth.dev/berth/api/impl/overview"
+	"berth.dev/berth/api/impl/overview/loopback"
 )
 
 //go:embed web

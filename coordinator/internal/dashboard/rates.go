@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"berth.dev/berth/api/overview"
+	"berth.dev/berth/api/impl/overview"
 )
 
 const (

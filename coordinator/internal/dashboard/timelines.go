@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/overview"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/overview"
 	"berth.dev/berth/api/v1alpha1"
 )
 

@@ -23,7 +23,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"berth.dev/berth/api/v1alpha1"
-	"berth.dev/berth/coordinator/internal/store"
+	"berth.dev/berth/coordinator/internal/kubecache"
 )
 
 // The entries of the chart's ValidatingWebhookConfiguration that the leader completes.
@@ -48,7 +48,7 @@ type setNames map[types.NamespacedName]bool
 // that withholds servers, and the sets whose pods the fail-closed entry matches.
 type Registration struct {
 	name    string
-	cluster *store.Cluster
+	cluster *kubecache.Cluster
 	tokens  func() []string
 	log     *slog.Logger
 
@@ -57,11 +57,11 @@ type Registration struct {
 }
 
 // NewRegistration must be called before the cluster runs. name is the ValidatingWebhookConfiguration's, or empty for none.
-func NewRegistration(name string, cluster *store.Cluster, tokens func() []string, log *slog.Logger) *Registration {
+func NewRegistration(name string, cluster *kubecache.Cluster, tokens func() []string, log *slog.Logger) *Registration {
 	r := &Registration{name: name, cluster: cluster, tokens: tokens, log: log, changed: make(chan struct{}, 1)}
 	r.listed.Store(&setNames{})
 	cluster.Sets.OnChange(func(set *v1alpha1.GameServerSet) {
-		if !(*r.listed.Load())[store.Key(set)] {
+		if !(*r.listed.Load())[kubecache.Key(set)] {
 			r.wake(nil)
 		}
 	})
@@ -113,7 +113,7 @@ func (r *Registration) Maintain(ctx context.Context) {
 func (r *Registration) pass(ctx context.Context, have *admissionv1.ValidatingWebhookConfiguration) error {
 	sets := setNames{}
 	for _, set := range r.cluster.Sets.List() {
-		sets[store.Key(set)] = true
+		sets[kubecache.Key(set)] = true
 	}
 	// Servers can outlast their set.
 	for _, gs := range r.cluster.Servers.List() {

@@ -19,11 +19,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
-	"berth.dev/berth/coordinator/internal/fleet"
+	"berth.dev/berth/coordinator/internal/agents"
+	"berth.dev/berth/coordinator/internal/kubecache"
 	"berth.dev/berth/coordinator/internal/mirror"
-	"berth.dev/berth/coordinator/internal/store"
 )
 
 const (
@@ -35,9 +35,9 @@ const (
 	recently = 10 * time.Second
 )
 
-// Fleet is what the webhook needs of the view of the agents.
-type Fleet interface {
-	Server(node, run string) (*agentpb.Server, fleet.Node, bool)
+// View is what the webhook needs of the view of the agents.
+type View interface {
+	Server(node, run string) (*agentpb.Server, agents.Node, bool)
 	Client(node string) (agentpb.AgentClient, error)
 	Deleted(node string) bool
 }
@@ -45,8 +45,8 @@ type Fleet interface {
 // Webhook judges evictions. Every replica serves it, to anybody who can reach the port. So only a review whose path
 // ends in a token, which the API server has from the webhook's configuration, changes anything.
 type Webhook struct {
-	cluster  *store.Cluster
-	fleet    Fleet
+	cluster  *kubecache.Cluster
+	view     View
 	tokens   func() []string
 	verdicts *prometheus.CounterVec
 	// withheldWithin is how long a review without a token waits for the one with it.
@@ -54,8 +54,8 @@ type Webhook struct {
 }
 
 // NewWebhook returns the webhook for pods/eviction. tokens gives those that are valid now.
-func NewWebhook(cluster *store.Cluster, f Fleet, tokens func() []string, registerer prometheus.Registerer) *Webhook {
-	w := &Webhook{cluster: cluster, fleet: f, tokens: tokens, withheldWithin: 2 * time.Second}
+func NewWebhook(cluster *kubecache.Cluster, f View, tokens func() []string, registerer prometheus.Registerer) *Webhook {
+	w := &Webhook{cluster: cluster, view: f, tokens: tokens, withheldWithin: 2 * time.Second}
 	w.verdicts = promauto.With(registerer).NewCounterVec(prometheus.CounterOpts{
 		Name: "berth_evictions_total", Help: "Evictions of game pods, by verdict.",
 	}, []string{"verdict"})
@@ -104,7 +104,7 @@ func (w *Webhook) judge(ctx context.Context, req *admissionv1.AdmissionRequest, 
 	// Our copy may be behind, but if the API server is slow it still tells other pods from ours.
 	pod, err := w.cluster.Kube.CoreV1().Pods(req.Namespace).Get(ctx, req.Name, metav1.GetOptions{})
 	if err != nil {
-		key := store.Key(&metav1.ObjectMeta{Namespace: req.Namespace, Name: req.Name})
+		key := kubecache.Key(&metav1.ObjectMeta{Namespace: req.Namespace, Name: req.Name})
 		if apierrors.IsNotFound(err) || w.cluster.Pods.Get(key) == nil {
 			return ""
 		}
@@ -138,7 +138,7 @@ func (w *Webhook) judgeGame(ctx context.Context, pod *corev1.Pod, trusted, dryRu
 	}
 	m := mirror.Member{GS: gs, Pod: pod}
 	if pod.Spec.NodeName != "" {
-		m.Server, _, _ = w.fleet.Server(pod.Spec.NodeName, m.Run())
+		m.Server, _, _ = w.view.Server(pod.Spec.NodeName, m.Run())
 	}
 	if m.Server != nil && m.Server.Key() != pod.Namespace+"/"+pod.Name {
 		return ""
@@ -146,7 +146,7 @@ func (w *Webhook) judgeGame(ctx context.Context, pod *corev1.Pod, trusted, dryRu
 	switch {
 	case noGameServer && m.Server == nil && pod.Annotations[v1alpha1.AnnotationRunSpec] == "":
 		return "" // only its label makes it look like a game pod, so no agent will ever know it
-	case m.Unborn() || m.State().Ended() || w.fleet.Deleted(pod.Spec.NodeName):
+	case m.Unborn() || m.State().Ended() || w.view.Deleted(pod.Spec.NodeName):
 		return ""
 	case gs.Spec.OpsState == v1alpha1.OpsAllocated:
 		return fmt.Sprintf("game server %s is in use: its opsState is Allocated", pod.Name)
@@ -161,7 +161,7 @@ func (w *Webhook) ask(ctx context.Context, pod *corev1.Pod, trusted, dryRun bool
 	giveUp := time.After(w.withheldWithin)
 	var before *agentpb.Server
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		agent, err := w.fleet.Client(pod.Spec.NodeName)
+		agent, err := w.view.Client(pod.Spec.NodeName)
 		var reply *agentpb.ServerResponse
 		if err == nil {
 			reply, err = agent.Retire(ctx, request)

@@ -21,14 +21,14 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/rest"
 
-	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/client"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
-	"berth.dev/berth/coordinator/internal/fleet"
-	"berth.dev/berth/coordinator/internal/store"
+	"berth.dev/berth/coordinator/internal/agents"
+	"berth.dev/berth/coordinator/internal/kubecache"
 )
 
-// oneServer is a fleet whose view is empty, as in a replica that has just started, and whose agent has one server.
+// oneServer is a view whose view is empty, as in a replica that has just started, and whose agent has one server.
 type oneServer struct {
 	agentpb.AgentClient
 	mu     sync.Mutex
@@ -37,8 +37,8 @@ type oneServer struct {
 	asked  chan struct{}
 }
 
-func (*oneServer) Server(string, string) (*agentpb.Server, fleet.Node, bool) {
-	return nil, fleet.Node{}, false
+func (*oneServer) Server(string, string) (*agentpb.Server, agents.Node, bool) {
+	return nil, agents.Node{}, false
 }
 func (*oneServer) Deleted(string) bool                          { return false }
 func (o *oneServer) Client(string) (agentpb.AgentClient, error) { return o, nil }
@@ -83,7 +83,7 @@ func setup(t *testing.T, state v1alpha1.State) (*Webhook, *oneServer) {
 		}
 	}
 	agent := &oneServer{asked: make(chan struct{}, 1), server: &agentpb.Server{Spec: &agentpb.RunSpec{Run: "run", Namespace: "red", Name: "arena-0"}, State: string(state)}}
-	cluster := store.New(fake.NewClientset(pod("red"), pod("blue")), berth)
+	cluster := kubecache.New(fake.NewClientset(pod("red"), pod("blue")), berth)
 	return NewWebhook(cluster, agent, func() []string { return []string{"new", "old"} }, prometheus.NewRegistry()), agent
 }
 

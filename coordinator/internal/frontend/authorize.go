@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/impl/identity"
 )
 
 // authorize refuses a namespace that the client's certificate does not allow.

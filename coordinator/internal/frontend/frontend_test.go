@@ -22,10 +22,10 @@ import (
 	"google.golang.org/grpc/status"
 
 	"berth.dev/berth/api/agones/allocation"
-	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/impl/identity"
+	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/agenttest"
 	"berth.dev/berth/coordinator/internal/allocator"
-	"berth.dev/berth/coordinator/internal/fleet"
 	"berth.dev/berth/coordinator/internal/idempotency"
 )
 
@@ -50,7 +50,7 @@ func newRig(t testing.TB, ready int, options ...func(*Frontend)) *rig {
 		t.Fatal(err)
 	}
 	r := &rig{TB: t, keys: keys, agent: agenttest.Start(t, keys.Agent.AgentServer(), "n", ready)}
-	f := fleet.New(fleet.Config{TLS: keys.Coordinator.AgentClient()})
+	f := agents.New(agents.Config{TLS: keys.Coordinator.AgentClient()})
 	f.SetNode("n", true)
 	f.SetMember(r.agent.Member())
 	agenttest.Go(t, f.Run)

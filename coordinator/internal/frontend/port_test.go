@@ -15,7 +15,7 @@ import (
 	"golang.org/x/net/http2/hpack"
 
 	"berth.dev/berth/api/agones/allocation"
-	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/coordinator/internal/agenttest"
 )
 

@@ -11,9 +11,9 @@ import (
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/agones/allocation"
-	"berth.dev/berth/api/match"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/match"
 	"berth.dev/berth/coordinator/internal/allocator"
 )
 

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/testing/protocmp"
 
-	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/coordinator/internal/allocator"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"berth.dev/berth/api/agentpb"
 	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/coordinator/internal/allocator"
 )
 

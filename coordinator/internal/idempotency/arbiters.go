@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // An install that is upgraded starts with a table of arbiters, in which one agent decides each key. Earlier
@@ -105,7 +105,7 @@ func decodeArbiters(text string) (Arbiters, error) {
 // a try is proposed only after the one before is known to have given no server.
 func (r *resolution) askArbiters(ctx context.Context, arbiters Arbiters) (*Grant, error) {
 	// The server remembers its claim even if the arbiter is lost.
-	claimed, node, _ := r.Fleet.Claimed(r.Key)
+	claimed, node, _ := r.View.Claimed(r.Key)
 	if first, at := claimed.GetAllocation().Under(r.Key); time.Since(time.Unix(0, at)) < agentpb.KeyLife && node.Live && claimed.AllocationID() != "" {
 		if first != r.Fingerprint {
 			return nil, errReused
@@ -144,7 +144,7 @@ func (r *resolution) arbitrate(ctx context.Context, chain []string, claim *agent
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	for _, node := range slices.Backward(chain) {
-		client, err := r.Fleet.Client(node)
+		client, err := r.View.Client(node)
 		var standing *agentpb.Claim
 		if err == nil {
 			standing, err = client.Arbitrate(ctx, claim)
@@ -167,11 +167,11 @@ func (r *resolution) arbitrate(ctx context.Context, chain []string, claim *agent
 // checkRepeat does for an earlier agent, which repeats its first reply whatever has happened since, what an agent
 // now does itself: it marks the repeat, and refuses it if the match has ended.
 func (r *resolution) checkRepeat(grant *Grant) (*Grant, error) {
-	if node, _ := r.Fleet.Node(grant.Node); node.State.GetKeys() != nil {
+	if node, _ := r.View.Node(grant.Node); node.State.GetKeys() != nil {
 		return grant, nil
 	}
 	id := grant.Server.AllocationID()
-	now, _, _ := r.Fleet.Server(grant.Node, grant.Server.GetSpec().GetRun())
+	now, _, _ := r.View.Server(grant.Node, grant.Server.GetSpec().GetRun())
 	if now.AllocationID() != id {
 		return nil, ended("allocation " + id + " has ended")
 	}

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 const (
@@ -48,7 +48,7 @@ type absence struct {
 }
 
 // look returns the view, and brings the absences up to date.
-func (m absences) look(f Fleet, t *Table, now time.Time) view {
+func (m absences) look(f View, t *Table, now time.Time) view {
 	v := view{}
 	for _, k := range t.Keepers {
 		v[k.Node] = agent{}
@@ -90,7 +90,7 @@ func (m absences) look(f Fleet, t *Table, now time.Time) view {
 func (s *Store) maintain(ctx context.Context, missing absences) error {
 	// The view comes before the read, so that an epoch which an agent reports is never ahead of a sound table.
 	now, cached := time.Now(), s.Table()
-	v := missing.look(s.fleet, cached, now)
+	v := missing.look(s.view, cached, now)
 	if plan(cached, v, now) == nil && cached.Arbiters.revised(v, now) == nil && (s.intact.Load() || cached.Epoch == 0) {
 		return nil
 	}
@@ -111,14 +111,14 @@ func (s *Store) maintain(ctx context.Context, missing absences) error {
 		}
 		return save(table)
 	}
-	if err := h.carryOut(ctx, s.fleet, save); err != nil {
+	if err := h.carryOut(ctx, s.view, save); err != nil {
 		return err
 	}
 	s.log.Info("changed the keepers of idempotency keys", "keepers", len(h.after.Keepers), "epoch", h.after.Epoch)
 	return nil
 }
 
-func (h *handover) carryOut(ctx context.Context, f Fleet, save func(*Table) error) error {
+func (h *handover) carryOut(ctx context.Context, f View, save func(*Table) error) error {
 	if err := save(h.during); err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (h *handover) carryOut(ctx context.Context, f Fleet, save func(*Table) erro
 }
 
 // copyFrom gives each claim of one source to all of its next keepers.
-func (h *handover) copyFrom(ctx context.Context, f Fleet, source Keeper) error {
+func (h *handover) copyFrom(ctx context.Context, f View, source Keeper) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stalled := time.AfterFunc(batchTimeout, cancel)
@@ -158,7 +158,7 @@ func (h *handover) copyFrom(ctx context.Context, f Fleet, source Keeper) error {
 	return fmt.Errorf("copying the claims of node %s: %w", source.Node, err)
 }
 
-func (h *handover) deliver(ctx context.Context, f Fleet, batch *agentpb.KeptClaims) error {
+func (h *handover) deliver(ctx context.Context, f View, batch *agentpb.KeptClaims) error {
 	shares := map[Keeper][]*agentpb.KeptClaim{}
 	for _, kept := range batch.GetKept() {
 		for _, k := range keepersOf(h.after.Keepers, kept.GetClaim().GetKey()) {

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -43,7 +43,7 @@ func (a attempts) Commit(client agentpb.AgentClient, claim *agentpb.Claim, epoch
 
 func (r replica) resolve(ctx context.Context, tables Tables, key string, nodes ...string) (*Grant, error) {
 	return Resolve(ctx, Request{
-		Namespace: "default", Key: key, Fingerprint: "same", Attempts: attempts{r, key, nodes}, Fleet: r, Tables: tables, Timeout: time.Second,
+		Namespace: "default", Key: key, Fingerprint: "same", Attempts: attempts{r, key, nodes}, View: r, Tables: tables, Timeout: time.Second,
 	})
 }
 

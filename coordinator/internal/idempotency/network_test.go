@@ -13,10 +13,10 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/agenttest"
-	"berth.dev/berth/coordinator/internal/fleet"
 )
 
 // network joins coordinators to agents in memory, and loses, delays and duplicates what they send.
@@ -142,19 +142,19 @@ func (s *oneBatch) Recv() (batch *agentpb.KeptClaims, err error) {
 	return batch, nil
 }
 
-// replica is one coordinator's Fleet. Like the real one, it takes three seconds to notice silence.
+// replica is one coordinator's View. Like the real one, it takes three seconds to notice silence.
 type replica struct {
 	*network
 	name string
 }
 
-func (r replica) Node(name string) (node fleet.Node, ok bool) {
+func (r replica) Node(name string) (node agents.Node, ok bool) {
 	r.locked(func() {
 		if ok = r.joined[name]; !ok {
 			return
 		}
 		since, cut := r.cut[[2]string{r.name, name}]
-		node = fleet.Node{Name: name, Live: !cut || time.Since(since) < 3*time.Second, Heard: time.Now(), State: &agentpb.NodeState{}}
+		node = agents.Node{Name: name, Live: !cut || time.Since(since) < 3*time.Second, Heard: time.Now(), State: &agentpb.NodeState{}}
 		if r.full[name] {
 			node.State.Warnings = []*agentpb.Warning{{Code: "JournalUnwritable"}}
 		}
@@ -165,7 +165,7 @@ func (r replica) Node(name string) (node fleet.Node, ok bool) {
 	return node, ok
 }
 
-func (r replica) Nodes() (all []fleet.Node) {
+func (r replica) Nodes() (all []agents.Node) {
 	for name := range r.agents {
 		if node, ok := r.Node(name); ok {
 			all = append(all, node)
@@ -191,13 +191,15 @@ func (r replica) ServersOn(node string) []*agentpb.Server {
 	return r.agents[node].In(v1alpha1.Allocated)
 }
 
-func (r replica) Server(node, run string) (*agentpb.Server, fleet.Node, bool) {
+func (r replica) Server(node, run string) (*agentpb.Server, agents.Node, bool) {
 	for _, s := range r.ServersOn(node) {
 		if s.GetSpec().GetRun() == run {
-			return s, fleet.Node{}, true
+			return s, agents.Node{}, true
 		}
 	}
-	return nil, fleet.Node{}, false
+	return nil, agents.Node{}, false
 }
 
-func (r replica) Claimed(string) (*agentpb.Server, fleet.Node, bool) { return nil, fleet.Node{}, false }
+func (r replica) Claimed(string) (*agentpb.Server, agents.Node, bool) {
+	return nil, agents.Node{}, false
+}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 func keepers(nodes string) (all []Keeper) {

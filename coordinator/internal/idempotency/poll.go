@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/grpc/status"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // vote is one keeper's answer.
@@ -58,7 +58,7 @@ func (r *resolution) poll(ctx context.Context, table *Table) (chosen *agentpb.Cl
 
 // ask outlasts the poll, so that the slowest keeper gets its copy too.
 func (r *resolution) ask(k Keeper, req *agentpb.KeepRequest) vote {
-	client, err := liveClient(r.Fleet, k.Node)
+	client, err := liveClient(r.View, k.Node)
 	if err != nil {
 		return vote{keeper: k, err: err}
 	}

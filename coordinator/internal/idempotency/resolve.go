@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/coordinator/internal/fleet"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/coordinator/internal/agents"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 	// maxRounds ends a request whose rivals keep barring its attempts.
 	maxRounds = 32
 	// goneAfter is how long after a Node's deletion its matches are taken to be over.
-	goneAfter = fleet.NodeReturn + 15*time.Second
+	goneAfter = agents.NodeReturn + 15*time.Second
 )
 
 var (
@@ -35,15 +35,15 @@ var (
 	errSilent   = errors.New("it is silent")
 )
 
-// Fleet is the part of fleet.Fleet that this package reads.
-type Fleet interface {
-	Nodes() []fleet.Node
-	Node(name string) (fleet.Node, bool)
+// View is the part of agents.View that this package reads.
+type View interface {
+	Nodes() []agents.Node
+	Node(name string) (agents.Node, bool)
 	Deletions() map[string]time.Time
 	Client(node string) (agentpb.AgentClient, error)
-	Server(node, run string) (*agentpb.Server, fleet.Node, bool)
+	Server(node, run string) (*agentpb.Server, agents.Node, bool)
 	ServersOn(node string) []*agentpb.Server
-	Claimed(key string) (*agentpb.Server, fleet.Node, bool)
+	Claimed(key string) (*agentpb.Server, agents.Node, bool)
 }
 
 // Attempts is the allocator's side of one request.
@@ -60,7 +60,7 @@ type Request struct {
 	Namespace, Key, Fingerprint string
 
 	Attempts Attempts
-	Fleet    Fleet
+	View     View
 	Tables   Tables
 	// Timeout is the longest wait for an agent.
 	Timeout time.Duration
@@ -147,8 +147,8 @@ func (r *resolution) mayBeLost(loss *Loss) error {
 		return nil
 	}
 	for _, name := range loss.Nodes {
-		node, _ := r.Fleet.Node(name)
-		for _, s := range r.Fleet.ServersOn(name) {
+		node, _ := r.View.Node(name)
+		for _, s := range r.View.ServersOn(name) {
 			if s.GetSpec().GetNamespace() == r.Namespace && s.Predates(node.State.GetKeys().GetJournal()) {
 				return status.Errorf(codes.Unavailable, "every record of some idempotency keys was lost with the journal of node %s, so this key may "+
 					"already have game server %s: new keys in this namespace wait until such servers end or are released, or until %s",
@@ -164,7 +164,7 @@ func (r *resolution) propose(ctx context.Context) (*agentpb.Claim, error) {
 	if claim == nil {
 		return nil, err
 	}
-	node, _ := r.Fleet.Node(claim.GetNode())
+	node, _ := r.View.Node(claim.GetNode())
 	claim.Namespace, claim.Key, claim.Fingerprint = r.Namespace, r.Key, r.Fingerprint
 	claim.Journal, claim.At = node.State.GetKeys().GetJournal(), time.Now().UnixNano()
 	r.own = claim.GetAttempt()
@@ -208,7 +208,7 @@ func (r *resolution) settle(ctx context.Context, claims ...*agentpb.Claim) (*Gra
 	for i, claim := range claims {
 		calls.Go(func() {
 			var client agentpb.AgentClient
-			if client, errs[i] = liveClient(r.Fleet, claim.GetNode()); errs[i] == nil {
+			if client, errs[i] = liveClient(r.View, claim.GetNode()); errs[i] == nil {
 				replies[i], errs[i] = client.Settle(ctx, &agentpb.SettleRequest{Attempt: claim.GetAttempt(), Namespace: r.Namespace, Claim: claim})
 			}
 			if replies[i].GetServer() != nil {
@@ -238,7 +238,7 @@ func leastFinal(a, b error) error {
 }
 
 func (r *resolution) commit(claim *agentpb.Claim, epoch uint64) (*Grant, error) {
-	client, err := liveClient(r.Fleet, claim.GetNode())
+	client, err := liveClient(r.View, claim.GetNode())
 	var reply *agentpb.ServerResponse
 	if err == nil {
 		reply, err = r.Attempts.Commit(client, claim, epoch)
@@ -260,13 +260,13 @@ func (r *resolution) outcome(claim *agentpb.Claim, reply *agentpb.ServerResponse
 	case code == codes.FailedPrecondition:
 		return nil, ended(status.Convert(err).Message())
 	}
-	if at, deleted := r.Fleet.Deletions()[node]; deleted && time.Since(at) > goneAfter {
+	if at, deleted := r.View.Deletions()[node]; deleted && time.Since(at) > goneAfter {
 		return nil, ended("the allocation has ended: node " + node + " was deleted")
 	}
 	return nil, agentFailed("may have allocated a server for this idempotency key", node, err)
 }
 
-func liveClient(f Fleet, node string) (agentpb.AgentClient, error) {
+func liveClient(f View, node string) (agentpb.AgentClient, error) {
 	if n, _ := f.Node(node); !n.Live {
 		return nil, errSilent
 	}

@@ -27,7 +27,7 @@ const (
 type Store struct {
 	client    kubernetes.Interface
 	namespace string
-	fleet     Fleet
+	view      View
 	log       *slog.Logger
 
 	table  atomic.Pointer[Table]
@@ -35,11 +35,11 @@ type Store struct {
 }
 
 // NewStore returns a Store with an empty table. log may be nil.
-func NewStore(client kubernetes.Interface, namespace string, fleet Fleet, log *slog.Logger) *Store {
+func NewStore(client kubernetes.Interface, namespace string, view View, log *slog.Logger) *Store {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	s := &Store{client: client, namespace: namespace, fleet: fleet, log: log}
+	s := &Store{client: client, namespace: namespace, view: view, log: log}
 	s.table.Store(&Table{})
 	return s
 }

@@ -46,7 +46,7 @@ func TestTheStoreMovesKeysFromArbitersAndRepairsItsTable(t *testing.T) {
 	if again, err := r.resolve(t.Context(), s, "k", "c"); err != nil || !again.Repeat || again.Server != first.Server {
 		t.Fatalf("the key got %v, and from the keepers %v, %v", first, again, err)
 	}
-	late := &resolution{Request: Request{Key: "new", Attempts: attempts{r, "new", []string{"c"}}, Fleet: r, Timeout: batchTimeout}}
+	late := &resolution{Request: Request{Key: "new", Attempts: attempts{r, "new", []string{"c"}}, View: r, Timeout: batchTimeout}}
 	if grant, err := late.askArbiters(t.Context(), earlier.Arbiters); !errors.Is(err, errChanging) {
 		t.Fatalf("a replica that still follows the arbiters got %v, %v", grant, err)
 	}

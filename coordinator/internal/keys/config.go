@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/impl/identity"
 )
 
 // Config says where the keys live and how they rotate. Zero durations and an empty domain take the defaults.

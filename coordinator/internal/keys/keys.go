@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
-	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/impl/identity"
 )
 
 // The Secrets that Berth writes.

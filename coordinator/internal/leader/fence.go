@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 
-	"berth.dev/berth/api/term"
+	"berth.dev/berth/api/impl/term"
 )
 
 // Fence has the API server take the writes of one term only.

@@ -15,7 +15,7 @@ import (
 	typedcoordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 
-	"berth.dev/berth/api/term"
+	"berth.dev/berth/api/impl/term"
 )
 
 const (

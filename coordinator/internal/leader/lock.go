@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"berth.dev/berth/api/term"
+	"berth.dev/berth/api/impl/term"
 )
 
 var errLeaseGone = errors.New("the Lease was deleted")

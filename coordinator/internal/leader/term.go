@@ -10,7 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"berth.dev/berth/api/term"
+	"berth.dev/berth/api/impl/term"
 )
 
 // ErrNotLeading is the error of a write or command that was not sent, because its term is over.

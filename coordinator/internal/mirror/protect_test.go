@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
 

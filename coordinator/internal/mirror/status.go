@@ -10,7 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -53,7 +54,8 @@ func GameServer(m Member, w Wishes, now time.Time) *v1alpha1.GameServer {
 		status.OpsState = gs.Spec.OpsState
 	}
 	if !m.Committed() {
-		status.Reason, status.Message = explain(m, w, status, now)
+		r, text := explain(m, w, status, now)
+		status.Reason, status.Message = reasons.Reason(r), text
 		if status.State.Ended() {
 			countFailure(status, m, now)
 			recordEnding(status, v1alpha1.Ending{
@@ -76,8 +78,8 @@ func GameServer(m Member, w Wishes, now time.Time) *v1alpha1.GameServer {
 func Retired(m Member, w Wishes, reason, message string, now time.Time) *v1alpha1.GameServer {
 	gs := GameServer(m, w, now)
 	if status := &gs.Status; !status.State.Ended() {
-		recordEnding(status, v1alpha1.Ending{Reason: reason, Message: message, FormerState: status.State}, now)
-		status.State, status.Reason, status.Message = v1alpha1.Shutdown, reason, message
+		recordEnding(status, v1alpha1.Ending{Reason: reasons.Reason(reason), Message: message, FormerState: status.State}, now)
+		status.State, status.Reason, status.Message = v1alpha1.Shutdown, reasons.Reason(reason), message
 		meta.SetStatusCondition(&status.Conditions, allocatable(m, status, now))
 	}
 	return gs
@@ -113,7 +115,7 @@ func recordEnding(status *v1alpha1.GameServerStatus, ending v1alpha1.Ending, now
 }
 
 func countFailure(status *v1alpha1.GameServerStatus, m Member, now time.Time) {
-	own := []string{
+	own := []reasons.Reason{
 		v1alpha1.ReasonExited, v1alpha1.ReasonCrashed, v1alpha1.ReasonSDKShutdown, v1alpha1.ReasonHealthFailed,
 		v1alpha1.ReasonPodFailed, v1alpha1.ReasonPortConflict, v1alpha1.ReasonPortRefused,
 	}
@@ -154,7 +156,7 @@ func copyRecord(status *v1alpha1.GameServerStatus, m Member) {
 
 func windDown(s *agentpb.Server) *v1alpha1.WindDown {
 	if w := s.GetWindDown(); w != nil {
-		return &v1alpha1.WindDown{Reason: w.GetReason(), Deadline: stamp(w.GetDeadline())}
+		return &v1alpha1.WindDown{Reason: reasons.Reason(w.GetReason()), Deadline: stamp(w.GetDeadline())}
 	}
 	return nil
 }
@@ -167,8 +169,8 @@ func explain(m Member, w Wishes, status *v1alpha1.GameServerStatus, now time.Tim
 		return "NoSet", "only a GameServerSet starts servers, and this one belongs to none"
 	case m.Pod == nil && w.Reason == "" && now.Before(RetryAt(status)):
 		return v1alpha1.ReasonBackOff, fmt.Sprintf("%d runs in a row ended early; the last: %s", status.Failures, status.LastEnding.Message)
-	case m.Pod == nil && w.Reason == status.Reason:
-		return status.Reason, status.Message
+	case m.Pod == nil && w.Reason == string(status.Reason):
+		return string(status.Reason), status.Message
 	case m.Pod == nil:
 		return w.Reason, w.Message
 	case m.Server.Phase().Ended():

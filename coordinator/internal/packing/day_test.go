@@ -9,11 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
-	"berth.dev/berth/coordinator/internal/fleet"
-	"berth.dev/berth/coordinator/internal/placement"
-	"berth.dev/berth/coordinator/internal/scale"
+	"berth.dev/berth/coordinator/internal/agents"
+	"berth.dev/berth/coordinator/internal/decide/placement"
+	"berth.dev/berth/coordinator/internal/decide/scale"
 )
 
 const (
@@ -155,7 +155,7 @@ func (w *world) allocate(s *set) (inUse int) {
 	return inUse
 }
 
-func (n *node) load() fleet.Load { return fleet.Load{InUse: n.inUse, Idle: n.idle} }
+func (n *node) load() agents.Load { return agents.Load{InUse: n.inUse, Idle: n.idle} }
 
 // reconcile is a pass of the set controller. It returns how many servers wait for a node.
 func (w *world) reconcile(s *set, want int) (waiting int) {

@@ -3,7 +3,7 @@
 //	go test -run '^$' -bench . ./coordinator/internal/packing
 //
 // The decisions are the product's: scale.Want, scale.Window and scale.Make size each set and choose who leaves,
-// placement.Placer chooses nodes, and fleet.Load orders them for allocation. Everything else is a model.
+// placement.Placer chooses nodes, and agents.Load orders them for allocation. Everything else is a model.
 //
 //   - Time moves in steps of 10 s, and every decision sees the present state. Three hours of warm-up are not counted.
 //   - Requests arrive at random, at a rate that follows a sine wave from a fifth of the peak to the peak and back.

@@ -10,22 +10,22 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/kubecache"
 	"berth.dev/berth/coordinator/internal/mirror"
-	"berth.dev/berth/coordinator/internal/store"
 )
 
 // member gathers what is known of a server.
 func (t *term) member(gs *v1alpha1.GameServer) mirror.Member {
 	m := mirror.Member{GS: gs}
-	pod := t.Cluster.Pods.Get(store.Key(gs))
+	pod := t.Cluster.Pods.Get(kubecache.Key(gs))
 	if pod == nil || !ownedBy(pod, gs) {
 		return m
 	}
 	m.Pod = pod
-	s, node, _ := t.Fleet.Server(pod.Spec.NodeName, m.Run())
-	if s == nil || s.Key() == store.Key(gs).String() { // anybody can label a pod with another server's token
+	s, node, _ := t.View.Server(pod.Spec.NodeName, m.Run())
+	if s == nil || s.Key() == kubecache.Key(gs).String() { // anybody can label a pod with another server's token
 		m.Server = s
 	} else if pod.Spec.NodeName == "" {
 		return m
@@ -60,9 +60,9 @@ func ownerRef(o metav1.Object, kind string) metav1.OwnerReference {
 	return *metav1.NewControllerRef(o, v1alpha1.GroupVersion.WithKind(kind))
 }
 
-// ask makes one call to a node's agent, and takes the server in its reply into the fleet's view.
+// ask makes one call to a node's agent, and takes the server in its reply into the view of the agents.
 func (t *term) ask(ctx context.Context, node string, call func(context.Context, agentpb.AgentClient) (*agentpb.ServerResponse, error)) (*agentpb.ServerResponse, error) {
-	agent, err := t.Fleet.Client(node)
+	agent, err := t.View.Client(node)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (t *term) ask(ctx context.Context, node string, call func(context.Context, 
 	if err != nil {
 		return nil, fmt.Errorf("asking the agent on %s: %w", node, err)
 	}
-	t.Fleet.Observe(node, reply.GetServer())
+	t.View.Observe(node, reply.GetServer())
 	return reply, nil
 }
 

@@ -11,13 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/v1alpha1"
-	"berth.dev/berth/coordinator/internal/podspec"
-	"berth.dev/berth/coordinator/internal/store"
+	"berth.dev/berth/coordinator/internal/decide/podspec"
+	"berth.dev/berth/coordinator/internal/kubecache"
 )
 
 func (p *pass) ensureClaims(ctx context.Context, s *start) error {
 	claims := p.Cluster.Kube.CoreV1().PersistentVolumeClaims(p.set.Namespace)
-	for _, claim := range podspec.Claims(s.spec, store.Key(p.set), s.id) {
+	for _, claim := range podspec.Claims(s.spec, kubecache.Key(p.set), s.id) {
 		have, err := claims.Get(ctx, claim.Name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):
@@ -74,7 +74,7 @@ func (p *pass) dropClaims(ctx context.Context, id int) error {
 	if p.set.Spec.PersistentVolumeClaimRetentionPolicy.WhenScaled != v1alpha1.Delete {
 		return nil
 	}
-	for _, claim := range podspec.Claims(&p.set.Spec.ServerSpec, store.Key(p.set), id) {
+	for _, claim := range podspec.Claims(&p.set.Spec.ServerSpec, kubecache.Key(p.set), id) {
 		err := p.Cluster.Kube.CoreV1().PersistentVolumeClaims(p.set.Namespace).Delete(ctx, claim.Name, metav1.DeleteOptions{})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("deleting volume claim %s: %w", claim.Name, err)

@@ -22,12 +22,12 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 
-	"berth.dev/berth/api/agentpb"
-	"berth.dev/berth/api/portrange"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/portrange"
 	"berth.dev/berth/api/v1alpha1"
-	"berth.dev/berth/coordinator/internal/fleet"
-	"berth.dev/berth/coordinator/internal/podspec"
-	"berth.dev/berth/coordinator/internal/store"
+	"berth.dev/berth/coordinator/internal/agents"
+	"berth.dev/berth/coordinator/internal/decide/podspec"
+	"berth.dev/berth/coordinator/internal/kubecache"
 )
 
 const (
@@ -46,8 +46,8 @@ const (
 
 // Config is what the controllers need.
 type Config struct {
-	Cluster *store.Cluster
-	Fleet   *fleet.Fleet
+	Cluster *kubecache.Cluster
+	View    *agents.View
 	Ranges  []portrange.Range
 	Relay   podspec.Relay
 	// Forbidden are the ranges in which no fixed host port may lie.
@@ -87,7 +87,7 @@ type term struct {
 	missing sync.Map
 }
 
-// New registers with the stores and the fleet, so it must come before they run.
+// New registers with the stores and the view, so it must come before they run.
 func New(cfg Config) *Controller {
 	c := &Controller{cfg: cfg, failures: promauto.With(cfg.Registerer).NewCounterVec(prometheus.CounterOpts{
 		Name: "berth_controller_errors_total", Help: "Passes of a controller that failed and will be repeated.",
@@ -102,14 +102,14 @@ func New(cfg Config) *Controller {
 		return n
 	}))
 	cfg.Cluster.Sets.OnChange(func(set *v1alpha1.GameServerSet) {
-		c.during(func(t *term) { t.sets.AddAfter(store.Key(set), setDelay) })
+		c.during(func(t *term) { t.sets.AddAfter(kubecache.Key(set), setDelay) })
 	})
-	cfg.Cluster.Servers.OnChange(func(gs *v1alpha1.GameServer) { c.touch(store.SetKey(gs), setDelay, store.Key(gs), serverDelay) })
-	cfg.Cluster.Pods.OnChange(func(pod *corev1.Pod) { c.touch(store.SetKey(pod), setDelay, store.Key(pod), serverDelay) })
-	cfg.Fleet.OnServer(c.serverChanged)
-	cfg.Fleet.OnNode(c.nodeChanged)
+	cfg.Cluster.Servers.OnChange(func(gs *v1alpha1.GameServer) { c.touch(kubecache.SetKey(gs), setDelay, kubecache.Key(gs), serverDelay) })
+	cfg.Cluster.Pods.OnChange(func(pod *corev1.Pod) { c.touch(kubecache.SetKey(pod), setDelay, kubecache.Key(pod), serverDelay) })
+	cfg.View.OnServer(c.serverChanged)
+	cfg.View.OnNode(c.nodeChanged)
 	cfg.Cluster.Nodes.OnChange(func(node *corev1.Node) {
-		if cfg.Cluster.Nodes.Get(store.Key(node)) == nil {
+		if cfg.Cluster.Nodes.Get(kubecache.Key(node)) == nil {
 			c.touchNode(node.Name)
 		}
 	})
@@ -147,7 +147,7 @@ func (c *Controller) serverChanged(_ string, old, cur *agentpb.Server) {
 		types.NamespacedName{Namespace: spec.GetNamespace(), Name: spec.GetName()}, delay)
 }
 
-func (c *Controller) nodeChanged(old, cur fleet.Node) {
+func (c *Controller) nodeChanged(old, cur agents.Node) {
 	if old.Live != cur.Live || old.State.GetClosed() != cur.State.GetClosed() || len(old.State.GetAddresses()) != len(cur.State.GetAddresses()) {
 		c.touchNode(cur.Name)
 	}
@@ -158,7 +158,7 @@ func (c *Controller) touchNode(name string) {
 		return
 	}
 	for _, pod := range c.cfg.Cluster.Pods.OnNode(name) {
-		c.touch(store.SetKey(pod), setDelay, store.Key(pod), detailDelay)
+		c.touch(kubecache.SetKey(pod), setDelay, kubecache.Key(pod), detailDelay)
 	}
 }
 

@@ -7,11 +7,11 @@ import (
 	"math"
 	"time"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/decide/podspec"
+	"berth.dev/berth/coordinator/internal/decide/scale"
 	"berth.dev/berth/coordinator/internal/mirror"
-	"berth.dev/berth/coordinator/internal/podspec"
-	"berth.dev/berth/coordinator/internal/scale"
 )
 
 // silenceTolerated is how long a silent node's idle servers still count as buffer, so that an agent's restart starts none.
@@ -44,7 +44,7 @@ func (p *pass) decide(ctx context.Context) error {
 		// A rollout takes unavailable servers for free, so minReadySeconds must not make a young old server one of them.
 		s.Available = s.Available || !s.Updated && working(m)
 		if _, ok := onNode[m.Node]; !ok {
-			node, _ := p.Fleet.Node(m.Node)
+			node, _ := p.View.Node(m.Node)
 			onNode[m.Node] = int(node.Counts.GetServers())
 		}
 		s.NodeServers = onNode[m.Node]
@@ -132,7 +132,7 @@ func trouble(m mirror.Member) (reason, message string) {
 	case m.State() == v1alpha1.Starting && m.Server.GetReason() != "":
 		return m.Server.GetReason(), m.GS.Name + ": " + m.Server.GetMessage()
 	case status.Failures > 1 && status.LastEnding != nil && status.LastEnding.Revision == m.Revision():
-		return status.LastEnding.Reason, m.GS.Name + " keeps ending early: " + status.LastEnding.Message
+		return string(status.LastEnding.Reason), m.GS.Name + " keeps ending early: " + status.LastEnding.Message
 	}
 	return "", ""
 }
@@ -145,7 +145,7 @@ func (p *pass) demand() (d scale.Demand) {
 	for _, m := range p.members {
 		away := false
 		if m.Silent() {
-			node, _ := p.Fleet.Node(m.Node)
+			node, _ := p.View.Node(m.Node)
 			if away = p.now.Sub(node.Heard) >= silenceTolerated; !away {
 				p.again(silenceTolerated - p.now.Sub(node.Heard))
 			}

@@ -15,11 +15,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/decide/podspec"
+	"berth.dev/berth/coordinator/internal/kubecache"
 	"berth.dev/berth/coordinator/internal/mirror"
-	"berth.dev/berth/coordinator/internal/podspec"
-	"berth.dev/berth/coordinator/internal/store"
 )
 
 const (
@@ -70,13 +70,13 @@ func (p *pass) grow(ctx context.Context) error {
 			placing = p.newPlacing(batch[0].spec)
 		}
 		for _, s := range batch {
-			p.starting.Store(store.Key(s.gs), nil)
+			p.starting.Store(kubecache.Key(s.gs), nil)
 		}
 		placing.place(ctx, batch)
 		acting := slices.DeleteFunc(slices.Clone(batch), func(s *start) bool { return s.gs.UID != "" && s.lease == nil && !s.unpinned })
 		err = each(acting, func(s *start) error { return p.create(ctx, s) })
 		for _, s := range batch {
-			p.starting.Delete(store.Key(s.gs))
+			p.starting.Delete(kubecache.Key(s.gs))
 		}
 		created, starts = created+len(acting), starts[n:]
 		if err == nil {
@@ -183,7 +183,7 @@ func (p *pass) wanting(ctx context.Context) ([]*start, error) {
 		switch wait := mirror.RetryAt(status).Sub(p.now); {
 		case wait > 0 && status.LastEnding.Revision == s.revision:
 			p.again(wait)
-		case s.gs.UID == "" && p.Cluster.Servers.Get(store.Key(s.gs)) != nil: // its predecessor is still being deleted
+		case s.gs.UID == "" && p.Cluster.Servers.Get(kubecache.Key(s.gs)) != nil: // its predecessor is still being deleted
 			p.again(time.Second)
 		case s.revision == p.revision:
 			news = append(news, s)
@@ -195,7 +195,7 @@ func (p *pass) wanting(ctx context.Context) ([]*start, error) {
 }
 
 func (p *pass) newRun(spec *v1alpha1.ServerSpec, name string) *agentpb.RunSpec {
-	return podspec.RunSpec(store.Key(p.set), spec, name, strings.ToLower(rand.Text()[:16]))
+	return podspec.RunSpec(kubecache.Key(p.set), spec, name, strings.ToLower(rand.Text()[:16]))
 }
 
 // create makes the GameServer if it is new, and then the pod if the run has a place.
@@ -213,7 +213,7 @@ func (p *pass) create(ctx context.Context, s *start) (err error) {
 	}
 	if s.gs.UID == "" {
 		// Creating it with the status of its first run saves a write.
-		node, _ := p.Fleet.Node(s.node)
+		node, _ := p.View.Node(s.node)
 		w.Reason, w.Message = p.notes[s.id].reason, p.notes[s.id].message
 		first := mirror.GameServer(mirror.Member{GS: s.gs, Pod: pod, Server: s.lease, Node: s.node, NodeState: node.State, Live: true}, w, p.now)
 		created, err := p.Cluster.Berth.Servers(p.set.Namespace).Create(ctx, first, metav1.CreateOptions{})

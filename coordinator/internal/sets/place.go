@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/decide/placement"
 	"berth.dev/berth/coordinator/internal/mirror"
-	"berth.dev/berth/coordinator/internal/placement"
 )
 
 const (
@@ -39,7 +39,7 @@ type placing struct {
 func (p *pass) newPlacing(spec *v1alpha1.ServerSpec) *placing {
 	pl := &placing{pass: p, spec: spec}
 	for _, object := range p.Cluster.Nodes.List() {
-		node, _ := p.Fleet.Node(object.Name)
+		node, _ := p.View.Node(object.Name)
 		pl.nodes = append(pl.nodes, placement.Node{Node: object, Live: node.Live, State: node.State, Counts: node.Counts})
 	}
 	pl.placer = placement.New(pl.nodes, &spec.GameServerTemplate.Spec, p.newRun(spec, p.set.Name), p.set.Spec.Scheduling)
@@ -100,7 +100,7 @@ func (pl *placing) leaseAll(ctx context.Context, byNode map[string][]*start) {
 	// A refusal comes with a newer report, which an unpinned pod needs in order to avoid that node.
 	for i, n := range pl.nodes {
 		if byNode[n.Node.Name] != nil {
-			node, _ := pl.Fleet.Node(n.Node.Name)
+			node, _ := pl.View.Node(n.Node.Name)
 			pl.nodes[i].State = node.State
 		}
 	}
@@ -123,13 +123,13 @@ func (pl *placing) lease(ctx context.Context, node string, starts []*start) (ref
 	if err != nil {
 		return &agentpb.Refusal{Reason: placement.NoAgent, Message: err.Error()}
 	}
-	pl.Fleet.ObserveNode(node, reply.GetNode(), reply.GetCounts())
+	pl.View.ObserveNode(node, reply.GetNode(), reply.GetCounts())
 	for i, result := range reply.GetResults() {
 		if result.GetServer() == nil {
 			refused = &agentpb.Refusal{Reason: result.GetRefusal().GetReason(), Message: result.GetRefusal().GetMessage()}
 			continue
 		}
-		pl.Fleet.Observe(node, result.GetServer())
+		pl.View.Observe(node, result.GetServer())
 		starts[i].node, starts[i].lease, starts[i].run = node, result.GetServer(), result.GetServer().GetSpec()
 	}
 	return refused

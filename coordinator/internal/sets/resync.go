@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"berth.dev/berth/coordinator/internal/store"
+	"berth.dev/berth/coordinator/internal/kubecache"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 func (t *term) resync(ctx context.Context) {
 	for first := true; ; first = false {
 		for _, set := range t.Cluster.Sets.List() {
-			t.sets.Add(store.Key(set))
+			t.sets.Add(kubecache.Key(set))
 		}
 		for batch := range slices.Chunk(t.serverKeys(), resyncBatch) {
 			for _, key := range batch {
@@ -40,11 +40,11 @@ func (t *term) resync(ctx context.Context) {
 // serverKeys names every GameServer, and every game pod that has none.
 func (t *term) serverKeys() (keys []types.NamespacedName) {
 	for _, gs := range t.Cluster.Servers.List() {
-		keys = append(keys, store.Key(gs))
+		keys = append(keys, kubecache.Key(gs))
 	}
 	for _, pod := range t.Cluster.Pods.List() {
-		if t.Cluster.Servers.Get(store.Key(pod)) == nil {
-			keys = append(keys, store.Key(pod))
+		if t.Cluster.Servers.Get(kubecache.Key(pod)) == nil {
+			keys = append(keys, kubecache.Key(pod))
 		}
 	}
 	return keys

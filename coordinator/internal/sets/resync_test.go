@@ -12,13 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/api/v1alpha1"
-	"berth.dev/berth/coordinator/internal/store"
+	"berth.dev/berth/coordinator/internal/kubecache"
 )
 
 func TestOnlyTheFirstResyncQueuesEverythingAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const servers = 3 * resyncBatch
-		term := &term{Config: Config{Cluster: store.New(nil, nil)}, sets: newQueue(), servers: newQueue()}
+		term := &term{Config: Config{Cluster: kubecache.New(nil, nil)}, sets: newQueue(), servers: newQueue()}
 		defer term.sets.ShutDown()
 		defer term.servers.ShutDown()
 		for i := range servers + 1 {

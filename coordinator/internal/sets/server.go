@@ -13,12 +13,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
-	"berth.dev/berth/coordinator/internal/fleet"
+	"berth.dev/berth/coordinator/internal/agents"
+	"berth.dev/berth/coordinator/internal/decide/podspec"
+	"berth.dev/berth/coordinator/internal/kubecache"
 	"berth.dev/berth/coordinator/internal/mirror"
-	"berth.dev/berth/coordinator/internal/podspec"
-	"berth.dev/berth/coordinator/internal/store"
 )
 
 // agentLead is how long an agent gets to say why a pod ended, since it knows more than the pod does.
@@ -90,7 +90,7 @@ func (t *term) syncServer(ctx context.Context, key types.NamespacedName) error {
 			return err
 		}
 		if next.Status.State == v1alpha1.Unhealthy && gs.Status.State != v1alpha1.Unhealthy {
-			t.events.Event(m.GS, corev1.EventTypeWarning, next.Status.Reason, next.Status.Message)
+			t.events.Event(m.GS, corev1.EventTypeWarning, string(next.Status.Reason), next.Status.Message)
 		}
 	}
 	switch {
@@ -136,7 +136,7 @@ func (t *term) awaitAgent(key types.NamespacedName, m mirror.Member) bool {
 
 // wishes is not known until the set has had a pass, so that a new leader withdraws no wind-down.
 func (t *term) wishes(ctx context.Context, m mirror.Member) (w mirror.Wishes, known bool, err error) {
-	set := t.Cluster.Sets.Get(store.SetKey(m.GS))
+	set := t.Cluster.Sets.Get(kubecache.SetKey(m.GS))
 	if set == nil || !ownedBy(m.GS, set) || m.ID() < 0 || set.DeletionTimestamp != nil {
 		return w, true, nil
 	}
@@ -261,10 +261,10 @@ func (t *term) nodeGone(ctx context.Context, m mirror.Member) (bool, error) {
 	}
 	since, known := t.missing.LoadOrStore(name, time.Now())
 	if !known {
-		time.AfterFunc(10*fleet.NodeReturn, func() { t.missing.CompareAndDelete(name, since) })
+		time.AfterFunc(10*agents.NodeReturn, func() { t.missing.CompareAndDelete(name, since) })
 	}
-	if wait := fleet.NodeReturn - time.Since(since.(time.Time)); wait > 0 && m.InUse() {
-		t.servers.AddAfter(store.Key(m.GS), wait)
+	if wait := agents.NodeReturn - time.Since(since.(time.Time)); wait > 0 && m.InUse() {
+		t.servers.AddAfter(kubecache.Key(m.GS), wait)
 		return false, nil
 	}
 	return true, nil

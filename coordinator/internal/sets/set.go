@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/decide/podspec"
+	"berth.dev/berth/coordinator/internal/decide/scale"
+	"berth.dev/berth/coordinator/internal/kubecache"
 	"berth.dev/berth/coordinator/internal/mirror"
-	"berth.dev/berth/coordinator/internal/podspec"
-	"berth.dev/berth/coordinator/internal/scale"
-	"berth.dev/berth/coordinator/internal/store"
 )
 
 // memo is what a leader remembers of a set between passes. The server controller reads only notes and specs.
@@ -72,7 +72,7 @@ type pass struct {
 }
 
 func (t *term) memoOf(set *v1alpha1.GameServerSet) *memo {
-	key := store.Key(set)
+	key := kubecache.Key(set)
 	for {
 		found, ok := t.memos.Load(key)
 		if !ok {
@@ -122,8 +122,8 @@ func (p *pass) readSpec() {
 		var err error
 		m.reserved, err = scale.ParseReserved(spec.ReserveGameServerIDs)
 		m.invalid = errors.Join(err, podspec.Validate(&spec.ServerSpec), podspec.CheckFixedPorts(&spec.ServerSpec, p.Forbidden), validateActions(spec.ServiceQualities))
-		for _, gs := range p.Cluster.Servers.OfSet(store.Key(p.set)) {
-			p.servers.AddAfter(store.Key(gs), serverDelay) // its probes or claim timeout may have changed
+		for _, gs := range p.Cluster.Servers.OfSet(kubecache.Key(p.set)) {
+			p.servers.AddAfter(kubecache.Key(gs), serverDelay) // its probes or claim timeout may have changed
 		}
 	}
 	p.revision = m.revision
@@ -143,7 +143,7 @@ func validateActions(qualities []v1alpha1.ServiceQuality) error {
 }
 
 func (p *pass) gather() {
-	all := p.Cluster.Servers.OfSet(store.Key(p.set))
+	all := p.Cluster.Servers.OfSet(kubecache.Key(p.set))
 	p.members = make(map[int]mirror.Member, len(all))
 	for _, gs := range all {
 		m := p.member(gs)
@@ -160,7 +160,7 @@ func (p *pass) gather() {
 
 // again asks for another pass.
 func (p *pass) again(after time.Duration) {
-	p.sets.AddAfter(store.Key(p.set), max(after, setDelay))
+	p.sets.AddAfter(kubecache.Key(p.set), max(after, setDelay))
 }
 
 func (p *pass) publishNotes() {
@@ -173,7 +173,7 @@ func (p *pass) publishNotes() {
 	}
 	for id, m := range p.members {
 		if old == nil || old[id].windDown != p.notes[id].windDown || old[id].reason != p.notes[id].reason {
-			p.servers.Add(store.Key(m.GS))
+			p.servers.Add(kubecache.Key(m.GS))
 		}
 	}
 }

@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/decide/scale"
 	"berth.dev/berth/coordinator/internal/mirror"
-	"berth.dev/berth/coordinator/internal/scale"
 )
 
 // annotationKilled on a set lists the UIDs of the killed GameServers for which replicas has been lowered. It is

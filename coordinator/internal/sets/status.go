@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/decide/scale"
+	"berth.dev/berth/coordinator/internal/kubecache"
 	"berth.dev/berth/coordinator/internal/mirror"
-	"berth.dev/berth/coordinator/internal/scale"
-	"berth.dev/berth/coordinator/internal/store"
 )
 
 // statusEvery spaces the writes that change only counts and messages.
@@ -65,7 +65,7 @@ func (p *pass) count() v1alpha1.GameServerSetStatus {
 	spec := &p.set.Spec
 	status := v1alpha1.GameServerSetStatus{
 		ObservedGeneration: p.set.Generation, TargetReplicas: int32(p.target), Replicas: int32(len(p.members)),
-		CurrentReplicas: int32(len(p.Cluster.Pods.OfSet(store.Key(p.set)))), PreDeleteReplicas: int32(len(p.plan.WindDown)),
+		CurrentReplicas: int32(len(p.Cluster.Pods.OfSet(kubecache.Key(p.set)))), PreDeleteReplicas: int32(len(p.plan.WindDown)),
 		CurrentRevision: cmp.Or(p.set.Status.CurrentRevision, p.revision), UpdateRevision: p.revision,
 		LabelSelector: v1alpha1.LabelSet + "=" + p.set.Name,
 		Counters:      map[string]v1alpha1.Aggregate{}, Lists: map[string]v1alpha1.Aggregate{},

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/decide/placement"
+	"berth.dev/berth/coordinator/internal/decide/podspec"
+	"berth.dev/berth/coordinator/internal/decide/scale"
 	"berth.dev/berth/coordinator/internal/mirror"
-	"berth.dev/berth/coordinator/internal/placement"
-	"berth.dev/berth/coordinator/internal/podspec"
-	"berth.dev/berth/coordinator/internal/scale"
 )
 
 // requeueUnborn deletes each pod that waits in vain, so that grow can make a better one: a pod's ports and affinity

@@ -16,7 +16,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/api/v1alpha1"
 )
 

@@ -19,11 +19,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/decide/podspec"
+	"berth.dev/berth/coordinator/internal/kubecache"
 	"berth.dev/berth/coordinator/internal/mirror"
-	"berth.dev/berth/coordinator/internal/podspec"
-	"berth.dev/berth/coordinator/internal/store"
 )
 
 // seat is one id of a set.
@@ -82,7 +82,7 @@ func seedNode(ctx context.Context, api *api, at netip.AddrPort, config *tls.Conf
 		run := strings.ToLower(rand.Text()[:16])
 		seatOf[run], serverOf[run] = s, gs
 		request.Items = append(request.Items, &agentpb.LeaseRequest_Item{
-			Spec: podspec.RunSpec(store.Key(s.set), &s.set.Spec.ServerSpec, gs.Name, run), Directives: mirror.Directives(mirror.Member{GS: gs}, s.wishes()),
+			Spec: podspec.RunSpec(kubecache.Key(s.set), &s.set.Spec.ServerSpec, gs.Name, run), Directives: mirror.Directives(mirror.Member{GS: gs}, s.wishes()),
 		})
 	}
 	reply, err := agent.Lease(ctx, request)

@@ -63,7 +63,7 @@ func (s *servers) observe(object any) {
 			s.shown[gs.Name], report.Statuses = text, append(report.Statuses, Status{now, gs.Name, text})
 		}
 		if e := status.LastEnding; e != nil && e.Run != "" && !s.ended[e.Run] {
-			s.ended[e.Run], report.Endings = true, append(report.Endings, Ending{now, gs.Name, e.Run, e.Reason, e.Message})
+			s.ended[e.Run], report.Endings = true, append(report.Endings, Ending{now, gs.Name, e.Run, string(e.Reason), e.Message})
 		}
 	})
 }

@@ -50,7 +50,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: GameServerSet keeps a number of game servers running, named <set>-<id>.
+        description: GameServerSet keeps a number of game servers running.
         properties:
           apiVersion:
             description: |-
@@ -4376,6 +4376,14 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              identity:
+                description: 'Identity Stable (the default) names servers <set>-<id>,
+                  and gives an id one pod after another. Unique names them <set>-<random>:
+                  each lasts one run, and its name is never used again.'
+                enum:
+                - Stable
+                - Unique
+                type: string
               lists:
                 additionalProperties:
                   description: List is an ordered set of strings with a capacity.
@@ -4829,6 +4837,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              startTimeoutSeconds:
+                description: StartTimeoutSeconds replaces a server that has had a
+                  node for this long without becoming Ready. 0 waits for ever.
+                format: int32
+                minimum: 0
+                type: integer
               updateStrategy:
                 description: UpdateStrategy says how a changed template reaches the
                   servers.
@@ -4904,24 +4918,6 @@ spec:
             - gameServerTemplate
             type: object
             x-kubernetes-validations:
-            - fieldPath: .container
-              message: must name one of gameServerTemplate.spec.containers
-              rule: '!has(self.container) || self.gameServerTemplate.spec.containers.exists(c,
-                c.name == self.container)'
-            - fieldPath: .ports
-              message: a port's container must name a container or a native sidecar
-                of the template
-              rule: '!has(self.ports) || self.ports.all(p, !has(p.container) || self.gameServerTemplate.spec.containers.exists(c,
-                c.name == p.container) || (has(self.gameServerTemplate.spec.initContainers)
-                && self.gameServerTemplate.spec.initContainers.exists(c, c.name ==
-                p.container && has(c.restartPolicy) && c.restartPolicy == ''Always'')))'
-            - fieldPath: .ports
-              message: with hostNetwork, a Static port's hostPort and containerPort
-                must be equal
-              rule: '!has(self.ports) || !has(self.gameServerTemplate.spec.hostNetwork)
-                || !self.gameServerTemplate.spec.hostNetwork || self.ports.all(p,
-                p.portPolicy != ''Static'' || !has(p.hostPort) || !has(p.containerPort)
-                || p.hostPort == p.containerPort)'
             - fieldPath: .serviceQualities
               message: containerName must name a container of the template
               rule: '!has(self.serviceQualities) || self.serviceQualities.all(q, !has(q.containerName)
@@ -4944,6 +4940,31 @@ spec:
                 || !has(self.updateStrategy) || !has(self.updateStrategy.rollingUpdate)
                 || !has(self.updateStrategy.rollingUpdate.maxSurge) || string(self.updateStrategy.rollingUpdate.maxSurge)
                 in [''0'', ''0%'']'
+            - fieldPath: .identity
+              message: Unique servers have no ids, which reserveGameServerIds, ReserveIds
+                and volumeClaimTemplates need
+              rule: '!has(self.identity) || self.identity != ''Unique'' || !(has(self.reserveGameServerIds)
+                || has(self.gameServerTemplate.volumeClaimTemplates) || (has(self.scaleStrategy)
+                && has(self.scaleStrategy.scaleDownStrategyType) && self.scaleStrategy.scaleDownStrategyType
+                == ''ReserveIds''))'
+            - fieldPath: .container
+              message: must name one of gameServerTemplate.spec.containers
+              rule: '!has(self.container) || self.gameServerTemplate.spec.containers.exists(c,
+                c.name == self.container)'
+            - fieldPath: .ports
+              message: a port's container must name a container or a native sidecar
+                of the template
+              rule: '!has(self.ports) || self.ports.all(p, !has(p.container) || self.gameServerTemplate.spec.containers.exists(c,
+                c.name == p.container) || (has(self.gameServerTemplate.spec.initContainers)
+                && self.gameServerTemplate.spec.initContainers.exists(c, c.name ==
+                p.container && has(c.restartPolicy) && c.restartPolicy == ''Always'')))'
+            - fieldPath: .ports
+              message: with hostNetwork, a Static port's hostPort and containerPort
+                must be equal
+              rule: '!has(self.ports) || !has(self.gameServerTemplate.spec.hostNetwork)
+                || !self.gameServerTemplate.spec.hostNetwork || self.ports.all(p,
+                p.portPolicy != ''Static'' || !has(p.hostPort) || !has(p.containerPort)
+                || p.hostPort == p.containerPort)'
           status:
             description: GameServerSetStatus is what a set is.
             properties:
@@ -5049,6 +5070,33 @@ spec:
                 description: CurrentRevision is the last revision that every server
                   ran.
                 type: string
+              extraReplicas:
+                description: ExtraReplicas counts the servers above the target that
+                  make up for silent, failing or ending ones, or that try a new revision.
+                format: int32
+                type: integer
+              failedTrial:
+                description: FailedTrial is set while updateRevision has failed in
+                  the place of an old server, which has been put back.
+                properties:
+                  count:
+                    description: Count is how often it has been tried. Each time doubles
+                      the wait for the next.
+                    format: int32
+                    type: integer
+                  message:
+                    type: string
+                  retryTime:
+                    format: date-time
+                    type: string
+                  revision:
+                    type: string
+                required:
+                - count
+                - message
+                - retryTime
+                - revision
+                type: object
               labelSelector:
                 description: LabelSelector selects the set's pods, for a HorizontalPodAutoscaler.
                 type: string
@@ -5092,6 +5140,9 @@ spec:
                   or replaced once they are free.
                 format: int32
                 type: integer
+              previousRevision:
+                description: PreviousRevision is the one that worked before it.
+                type: string
               readyReplicas:
                 description: ReadyReplicas counts the idle servers that can be handed
                   out.
@@ -5104,6 +5155,11 @@ spec:
               reservedReplicas:
                 description: ReservedReplicas counts the servers that reserved themselves
                   through the SDK.
+                format: int32
+                type: integer
+              startupSeconds:
+                description: StartupSeconds is how long the set's servers usually
+                  take from having a node to being Ready.
                 format: int32
                 type: integer
               targetReplicas:
@@ -5133,6 +5189,10 @@ spec:
                   WaitToBeDeleted.
                 format: int32
                 type: integer
+              workingRevision:
+                description: WorkingRevision is the latest revision that has worked.
+                  New pods run it while updateRevision is on trial.
+                type: string
             type: object
         required:
         - spec

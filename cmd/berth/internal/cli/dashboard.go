@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"berth.dev/berth/api/overview"
-	"berth.dev/berth/api/overview/loopback"
+	"berth.dev/berth/api/impl/overview"
+	"berth.dev/berth/api/impl/overview/loopback"
 	"berth.dev/berth/api/version"
 	"berth.dev/berth/cmd/berth/internal/reach"
 )

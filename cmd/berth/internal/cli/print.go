@@ -14,7 +14,7 @@ import (
 	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"berth.dev/berth/api/overview"
+	"berth.dev/berth/api/impl/overview"
 )
 
 // A printer writes text in which nothing from a user or a game can act on the terminal.

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"berth.dev/berth/api/overview"
+	"berth.dev/berth/api/impl/overview"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/cmd/berth/internal/reach"
 )
@@ -96,7 +96,7 @@ func (a *app) printServer(d overview.ServerDetail) {
 			fact("Address", dialable(s.Address, s.Ports))
 		}
 		if e := s.LastEnding; e != nil {
-			fact("Last ending", strings.TrimSuffix(fmt.Sprintf("%s, %s, while %s", joined(e.Reason, e.Message), ago(d.Time, e.Time.Time), e.FormerState), ", while "))
+			fact("Last ending", strings.TrimSuffix(fmt.Sprintf("%s, %s, while %s", joined(string(e.Reason), e.Message), ago(d.Time, e.Time.Time), e.FormerState), ", while "))
 		}
 	}
 	if len(d.Timeline) == 0 {

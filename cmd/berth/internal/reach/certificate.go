@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/impl/identity"
 )
 
 // IssueClient signs, with the install's CA, a matchmaker's certificate that is limited to the given namespaces.

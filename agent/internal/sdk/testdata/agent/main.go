@@ -14,7 +14,7 @@ import (
 
 	"berth.dev/berth/agent/internal/sdk"
 	"berth.dev/berth/agent/internal/sdk/sdktest"
-	"berth.dev/berth/api/agentpb"
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 type backend struct{ *sdktest.Backend }

@@ -12,10 +12,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"berth.dev/berth/api/client"
-	"berth.dev/berth/api/identity"
+	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/coordinator/internal/drain"
 	"berth.dev/berth/coordinator/internal/keys"
-	"berth.dev/berth/coordinator/internal/store"
+	"berth.dev/berth/coordinator/internal/kubecache"
 )
 
 func main() {
@@ -41,7 +41,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	cluster := store.New(kube, berth)
+	cluster := kubecache.New(kube, berth)
 	registration := drain.NewRegistration(cfg.WebhookConfig, cluster, credentials.WebhookTokens, slog.Default())
 	go cluster.Run(context.Background())
 	go func() {

@@ -1,0 +1,69 @@
+package reasons
+
+// Why a run ended.
+const (
+	Exited              Reason = "Exited"
+	Crashed             Reason = "Crashed"
+	ContainerRestarted  Reason = "ContainerRestarted"
+	SDKShutdown         Reason = "SDKShutdown"
+	HealthFailed        Reason = "HealthFailed"
+	StartTimeout        Reason = "StartTimeout"
+	PodFailed           Reason = "PodFailed"
+	PodDeleted          Reason = "PodDeleted"
+	NodeDeleted         Reason = "NodeDeleted"
+	Migrated            Reason = "Migrated"
+	PortConflict        Reason = "PortConflict"
+	PortRefused         Reason = "PortRefused"
+	ClaimTimeout        Reason = "ClaimTimeout"
+	AllocationAbandoned Reason = "AllocationAbandoned"
+	Evicted             Reason = "Evicted"
+	DrainDeadline       Reason = "DrainDeadline"
+	Killed              Reason = "Killed"
+)
+
+// Why Berth takes an idle server away, or asks one in use to wind down.
+const (
+	ScaleDown     Reason = "ScaleDown"
+	Update        Reason = "Update"
+	InPlaceUpdate Reason = "InPlaceUpdate"
+	NodeDrain     Reason = "NodeDrain"
+	SetDeleted    Reason = "SetDeleted"
+)
+
+// Why a server does not become Ready.
+const (
+	BackOff        Reason = "BackOff"
+	SlowStart      Reason = "SlowStart"
+	InvalidSpec    Reason = "InvalidSpec"
+	FailedCreate   Reason = "FailedCreate"
+	NameTaken      Reason = "NameTaken"
+	PreviousPod    Reason = "PreviousPod"
+	TooManyPending Reason = "TooManyPending"
+	Unschedulable  Reason = "Unschedulable"
+	NoSet          Reason = "NoSet"
+)
+
+// Why a server is not handed out. Exited, NodeDrain and AgentSilent are used for this too.
+const (
+	AgentSilent        Reason = "AgentSilent"
+	JournalLost        Reason = "JournalLost"
+	Retired            Reason = "Retired"
+	Unconfirmed        Reason = "Unconfirmed"
+	OpsState           Reason = "OpsState"
+	AddressMissing     Reason = "AddressMissing"
+	NotReady           Reason = "NotReady"
+	MayHaveExited      Reason = "MayHaveExited"
+	RelayLost          Reason = "RelayLost"
+	NotListedByKubelet Reason = "NotListedByKubelet"
+	NodePaused         Reason = "NodePaused"
+)
+
+// Which of Berth's actions on a server has failed.
+const (
+	FailedPodUpdate Reason = "FailedPodUpdate"
+	FailedDelete    Reason = "FailedDelete"
+	FailedAgentCall Reason = "FailedAgentCall"
+)
+
+// LabelRestored is the Event of a pod whose label berth.dev/run was removed or changed, and has been put back.
+const LabelRestored Reason = "LabelRestored"

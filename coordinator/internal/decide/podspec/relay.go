@@ -1,0 +1,106 @@
+package podspec
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+const (
+	relayGRPCPort = 9357
+	relayHTTPPort = 9358
+	// The dot keeps these apart from any port that a user can name.
+	relayGRPCName = "sdk.grpc"
+	relayHTTPName = "sdk.http"
+
+	relayUser     = 65532
+	socketVolume  = "berth-sdk"
+	socketDir     = "/run/berth-sdk"
+	noTokenVolume = "berth-no-token"
+	tokenDir      = "/var/run/secrets/kubernetes.io/serviceaccount"
+)
+
+// Relay says how this install runs the relay. It is no part of a revision.
+type Relay struct {
+	Image      string
+	PullPolicy corev1.PullPolicy
+	// StateDir is the agent's directory on the host.
+	StateDir string
+	// AgentPort is where the agent listens on its node's address, for a relay whose socket is lost.
+	AgentPort int
+}
+
+// relayPorts returns where the relay listens: on leased ports if it shares the host's network.
+func relayPorts(run *agentpb.RunSpec) (grpc, http int32) {
+	grpc, http = relayGRPCPort, relayHTTPPort
+	for _, p := range run.GetPorts() {
+		switch p.GetName() {
+		case relayGRPCName:
+			grpc = p.GetHostPort()
+		case relayHTTPName:
+			http = p.GetHostPort()
+		}
+	}
+	return grpc, http
+}
+
+// relayBase is as much of the relay as scheduling sees. Beside containers that all have limits it has limits too,
+// equal to its requests, so that the pod keeps its Guaranteed class and passes a quota on limits.
+func relayBase(pod *corev1.PodSpec) corev1.Container {
+	relay := corev1.Container{Name: v1alpha1.RelayContainer, RestartPolicy: new(corev1.ContainerRestartPolicyAlways)}
+	unlimited := slices.ContainsFunc(containers(pod), func(c *corev1.Container) bool {
+		return c.Resources.Limits.Cpu().IsZero() || c.Resources.Limits.Memory().IsZero()
+	})
+	if unlimited {
+		relay.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("5m"), corev1.ResourceMemory: resource.MustParse("16Mi")}
+	} else {
+		relay.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("48Mi")}
+		relay.Resources.Limits = relay.Resources.Requests.DeepCopy()
+	}
+	return relay
+}
+
+func addRelay(pod *corev1.PodSpec, config Relay, run *agentpb.RunSpec) {
+	grpc, http := relayPorts(run)
+	relay := relayBase(pod)
+	relay.Image, relay.ImagePullPolicy = config.Image, config.PullPolicy
+	relay.Command = []string{"/berth-relay", "--socket=" + socketDir + "/sdk.sock", fmt.Sprint("--grpc-port=", grpc), fmt.Sprint("--http-port=", http)}
+	// The image may be of an earlier version during an upgrade, which would refuse a flag that it does not know.
+	relay.Env = []corev1.EnvVar{
+		{Name: "BERTH_RUN", Value: run.GetRun()},
+		{Name: "BERTH_AGENT_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.hostIP"}}},
+		{Name: "BERTH_AGENT_PORT", Value: fmt.Sprint(config.AgentPort)},
+		{Name: v1alpha1.EnvRelayPeriod, Value: fmt.Sprint(run.GetHealth().GetPeriodSeconds(), "s")},
+	}
+	relay.SecurityContext = &corev1.SecurityContext{
+		RunAsNonRoot:             new(true),
+		RunAsUser:                new(int64(relayUser)),
+		RunAsGroup:               new(int64(relayUser)),
+		ReadOnlyRootFilesystem:   new(true),
+		AllowPrivilegeEscalation: new(false),
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
+	if pod.HostNetwork {
+		for _, port := range []int32{grpc, http} {
+			relay.Ports = append(relay.Ports, corev1.ContainerPort{ContainerPort: port, HostPort: port, Protocol: corev1.ProtocolTCP})
+		}
+	}
+	// Connecting to a socket needs no writable mount.
+	relay.VolumeMounts = []corev1.VolumeMount{{Name: socketVolume, MountPath: socketDir, ReadOnly: true}}
+	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: socketVolume, VolumeSource: corev1.VolumeSource{
+		HostPath: &corev1.HostPathVolumeSource{Path: path.Join(config.StateDir, "sdk", run.GetRun()), Type: new(corev1.HostPathDirectoryOrCreate)},
+	}})
+	if automount := pod.AutomountServiceAccountToken; automount == nil || *automount {
+		// The API server mounts the token in each container that has nothing at its path.
+		relay.VolumeMounts = append(relay.VolumeMounts, corev1.VolumeMount{Name: noTokenVolume, MountPath: tokenDir, ReadOnly: true})
+		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: noTokenVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	}
+	pod.InitContainers = slices.Insert(pod.InitContainers, 0, relay)
+}
