@@ -40,7 +40,7 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, create, update, patch, delete]}
   - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create, patch]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
-  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list, create, delete]}
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list, create, update, delete]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, create, update]}
   # This role owns the games' disruption budgets, so that uninstalling removes them.
   - apiGroups: [rbac.authorization.k8s.io]
@@ -107,4 +107,4 @@ metadata:
 rules:
   - {apiGroups: [berth.dev], resources: [gameserversets], verbs: [create, update, patch, delete, deletecollection]}
   - {apiGroups: [berth.dev], resources: [gameserversets/scale], verbs: [update, patch]}
-  - {apiGroups: [berth.dev], resources: [gameservers], verbs: [update, patch, delete, deletecollection]}
+  - {apiGroups: [berth.dev], resources: [gameservers], verbs: [create, update, patch, delete, deletecollection]}
