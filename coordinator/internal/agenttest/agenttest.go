@@ -191,3 +191,6 @@ func (a *Agent) Watch(_ *agentpb.WatchRequest, stream agentpb.Agent_WatchServer)
 	}
 	return nil
 }
+
+// Add starts a Ready server.
+func (a *Agent) Add(name string) { a.Put(Ready(name)) }

@@ -56,6 +56,11 @@ func (m absences) look(f View, t *Table, now time.Time) view {
 	for _, a := range t.Arbiters {
 		v[a.Node] = agent{}
 	}
+	for _, loss := range t.Losses {
+		for _, n := range loss.Nodes {
+			v[n.Name] = agent{}
+		}
+	}
 	for name, at := range f.Deletions() {
 		v[name] = agent{deleted: true, gone: now.Sub(at) > goneAfter}
 	}
@@ -65,6 +70,7 @@ func (m absences) look(f View, t *Table, now time.Time) view {
 		if n.Live && !slices.ContainsFunc(n.State.GetWarnings(), func(w *agentpb.Warning) bool { return w.GetCode() == "JournalUnwritable" }) {
 			a.keys = n.State.GetKeys()
 			a.old = a.keys == nil
+			a.earlierMatches = func() []string { return earlierMatches(f.ServersOn(n.Name), n.State.GetKeys().GetJournal()) }
 		}
 		v[n.Name], anyLive = a, anyLive || n.Live
 	}
@@ -91,7 +97,7 @@ func (s *Store) maintain(ctx context.Context, missing absences) error {
 	// The view comes before the read, so that an epoch which an agent reports is never ahead of a sound table.
 	now, cached := time.Now(), s.Table()
 	v := missing.look(s.view, cached, now)
-	if plan(cached, v, now) == nil && cached.Arbiters.revised(v, now) == nil && (s.intact.Load() || cached.Epoch == 0) {
+	if plan(cached, v, now) == nil && cached.tidied(v, now) == nil && (s.intact.Load() || cached.Epoch == 0) {
 		return nil
 	}
 	table, save, err := s.read(ctx)
@@ -103,8 +109,8 @@ func (s *Store) maintain(ctx context.Context, missing absences) error {
 	}
 	h := plan(table, v, now)
 	if h == nil {
-		if arbiters := table.Arbiters.revised(v, now); arbiters != nil {
-			return save(&Table{Arbiters: arbiters})
+		if tidied := table.tidied(v, now); tidied != nil {
+			return save(tidied)
 		}
 		if table.Epoch == 0 {
 			return nil

@@ -77,11 +77,7 @@ func (l lagging) Table() *Table {
 // lead is one step of a leader, with the API server's check of versions.
 func (h *history) lead(ctx context.Context, r replica, missing absences) {
 	table := lagging{h, 0}.Table()
-	change := plan(table, missing.look(r, table, time.Now()), time.Now())
-	if change == nil {
-		return
-	}
-	_ = change.carryOut(ctx, r, func(next *Table) error {
+	save := func(next *Table) error {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		if h.tables[len(h.tables)-1] != table {
@@ -89,7 +85,13 @@ func (h *history) lead(ctx context.Context, r replica, missing absences) {
 		}
 		h.tables, h.stored, table = append(h.tables, next), append(h.stored, time.Now()), next
 		return nil
-	})
+	}
+	v := missing.look(r, table, time.Now())
+	if change := plan(table, v, time.Now()); change != nil {
+		_ = change.carryOut(ctx, r, save)
+	} else if tidied := table.tidied(v, time.Now()); tidied != nil {
+		_ = save(tidied)
+	}
 }
 
 // Each key is sent several times at once and again later, through replicas whose tables lag. Meanwhile messages are
@@ -243,27 +245,4 @@ func TestADeadKeeperCostsANewKeyNoTime(t *testing.T) {
 			})
 		}
 	}
-}
-
-func TestKeysThatLostEveryRecordAreNotTakenAsNew(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		n := newNetwork(1, 4, "a")
-		defer n.inFlight.Wait()
-		r, h := replica{n, "x"}, newHistory(&Table{})
-		h.lead(t.Context(), r, absences{})
-		grant, err := r.resolve(t.Context(), lagging{h, 0}, "k", "a")
-		if err != nil {
-			t.Fatal(err)
-		}
-		time.Sleep(time.Second)
-		n.agents["a"].LoseJournal()
-		h.lead(t.Context(), r, absences{})
-		if again, err := r.resolve(t.Context(), lagging{h, 0}, "k", "a"); status.Code(err) != codes.Unavailable {
-			t.Fatalf("got %v, %v", again, err)
-		}
-		n.agents["a"].Remove(grant.Server.GetSpec().GetRun())
-		if grant, err := r.resolve(t.Context(), lagging{h, 0}, "new", "a"); grant == nil {
-			t.Fatalf("with the earlier match over: %v", err)
-		}
-	})
 }

@@ -1,7 +1,6 @@
 package idempotency
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -30,6 +29,8 @@ type agent struct {
 	deleted, gone bool
 	// absent is for how long the leader has seen it without keys.
 	absent time.Duration
+	// earlierMatches is set with keys. It lists the namespaces that may have a match there from before its journal.
+	earlierMatches func() []string
 }
 
 // view has every known or lately deleted Node, and every node that the table names.
@@ -105,14 +106,12 @@ func plan(t *Table, v view, now time.Time) *handover {
 		return nil
 	}
 
-	h := &handover{during: &Table{Epoch: max(t.Epoch, v.epoch()) + 1, Keepers: from, Next: next, Lost: t.Lost}}
+	h := &handover{during: &Table{Epoch: max(t.Epoch, v.epoch()) + 1, Keepers: from, Next: next, Losses: t.Losses}}
 	if slices.Equal(t.Keepers, from) && slices.Equal(t.Next, next) && v.epoch() <= t.Epoch {
 		h.during.Epoch = t.Epoch // the same handover is tried again
 	}
 	h.after = &Table{Epoch: h.during.Epoch, Keepers: next}
-	if t.Lost != nil && now.Before(t.Lost.Until) {
-		h.after.Lost = t.Lost
-	}
+	h.after.Losses, _ = remaining(t.Losses, v, now)
 	if missing := len(from) - len(intact); len(intact) > 0 && missing <= spare(from) {
 		h.sources, h.spare = intact, spare(from)-missing
 		return h
@@ -122,23 +121,22 @@ func plan(t *Table, v view, now time.Time) *handover {
 	}
 	h.sources, h.rebuild = v.able(), true
 	if slices.ContainsFunc(from, func(k Keeper) bool { return k.Journal != 0 }) {
-		h.after.Lost = cmp.Or(lossAmong(h.sources, now), h.after.Lost)
+		if loss := lossOf(from, v, now); len(loss.Nodes) > 0 {
+			h.after.Losses = append(h.after.Losses, loss)
+		}
 	}
 	return h
 }
 
-// lossAmong names the agents whose journals are too young to hold the outcome of every live key.
-func lossAmong(agents []Keeper, now time.Time) *Loss {
-	var nodes []string
-	for _, k := range agents {
-		if now.Sub(time.Unix(0, k.Journal)) < agentpb.KeyLife {
-			nodes = append(nodes, k.Node)
-		}
+// tidied returns the table without what has stopped mattering, or nil if it should stay as it is.
+func (t *Table) tidied(v view, now time.Time) *Table {
+	if arbiters := t.Arbiters.revised(v, now); arbiters != nil {
+		return &Table{Arbiters: arbiters}
 	}
-	if nodes == nil {
-		return nil
+	if losses, changed := remaining(t.Losses, v, now); changed {
+		return &Table{Epoch: t.Epoch, Keepers: t.Keepers, Next: t.Next, Losses: losses}
 	}
-	return &Loss{Nodes: nodes, Until: now.Add(agentpb.KeyLife).UTC()}
+	return nil
 }
 
 // due reports whether the keepers should change. newcomer says that an agent could join them.

@@ -27,7 +27,9 @@ func names(keepers []Keeper) string {
 
 func TestPlan(t *testing.T) {
 	now := time.Now()
-	with := func(keys *agentpb.KeyState) agent { return agent{keys: keys, live: true, exists: true, heard: true} }
+	with := func(keys *agentpb.KeyState) agent {
+		return agent{keys: keys, live: true, exists: true, heard: true, earlierMatches: func() []string { return []string{"games"} }}
+	}
 	well, wiped, ahead := with(&agentpb.KeyState{Journal: 1}), with(&agentpb.KeyState{Journal: now.UnixNano()}), with(&agentpb.KeyState{Journal: 1, Epoch: 9})
 	silent := func(d time.Duration) agent { return agent{exists: true, heard: true, absent: d} }
 	old, deleted := agent{live: true, old: true, exists: true, heard: true}, agent{deleted: true, gone: true}
@@ -48,7 +50,7 @@ func TestPlan(t *testing.T) {
 		"two are silent":                   {three, view{"a": well, "b": silent(time.Minute), "c": silent(time.Minute)}, ""},
 		"two are silent for a key's life":  {three, view{"a": well, "b": silent(time.Hour), "c": silent(time.Hour)}, "2: a, from all of a"},
 		"two are deleted":                  {three, view{"a": well, "b": deleted, "c": deleted, "d": well}, "2: a d, from all of a d"},
-		"two journals are lost":            {three, view{"a": well, "b": wiped, "c": wiped}, "2: a b c, from all of a b c, lost [b c]"},
+		"two journals are lost":            {three, view{"a": well, "b": wiped, "c": wiped}, "2: a b c, from all of a b c, lost b c"},
 		"nobody is heard":                  {three, view{"a": silent(time.Hour), "b": silent(time.Hour), "c": silent(time.Hour)}, ""},
 		"a handover was cut short":         {&Table{Epoch: 2, Keepers: keepers("a"), Next: keepers("a b")}, view{"a": well, "b": well}, "2: a b, from a"},
 		"its newcomer has died since":      {&Table{Epoch: 2, Keepers: keepers("a"), Next: keepers("a b")}, view{"a": well, "b": silent(0)}, "3: a, from a"},
@@ -61,8 +63,11 @@ func TestPlan(t *testing.T) {
 		got := ""
 		if h := plan(c.table, c.view, now); h != nil {
 			got = fmt.Sprintf("%d: %s, from %s%s", h.after.Epoch, names(h.after.Keepers), map[bool]string{true: "all of "}[h.rebuild], names(h.sources))
-			if h.after.Lost != nil {
-				got += fmt.Sprint(", lost ", h.after.Lost.Nodes)
+			for _, loss := range h.after.Losses {
+				got += ", lost"
+				for _, n := range loss.Nodes {
+					got += " " + n.Name
+				}
 			}
 		}
 		if got != c.want {

@@ -107,7 +107,7 @@ func Resolve(ctx context.Context, req Request) (*Grant, error) {
 }
 
 func (r *resolution) askKeepers(ctx context.Context, table *Table) (grant *Grant, err error) {
-	lost := r.mayBeLost(table.Lost)
+	lost := r.mayBeLost(table.Losses)
 	for ; r.rounds < maxRounds; r.rounds++ {
 		if lost != nil {
 			r.proposal = nil
@@ -138,25 +138,6 @@ func (r *resolution) askKeepers(ctx context.Context, table *Table) (grant *Grant
 		}
 	}
 	return nil, status.Errorf(codes.Unavailable, "no attempt for this idempotency key succeeded in %d rounds: retry with the same key", maxRounds)
-}
-
-// mayBeLost fails while the namespace has a match whose key may have gone with a journal. A key that the keepers do
-// not know could be that one.
-func (r *resolution) mayBeLost(loss *Loss) error {
-	if loss == nil || time.Now().After(loss.Until) {
-		return nil
-	}
-	for _, name := range loss.Nodes {
-		node, _ := r.View.Node(name)
-		for _, s := range r.View.ServersOn(name) {
-			if s.GetSpec().GetNamespace() == r.Namespace && s.Predates(node.State.GetKeys().GetJournal()) {
-				return status.Errorf(codes.Unavailable, "every record of some idempotency keys was lost with the journal of node %s, so this key may "+
-					"already have game server %s: new keys in this namespace wait until such servers end or are released, or until %s",
-					name, s.Key(), loss.Until.UTC().Format(time.RFC3339))
-			}
-		}
-	}
-	return nil
 }
 
 func (r *resolution) propose(ctx context.Context) (*agentpb.Claim, error) {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 )
 
 const (
@@ -33,17 +32,10 @@ type Table struct {
 	Keepers []Keeper `json:"keepers"`
 	// Next is set during a handover, while a claim needs a majority here too.
 	Next []Keeper `json:"next,omitempty"`
-	// Lost is set for a key's life after a handover that could not find every claim.
-	Lost *Loss `json:"lost,omitempty"`
+	// Losses are what rebuilds could not find, for as long as that can matter.
+	Losses []Loss `json:"losses,omitempty"`
 	// Arbiters decide the keys while Epoch is 0.
 	Arbiters Arbiters `json:"-"`
-}
-
-// Loss names the nodes that had new journals when too many keepers were lost. A key whose server is on one of them
-// may have no record left.
-type Loss struct {
-	Nodes []string  `json:"nodes"`
-	Until time.Time `json:"until"`
 }
 
 // Tables gives the latest Table.
