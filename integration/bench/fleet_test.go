@@ -109,7 +109,13 @@ func (f *fleet) pods(ctx context.Context) ([]corev1.Pod, error) {
 // remove returns when the last pod has gone, so that its end does not weigh on the next measurement.
 func (f *fleet) remove() {
 	ctx := context.Background()
-	if err := f.api.Delete(ctx, f.name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+	// Berth would wait for the matches, and these never end.
+	force := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "true"}}}`, v1alpha1.AnnotationForceDelete)
+	_, err := f.api.Patch(ctx, f.name, types.MergePatchType, force, metav1.PatchOptions{})
+	if err == nil {
+		err = f.api.Delete(ctx, f.name, metav1.DeleteOptions{})
+	}
+	if !apierrors.IsNotFound(err) {
 		f.must(err)
 	}
 	f.must(f.kube.CoreV1().Pods(*namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: bareLabel + "=" + f.name}))

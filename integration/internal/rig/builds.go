@@ -112,10 +112,13 @@ func (r *Rig) Reinstall(ctx context.Context, b Build) error {
 
 // purge empties Berth's namespace by hand, because Kubernetes takes several times as long to delete one.
 func (r *Rig) purge(ctx context.Context) error {
+	if err := r.removeSets(ctx, metav1.NamespaceAll); err != nil {
+		return err
+	}
 	if _, err := r.Cluster.Kubectl(ctx, "delete", "crd", "gameserversets.berth.dev", "gameservers.berth.dev", "--ignore-not-found", "--timeout", Patience.String()); err != nil {
 		return err
 	}
-	if _, err := r.Cluster.Helm(ctx, "uninstall", Release, "--namespace", SystemNamespace, "--ignore-not-found"); err != nil {
+	if _, err := r.Cluster.Helm(ctx, "uninstall", Release, "--namespace", SystemNamespace, "--ignore-not-found", "--no-hooks"); err != nil {
 		return err
 	}
 	err := Poll(ctx, Patience, func(ctx context.Context) error {

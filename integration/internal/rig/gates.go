@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/integration/internal/cluster"
 	"berth.dev/berth/integration/internal/tools"
@@ -162,16 +163,44 @@ func (e *Env) NewNamespace() string {
 	return name
 }
 
-// RemoveNamespace starts the removal of a namespace. It deletes the sets and pods itself, because
-// Kubernetes would wait five seconds before it began.
+// RemoveNamespace starts the removal of a namespace. It deletes the pods, sets and servers itself, because
+// Kubernetes would wait five seconds before it began. The pods go first, before Berth can give them a longer grace period.
 func (r *Rig) RemoveNamespace(ctx context.Context, name string) error {
 	err := r.Kube.CoreV1().Namespaces().Delete(ctx, name, metav1.DeleteOptions{})
 	if err == nil {
-		err = r.Berth.Sets(name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
-	}
-	if err == nil {
 		err = r.Kube.CoreV1().Pods(name).DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}, metav1.ListOptions{})
 	}
+	if err == nil {
+		err = r.removeSets(ctx, name)
+	}
+	if err == nil {
+		err = r.Berth.Servers(name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
+	}
+	return ignoreNotFound(err)
+}
+
+// removeSets deletes the sets of a namespace, or of all if it is empty, without waiting for their matches. It takes
+// the finalizers off itself, because there may be no coordinator, or one that knows of none.
+func (r *Rig) removeSets(ctx context.Context, namespace string) error {
+	list, err := r.Berth.Sets(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return ignoreNotFound(err)
+	}
+	for _, set := range list.Items {
+		// Once it is deleted, nobody can add a finalizer again.
+		sets := r.Berth.Sets(set.Namespace)
+		err := sets.Delete(ctx, set.Name, metav1.DeleteOptions{})
+		if err == nil {
+			_, err = sets.Patch(ctx, set.Name, types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
+		}
+		if ignoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func ignoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

@@ -176,15 +176,17 @@ func (r *Rig) Describe(ctx context.Context, namespace string) string {
 	}
 	for _, set := range sets.Items {
 		s := set.Status
-		line("set %s: generation %d/%d, target %d, replicas %d, ready %d, allocated %d, updated %d, unknown %d", set.Name,
-			s.ObservedGeneration, set.Generation, s.TargetReplicas, s.Replicas, s.ReadyReplicas, s.AllocatedReplicas, s.UpdatedReplicas, s.UnknownReplicas)
+		line("set %s: generation %d/%d, target %d, replicas %d, ready %d, allocated %d, updated %d, unknown %d, extra %d", set.Name,
+			s.ObservedGeneration, set.Generation, s.TargetReplicas, s.Replicas, s.ReadyReplicas, s.AllocatedReplicas, s.UpdatedReplicas, s.UnknownReplicas, s.ExtraReplicas)
+		line("  revisions: update %s, working %s, previous %s, failed trial %+v", s.UpdateRevision, s.WorkingRevision, s.PreviousRevision, s.FailedTrial)
 		for _, c := range s.Conditions {
 			line("  %s=%s %s %s", c.Type, c.Status, c.Reason, c.Message)
 		}
 	}
 	for _, gs := range servers.Items {
 		s := gs.Status
-		line("server %s: %s ops=%s node=%s %s %v run=%s %s %s", gs.Name, s.State, s.OpsState, s.NodeName, s.Address, s.Ports, s.Run, s.Reason, s.Message)
+		line("server %s: %s class=%s ops=%s node=%s %s %v run=%s revision=%s %s %s", gs.Name,
+			s.State, s.Class, s.OpsState, s.NodeName, s.Address, s.Ports, s.Run, s.Revision, s.Reason, s.Message)
 		if e := s.LastEnding; e != nil {
 			line("  run %s ended: %s %s", e.Run, e.Reason, e.Message)
 		}
