@@ -40,15 +40,25 @@ spec:
     buffer: {bufferSize: 1, maxReplicas: 4}
 `
 
+// importAndApply converts manifests with "berth import", and applies the result.
+func (o operator) importAndApply(manifests string) {
+	o.T.Helper()
+	convert := exec.CommandContext(o.Ctx, o.binary, "import")
+	convert.Stdin = strings.NewReader(manifests)
+	converted, err := tools.Run(convert)
+	o.Must(err)
+	_, err = o.Cluster.KubectlInput(o.Ctx, strings.NewReader(converted), "--namespace", o.Namespace, "apply", "-f", "-")
+	o.Must(err)
+}
+
 func TestAgonesImportedFleetRuns(t *testing.T) {
-	e := rig.Shared(t)
-	convert := exec.CommandContext(e.Ctx, "go", "run", "berth.dev/berth/cmd/berth", "import")
-	convert.Stdin = strings.NewReader(agonesFleet)
-	manifest, err := tools.Run(convert)
-	e.Must(err)
+	o := newOperator(t, rig.Shared)
+	e := o.Env
 	agonesLoadImage(e)
-	_, err = e.Cluster.KubectlInput(e.Ctx, strings.NewReader(manifest), "--namespace", e.Namespace, "apply", "-f", "-")
-	e.Must(err)
+	o.importAndApply(agonesFleet)
+	if got := e.Set("arena").Spec.Identity; got != v1alpha1.Unique {
+		t.Errorf("the Fleet was given the identity %q", got)
+	}
 	g := agonesGameOf(e, &e.WaitReady("arena", 1)[0])
 
 	reply := e.AllocateWith(e.Allocator(rig.AnyReplica).REST,

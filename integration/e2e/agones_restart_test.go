@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -91,7 +92,7 @@ func TestAgonesRelayOutlivesAgent(t *testing.T) {
 	t.Cleanup(undrain)
 	deadline := time.Now().Add(time.Hour).UTC().Format(time.RFC3339)
 	e.Kubectl("annotate", "node", node, v1alpha1.AnnotationDrain+"=test", v1alpha1.AnnotationDrainDeadline+"="+deadline)
-	g.annotated(v1alpha1.AnnotationWindDown, v1alpha1.ReasonNodeDrain)
+	g.annotated(v1alpha1.AnnotationWindDown, string(reasons.NodeDrain))
 	g.annotated(v1alpha1.AnnotationWindDownDeadline, deadline)
 	undrain()
 	g.annotated(v1alpha1.AnnotationWindDown, "")

@@ -20,6 +20,7 @@ import (
 	"github.com/coder/websocket"
 
 	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 	"berth.dev/berth/integration/nodegame"
@@ -61,16 +62,16 @@ func TestAgonesSDK(t *testing.T) {
 	}
 
 	e.Scale("arena", 0)
-	g.annotated(v1alpha1.AnnotationWindDown, v1alpha1.ReasonScaleDown)
+	g.annotated(v1alpha1.AnnotationWindDown, string(reasons.ScaleDown))
 	e.Scale("arena", 1)
 	g.annotated(v1alpha1.AnnotationWindDown, "")
 	e.UpdateSet("arena", rig.Args("--ping-ms=400"))
-	g.annotated(v1alpha1.AnnotationWindDown, v1alpha1.ReasonUpdate)
+	g.annotated(v1alpha1.AnnotationWindDown, string(reasons.Update))
 	g.reach(v1alpha1.Allocated)
 
 	g.expect("{}", "shutdown")
 	next := e.WaitReplaced(g.server)
-	if end := next.Status.LastEnding; end == nil || end.Reason != v1alpha1.ReasonSDKShutdown || end.FormerState != v1alpha1.Allocated {
+	if end := next.Status.LastEnding; end == nil || end.Reason != reasons.SDKShutdown || end.FormerState != v1alpha1.Allocated {
 		t.Errorf("the ending is %+v", end)
 	}
 	if next.Labels["mode"] != "" || next.Labels["agones.dev/sdk-mark"] != "" {
@@ -136,7 +137,7 @@ func TestAgonesMissedPings(t *testing.T) {
 		end := e.WaitServer(old.Name, "ended", func(gs *v1alpha1.GameServer) bool {
 			return gs.Status.LastEnding != nil && gs.Status.LastEnding.Run == old.Status.Run
 		}).Status.LastEnding
-		if end.Reason != v1alpha1.ReasonHealthFailed || end.FormerState != old.Status.State || !strings.Contains(end.Message, "no health ping for 4s") {
+		if end.Reason != reasons.HealthFailed || end.FormerState != old.Status.State || !strings.Contains(end.Message, "no health ping for 4s") {
 			t.Errorf("%s was %s, and records the ending %+v", old.Name, old.Status.State, end)
 		}
 		after, err := e.AgentMetrics(e.Ctx, node)

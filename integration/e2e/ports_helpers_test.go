@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/cluster"
 	"berth.dev/berth/integration/internal/rig"
@@ -53,16 +54,31 @@ func portsExpect(e *rig.Env, name string, port int) *v1alpha1.GameServer {
 	return gs
 }
 
+// portsWinner waits until one of a set's two servers is Ready, and names it and the other.
+func portsWinner(e *rig.Env, set string) (ready, other string) {
+	e.T.Helper()
+	e.Eventually("one of two servers to be Ready", func(context.Context) error {
+		servers := e.Servers(set)
+		i := slices.IndexFunc(servers, func(gs v1alpha1.GameServer) bool { return gs.Status.State == v1alpha1.Ready })
+		if i < 0 || len(servers) != 2 {
+			return fmt.Errorf("there are %d servers, or none is", len(servers))
+		}
+		ready, other = servers[i].Name, servers[1-i].Name
+		return nil
+	})
+	return ready, other
+}
+
 // portsCondition waits until a set's condition is true with a reason, and with words in its message.
-func portsCondition(e *rig.Env, set, kind, reason, words string) {
+func portsCondition(e *rig.Env, set, kind string, reason reasons.Reason, words string) {
 	e.T.Helper()
 	e.WaitSet(set, fmt.Sprintf("%s is %s, saying %q", kind, reason, words), func(set *v1alpha1.GameServerSet) bool {
 		c := meta.FindStatusCondition(set.Status.Conditions, kind)
-		return c != nil && c.Status == metav1.ConditionTrue && c.Reason == reason && strings.Contains(c.Message, words)
+		return c != nil && c.Status == metav1.ConditionTrue && c.Reason == string(reason) && strings.Contains(c.Message, words)
 	})
 }
 
-func portsBlocked(e *rig.Env, set, reason, words string) {
+func portsBlocked(e *rig.Env, set string, reason reasons.Reason, words string) {
 	e.T.Helper()
 	portsCondition(e, set, v1alpha1.ConditionPlacementBlocked, reason, words)
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -57,7 +58,7 @@ func TestPortsWithAntiAffinityAndSpread(t *testing.T) {
 		portsReach(e, &gs)
 	}
 	e.WaitSet("apart", "two Ready", func(set *v1alpha1.GameServerSet) bool { return set.Status.ReadyReplicas == 2 })
-	portsBlocked(e, "apart", v1alpha1.ReasonUnschedulable, "anti-affinity")
+	portsBlocked(e, "apart", reasons.Unschedulable, "anti-affinity")
 	e.Eventually("one server on each node", func(context.Context) error {
 		if got := portsPerNode(e.Servers("apart")); !slices.Equal(got, []int{1, 1}) {
 			return fmt.Errorf("the nodes have %v", got)
@@ -84,7 +85,7 @@ func TestPortsShowBoundedDemand(t *testing.T) {
 
 	e.CreateSet("many", 14, portsOnNewPool)
 	e.WaitServer("many-13", "waiting", func(gs *v1alpha1.GameServer) bool { return gs.Status.Reason != "" })
-	portsBlocked(e, "many", "NoMatchingNode", "nodeSelector")
+	portsBlocked(e, "many", reasons.NoMatchingNode, "nodeSelector")
 	taken := map[int]bool{}
 	for _, pod := range portsPending(e, "many", 10) {
 		taken[portsHostPort(&pod)] = true
@@ -100,7 +101,7 @@ func TestPortsShowBoundedDemand(t *testing.T) {
 	portsPending(e, "fixed", 1)
 
 	e.CreateSet("clash", 1, portsOnNewPool, portsStatic(8180))
-	portsBlocked(e, "clash", "PortHeld", "DaemonSet")
+	portsBlocked(e, "clash", reasons.PortHeld, "DaemonSet")
 	if out := e.Kubectl("get", "pods", "-o", "name", "-l", v1alpha1.LabelSet+"=clash"); out != "" {
 		t.Errorf("a pod that no new node could take is pending: %s", out)
 	}
@@ -132,10 +133,10 @@ func TestPortsFollowNodeSettings(t *testing.T) {
 	ranges("node-1", "default=29990-30000")
 	warned("BadPortRanges", 1)
 	e.CreateSet("first", 1, rig.OnNode("node-1"))
-	portsBlocked(e, "first", "AgentsPaused", "NodePort range")
+	portsBlocked(e, "first", reasons.AgentsPaused, "NodePort range")
 	for text, words := range map[string]string{"default=9000-9370": "Berth's own", "default=8300-8310,tools=8310-8320": "overlap at 8310"} {
 		ranges("node-1", text)
-		portsBlocked(e, "first", "AgentsPaused", words)
+		portsBlocked(e, "first", reasons.AgentsPaused, words)
 	}
 
 	// Two nodes behind one address, each with its own forwarded ports.
@@ -192,7 +193,7 @@ func TestPortsWaitForANewNode(t *testing.T) {
 	portsForeignPod(e, e.Namespace, "hog", "node-2", corev1.PodSpec{Containers: []corev1.Container{hog}})
 	e.CreateSet("big", 1, portsFrom("reuse"), func(set *v1alpha1.GameServerSet) { rig.Game(set).Resources.Requests = half })
 	e.CreateSet("pool", 2, portsOnNewPool)
-	portsBlocked(e, "big", "PortsExhausted", "1 InsufficientResources (node-2")
+	portsBlocked(e, "big", reasons.PortsExhausted, "1 InsufficientResources (node-2")
 	portsPending(e, "big", 1)
 	held := portsPending(e, "pool", 2)[0]
 
@@ -206,7 +207,7 @@ func TestPortsWaitForANewNode(t *testing.T) {
 		}
 		// There is no ending if the coordinator replaced the pod before kube-scheduler bound it.
 		end := gs.Status.LastEnding
-		if end != nil && (gs.Name != held.Name || end.Reason != v1alpha1.ReasonPortRefused || end.FormerState == v1alpha1.Ready) {
+		if end != nil && (gs.Name != held.Name || end.Reason != reasons.PortRefused || end.FormerState == v1alpha1.Ready) {
 			t.Errorf("%s had a run that ended with %+v", gs.Name, end)
 		}
 		t.Logf("%s: last ending %+v", gs.Name, end)

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/gameclient"
 	"berth.dev/berth/integration/internal/rig"
@@ -89,7 +90,7 @@ func TestPortsAreReusedSafely(t *testing.T) {
 	said := false
 	for change := range changes.ResultChan() {
 		set, ok := change.Object.(*v1alpha1.GameServerSet)
-		if said = ok && slices.ContainsFunc(set.Status.Conditions, func(c metav1.Condition) bool { return c.Reason == "PortsQuarantined" }); said {
+		if said = ok && slices.ContainsFunc(set.Status.Conditions, func(c metav1.Condition) bool { return c.Reason == string(reasons.PortsQuarantined) }); said {
 			break
 		}
 	}
@@ -127,10 +128,10 @@ func TestPortsTakenLaterAndLeaks(t *testing.T) {
 
 	release := e.Hold(node, "udp", portsFirst(match), portsFirst(idle))
 	third := e.WaitReplaced(idle)
-	if end := third.Status.LastEnding; end == nil || end.Reason != v1alpha1.ReasonPortConflict || !strings.Contains(end.Message, "socket") {
+	if end := third.Status.LastEnding; end == nil || end.Reason != reasons.PortConflict || !strings.Contains(end.Message, "socket") {
 		t.Errorf("the idle server ended with %+v, want a conflict with a socket", end)
 	}
-	e.WaitServer(match.Name, "PortConflict", func(gs *v1alpha1.GameServer) bool { return gs.Status.Reason == v1alpha1.ReasonPortConflict })
+	e.WaitServer(match.Name, "PortConflict", func(gs *v1alpha1.GameServer) bool { return gs.Status.Reason == reasons.PortConflict })
 	if got := findings() - before; got < 2 {
 		t.Errorf("the audit counted %v conflicts, want 2", got)
 	}
@@ -151,9 +152,9 @@ func TestPortsTakenLaterAndLeaks(t *testing.T) {
 
 	// Each try of this set takes a lease, and then cannot create its pod.
 	e.CreateSet("refused", 2, rig.OnNode(node), portsTemplate(func(pod *corev1.PodSpec) { pod.ServiceAccountName = "absent" }))
-	portsCondition(e, "refused", v1alpha1.ConditionReplicaFailure, "FailedCreate", "absent")
+	portsCondition(e, "refused", v1alpha1.ConditionReplicaFailure, reasons.FailedCreate, "absent")
 	portsLeases(e, node, 2)
-	e.Kubectl("delete", "gameserversets", "--all", "--wait=false")
+	setsForceDelete(e, "arena", "refused")
 	portsLeases(e, node, 0)
 }
 
@@ -181,7 +182,7 @@ func TestPortsWithLeftoverRulesAreBenched(t *testing.T) {
 	portsExpect(e, gs.Name, other)
 	portsState(e, node, port, "benched")
 	e.Scale("arena", 2)
-	portsBlocked(e, "arena", "PortsExhausted", "leftover=8150-8151")
+	portsBlocked(e, "arena", reasons.PortsExhausted, "leftover=8150-8151")
 	iptables("-F %s", chain)
 	portsExpect(e, "arena-1", port)
 }

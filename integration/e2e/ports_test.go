@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -142,15 +143,16 @@ func TestPortsHeldBySockets(t *testing.T) {
 	defer connected.Close()
 
 	e.CreateSet("arena", 2, rig.OnNode(node), portsFrom("sockets"))
-	if gs := portsExpect(e, "arena-0", 8104); gs.Status.LastEnding != nil {
+	first, second := portsWinner(e, "arena")
+	if gs := portsExpect(e, first, 8104); gs.Status.LastEnding != nil {
 		t.Errorf("the first try failed: %+v", gs.Status.LastEnding)
 	}
 	for port := 8100; port < 8104; port++ {
 		portsState(e, node, port, "socket")
 	}
-	portsBlocked(e, "arena", "PortsExhausted", "sockets=8100-8104")
+	portsBlocked(e, "arena", reasons.PortsExhausted, "sockets=8100-8104")
 	release()
-	portsExpect(e, "arena-1", 8100)
+	portsExpect(e, second, 8100)
 }
 
 // A TCPUDP port needs both protocols. The second port is among the kernel's ephemeral ones.
@@ -163,9 +165,9 @@ func TestPortsStaticWaitForTheirHolder(t *testing.T) {
 		e.CreateSet(name, 1, rig.OnNode(node), portsStatic(int32(port)))
 	}
 	e.CreateSet("nodeport", 1, portsStatic(30001))
-	portsCondition(e, "nodeport", v1alpha1.ConditionReplicaFailure, "InvalidSpec", "NodePort range")
+	portsCondition(e, "nodeport", v1alpha1.ConditionReplicaFailure, reasons.InvalidSpec, "NodePort range")
 	for name, port := range sets {
-		portsBlocked(e, name, "PortHeld", strconv.Itoa(port))
+		portsBlocked(e, name, reasons.PortHeld, strconv.Itoa(port))
 		portsPending(e, name, 1)
 	}
 	for _, release := range releases {
@@ -209,15 +211,16 @@ func TestPortsHeldByPods(t *testing.T) {
 	defer leave()
 
 	e.CreateSet("arena", 2, rig.OnNode(node), portsFrom("pods"))
-	portsExpect(e, "arena-0", 8126)
-	portsBlocked(e, "arena", "PortsExhausted", "pods=8120-8126")
+	first, second := portsWinner(e, "arena")
+	portsExpect(e, first, 8126)
+	portsBlocked(e, "arena", reasons.PortsExhausted, "pods=8120-8126")
 	for port := 8120; port < 8126; port++ {
 		if entry := portsState(e, node, port, "pod"); !strings.Contains(entry.Holder, elsewhere+"/") {
 			t.Errorf("port %d does not name its pod: %+v", port, entry)
 		}
 	}
 	leave()
-	portsExpect(e, "arena-1", 8125)
+	portsExpect(e, second, 8125)
 }
 
 func TestPortsInBlocksAreAllOrNothing(t *testing.T) {
@@ -238,9 +241,9 @@ func TestPortsInBlocksAreAllOrNothing(t *testing.T) {
 
 	block.Count = 2
 	e.CreateSet("two", 1, rig.OnNode(node), rig.Ports(admin, block))
-	portsBlocked(e, "two", "PortsFragmented", "adjacent")
+	portsBlocked(e, "two", reasons.PortsFragmented, "adjacent")
 	e.CreateSet("lost", 1, portsFrom("absent"))
-	portsBlocked(e, "lost", "UnknownRange", `"absent"`)
+	portsBlocked(e, "lost", reasons.UnknownRange, `"absent"`)
 	portsLeases(e, node, 4)
 }
 

@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -93,7 +94,7 @@ func TestEvictionsSpareOnlyServersInUse(t *testing.T) {
 	relRelease(e, match)
 	relWaitMarked(e, match, false)
 	e.Must(relEvict(e, match))
-	relWantEnding(e, &relOthers(servers, idle.Name)[0], v1alpha1.ReasonEvicted)
+	relWantEnding(e, &relOthers(servers, idle.Name)[0], reasons.Evicted)
 }
 
 func TestKubectlDrainWaitsForMatches(t *testing.T) {
@@ -136,7 +137,7 @@ func TestKubectlDrainWaitsForMatches(t *testing.T) {
 	leaveRacer := relJoin(e, rig.ReplyAddress(reply))
 	t.Logf("draining %s, the racing allocation landed on %s", node, reply.NodeName)
 
-	relWaitWindDown(e, match.Name, &v1alpha1.WindDown{Reason: v1alpha1.ReasonNodeDrain})
+	relWaitWindDown(e, match.Name, &v1alpha1.WindDown{Reason: reasons.NodeDrain})
 	e.Eventually("the idle servers to be Ready elsewhere", func(context.Context) error {
 		for _, gs := range relOthers(relOthers(e.Servers("arena"), match.Name), reply.GameServerName) {
 			if gs.Status.State != v1alpha1.Ready || gs.Status.NodeName == node {
@@ -172,7 +173,7 @@ func TestKubectlDrainWaitsForMatches(t *testing.T) {
 				if !ok {
 					t.Fatalf("the watch gave %v", change.Object)
 				}
-				if end := gs.Status.LastEnding; end != nil && end.Run == match.Status.Run && end.Reason == v1alpha1.ReasonExited {
+				if end := gs.Status.LastEnding; end != nil && end.Run == match.Status.Run && end.Reason == reasons.Exited {
 					return nil
 				}
 			default:
@@ -203,12 +204,12 @@ func TestDrainHooks(t *testing.T) {
 	leave := relJoin(e, rig.ServerAddress(match))
 	a := e.Allocator(rig.AnyReplica)
 
-	draining := &v1alpha1.WindDown{Reason: v1alpha1.ReasonNodeDrain}
+	draining := &v1alpha1.WindDown{Reason: reasons.NodeDrain}
 	e.Kubectl("taint", "node", node, taint+":NoSchedule")
 	relWaitWindDown(e, match.Name, draining)
 	relNothingFree(e, a, "arena")
 	e.WaitServer(idle.Name, "ended by the drain", func(gs *v1alpha1.GameServer) bool {
-		return gs.Status.LastEnding != nil && gs.Status.LastEnding.Reason == v1alpha1.ReasonNodeDrain
+		return gs.Status.LastEnding != nil && gs.Status.LastEnding.Reason == reasons.NodeDrain
 	})
 	e.Kubectl("taint", "node", node, taint+"-")
 	relWaitWindDown(e, match.Name, nil)
@@ -222,7 +223,7 @@ func TestDrainHooks(t *testing.T) {
 
 	annotate := func(deadline time.Time) *v1alpha1.WindDown {
 		e.Kubectl("annotate", "--overwrite", "node", node, v1alpha1.AnnotationDrain+"=repairs", v1alpha1.AnnotationDrainDeadline+"="+deadline.Format(time.RFC3339))
-		return &v1alpha1.WindDown{Reason: v1alpha1.ReasonNodeDrain, Deadline: new(metav1.NewTime(deadline.Truncate(time.Second)))}
+		return &v1alpha1.WindDown{Reason: reasons.NodeDrain, Deadline: new(metav1.NewTime(deadline.Truncate(time.Second)))}
 	}
 	relWaitWindDown(e, match.Name, annotate(time.Now().Add(time.Hour)))
 	e.Must(relUnchanged(e, *match, *second))
@@ -232,8 +233,8 @@ func TestDrainHooks(t *testing.T) {
 		end := e.WaitServer(old.Name, "ended", func(gs *v1alpha1.GameServer) bool {
 			return gs.Status.LastEnding != nil && gs.Status.LastEnding.Run == old.Status.Run
 		}).Status.LastEnding
-		if end.Reason != v1alpha1.ReasonDeadline || end.Time.Before(deadline) {
-			t.Errorf("%s ended with %+v, want %s no sooner than %s", old.Name, end, v1alpha1.ReasonDeadline, deadline)
+		if end.Reason != reasons.DrainDeadline || end.Time.Before(deadline) {
+			t.Errorf("%s ended with %+v, want %s no sooner than %s", old.Name, end, reasons.DrainDeadline, deadline)
 		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/identity"
-	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/integration/internal/cluster"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -96,7 +96,7 @@ func TestOnlyTheRightKeysGetIn(t *testing.T) {
 		client := connect(creds)
 		_, lease := client.Lease(e.Ctx, &agentpb.LeaseRequest{})
 		_, allocate := client.Allocate(e.Ctx, &agentpb.AllocateRequest{Attempt: who, Namespace: e.Namespace, Run: gs.Status.Run})
-		_, retire := client.Retire(e.Ctx, &agentpb.RetireRequest{Run: gs.Status.Run, Reason: v1alpha1.ReasonEvicted})
+		_, retire := client.Retire(e.Ctx, &agentpb.RetireRequest{Run: gs.Status.Run, Reason: string(reasons.Evicted)})
 		for call, err := range map[string]error{"Lease": lease, "Allocate": allocate, "Retire": retire} {
 			if status.Code(err) != codes.Unavailable {
 				t.Errorf("%s by %s gave %v, want no connection", call, who, err)

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/impl/identity"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/cluster"
 	"berth.dev/berth/integration/internal/rig"
@@ -67,6 +69,13 @@ func TestUninstallLeavesGamesRunning(t *testing.T) {
 	relWaitMarked(e, match.GameServerName, true)
 	relJoin(e, rig.ReplyAddress(match))
 
+	guarded := func(set *v1alpha1.GameServerSet) bool {
+		return slices.Contains(set.Finalizers, v1alpha1.FinalizerDrain)
+	}
+	e.WaitSet("arena", "its finalizer", guarded)
+	e.CreateSet("spare", 0)
+	e.WaitSet("spare", "its finalizer", guarded)
+
 	reinstall := sync.OnceFunc(func() { e.Must(e.Upgrade(e.Ctx, nil)) })
 	defer reinstall()
 	_, err := e.Cluster.Helm(e.Ctx, "uninstall", rig.Release, "--namespace", rig.SystemNamespace)
@@ -78,6 +87,10 @@ func TestUninstallLeavesGamesRunning(t *testing.T) {
 		}
 		return nil
 	})
+	if left := e.Set("arena").Finalizers; len(left) > 0 {
+		t.Errorf("the uninstall left the finalizers %v", left)
+	}
+	e.Kubectl("delete", "gss", "spare", "--timeout", rig.Patience.String())
 	e.Must(relEvict(e, match.GameServerName, metav1.DryRunAll))
 	e.Must(relUnchanged(e, servers...))
 
@@ -90,6 +103,7 @@ func TestUninstallLeavesGamesRunning(t *testing.T) {
 	}
 	e.WaitCounts("arena", 0, 2)
 	e.Must(relUnchanged(e, servers...))
+	e.WaitSet("arena", "its finalizer again", guarded)
 	e.Eventually("the budget to come back", func(ctx context.Context) error {
 		_, err := e.Kube.PolicyV1().PodDisruptionBudgets(e.Namespace).Get(ctx, "berth-in-use", metav1.GetOptions{})
 		return err
@@ -111,7 +125,7 @@ func TestNodeChangesAddressThenIsDeleted(t *testing.T) {
 	match := relMatch(e, "pinned")
 
 	e.Must(node.SetAddress(e.Ctx, address))
-	moved := relWantEnding(e, match, v1alpha1.ReasonMigrated)
+	moved := relWantEnding(e, match, reasons.Migrated)
 	if reply := e.Allocate("pinned"); reply.Address != address || e.Play("udp", rig.ReplyAddress(reply), "hello").Name != moved.Name {
 		t.Errorf("after the change an allocation gave %v, want it to answer at %s", reply, address)
 	}
@@ -119,7 +133,7 @@ func TestNodeChangesAddressThenIsDeleted(t *testing.T) {
 
 	e.UpdateSet("pinned", func(set *v1alpha1.GameServerSet) { set.Spec.GameServerTemplate.Spec.NodeSelector = nil })
 	e.Must(node.Remove(e.Ctx))
-	if gs := relWantEnding(e, moved, v1alpha1.ReasonNodeDeleted); gs.Status.NodeName == node.Name {
+	if gs := relWantEnding(e, moved, reasons.NodeDeleted); gs.Status.NodeName == node.Name {
 		t.Errorf("%s is still on the deleted node", gs.Name)
 	}
 	e.WaitReady("pinned", 1)

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -109,7 +110,7 @@ func TestAddressGoesMissingThenChanges(t *testing.T) {
 	leave := relJoin(e, rig.ServerAddress(match))
 
 	publish("")
-	relWaitWithheld(e, idle.Name, "AddressMissing")
+	relWaitWithheld(e, idle.Name, reasons.AddressMissing)
 	e.Kubectl("annotate", "pod", match.Name, "touched=yes")
 	e.Consistently("a missing address ending nothing, past migration.confirmAfter", 5*time.Second, func(context.Context) error {
 		return relUnchanged(e, servers...)
@@ -128,7 +129,7 @@ func TestAddressGoesMissingThenChanges(t *testing.T) {
 	e.Must(ip("del", first))
 	publish(second)
 	for _, old := range []*v1alpha1.GameServer{match, idle} {
-		gs := relWantEnding(e, old, v1alpha1.ReasonMigrated)
+		gs := relWantEnding(e, old, reasons.Migrated)
 		if gs.Status.Address != second || e.Play("udp", rig.ServerAddress(gs), "hello").Name != gs.Name {
 			t.Errorf("the new %s is at %s, want it to answer at %s", gs.Name, gs.Status.Address, second)
 		}
@@ -148,7 +149,7 @@ func TestAddressGoesMissingThenChanges(t *testing.T) {
 // relWantMigrated waits for a server's replacement, and for the Event that gives the cause.
 func relWantMigrated(e *rig.Env, old *v1alpha1.GameServer, cause string) {
 	e.T.Helper()
-	gs := relWantEnding(e, old, v1alpha1.ReasonMigrated)
+	gs := relWantEnding(e, old, reasons.Migrated)
 	if end := gs.Status.LastEnding; !strings.Contains(end.Message, cause) || end.FormerState != old.Status.State || gs.Status.Failures > 0 {
 		e.T.Errorf("%s was %s, and has %d failures and the ending %+v; want it to say %q", gs.Name, old.Status.State, gs.Status.Failures, end, cause)
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/cluster"
 	"berth.dev/berth/integration/internal/rig"
@@ -37,14 +38,14 @@ func TestAllocationOutlivesTheAPIServer(t *testing.T) {
 		var page struct {
 			Servers []struct {
 				Spec     struct{ Run string }
-				Withheld string
+				Withheld reasons.Reason
 			}
 		}
 		if err := e.AgentDebug(ctx, node, "/debug/servers", &page); err != nil {
 			return err
 		}
 		for _, s := range page.Servers {
-			if s.Spec.Run == exited.Status.Run && s.Withheld == v1alpha1.ReasonExited {
+			if s.Spec.Run == exited.Status.Run && s.Withheld == reasons.Exited {
 				return nil
 			}
 		}
@@ -61,7 +62,7 @@ func TestAllocationOutlivesTheAPIServer(t *testing.T) {
 	relNothingFree(e, a, "arena")
 
 	resume()
-	relWantEnding(e, exited, v1alpha1.ReasonExited)
+	relWantEnding(e, exited, reasons.Exited)
 	e.WaitCounts("arena", 1, 2)
 	e.Must(relUnchanged(e, relOthers(servers, exited.Name)...))
 }
@@ -91,7 +92,7 @@ func relPartition(e *rig.Env, cut func(*cluster.Node) error, during func(*cluste
 	during(node)
 	e.Must(relUnchanged(e, servers...))
 	e.WaitServer(match.Name, "Allocated, with its agent silent", func(gs *v1alpha1.GameServer) bool {
-		return gs.Status.State == v1alpha1.Allocated && gs.Status.Reason == v1alpha1.ReasonAgentSilent
+		return gs.Status.State == v1alpha1.Allocated && gs.Status.Reason == reasons.AgentSilent
 	})
 
 	e.Must(e.Cluster.HealAll(e.Ctx))
@@ -126,7 +127,7 @@ func TestKubeletRestartAndLostJournalEndNoMatch(t *testing.T) {
 
 	t.Cleanup(func() { e.Must(node.StartKubelet(e.Ctx)) })
 	e.Must(node.StopKubelet(e.Ctx))
-	relWaitWithheld(e, idle, "NotListedByKubelet")
+	relWaitWithheld(e, idle, reasons.NotListedByKubelet)
 	relNothingFree(e, a, "arena")
 	e.Must(node.StartKubelet(e.Ctx))
 	if got := e.AllocateWith(a.GRPC, e.Request("arena")).GameServerName; got != idle {
@@ -146,7 +147,7 @@ func TestKubeletRestartAndLostJournalEndNoMatch(t *testing.T) {
 		})
 		for _, name := range []string{idle, match.Name} {
 			e.WaitServer(name, "in use for want of a journal", func(gs *v1alpha1.GameServer) bool {
-				return gs.Status.State == v1alpha1.Allocated && gs.Status.Reason == v1alpha1.ReasonJournalLost
+				return gs.Status.State == v1alpha1.Allocated && gs.Status.Reason == reasons.JournalLost
 			})
 		}
 		relNothingFree(e, a, "arena")

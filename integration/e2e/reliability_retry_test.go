@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -85,7 +86,7 @@ func TestClaimTimeoutTakesBackOnlyTheUnconfirmed(t *testing.T) {
 	confirmed := e.WaitState(name, v1alpha1.Allocated)
 	relJoin(e, rig.ServerAddress(confirmed))
 
-	relWantEnding(e, relMatch(e, "arena"), v1alpha1.ReasonClaimTimeout)
+	relWantEnding(e, relMatch(e, "arena"), reasons.ClaimTimeout)
 	e.WaitCounts("arena", 1, 1)
 	e.Must(relUnchanged(e, *confirmed))
 }

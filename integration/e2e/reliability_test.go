@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/gameclient"
 	"berth.dev/berth/integration/internal/rig"
@@ -74,11 +75,11 @@ func relOthers(servers []v1alpha1.GameServer, but string) []v1alpha1.GameServer 
 	return slices.DeleteFunc(slices.Clone(servers), func(gs v1alpha1.GameServer) bool { return gs.Name == but })
 }
 
-func relWaitWithheld(e *rig.Env, name, reason string) {
+func relWaitWithheld(e *rig.Env, name string, reason reasons.Reason) {
 	e.T.Helper()
-	e.WaitServer(name, "withheld for "+reason, func(gs *v1alpha1.GameServer) bool {
+	e.WaitServer(name, "withheld for "+string(reason), func(gs *v1alpha1.GameServer) bool {
 		c := meta.FindStatusCondition(gs.Status.Conditions, v1alpha1.ConditionAllocatable)
-		return c != nil && c.Reason == reason
+		return c != nil && c.Reason == string(reason)
 	})
 }
 
@@ -89,7 +90,7 @@ func relNothingFree(e *rig.Env, a *rig.Allocator, set string) {
 	}
 }
 
-func relWantEnding(e *rig.Env, old *v1alpha1.GameServer, reason string) *v1alpha1.GameServer {
+func relWantEnding(e *rig.Env, old *v1alpha1.GameServer, reason reasons.Reason) *v1alpha1.GameServer {
 	e.T.Helper()
 	gs := e.WaitReplaced(old)
 	if end := gs.Status.LastEnding; end == nil || end.Reason != reason || end.Run != old.Status.Run {

@@ -20,7 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/integration/internal/cluster"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -80,7 +80,7 @@ func TestSafetyAnEvictionThatABudgetRefusesEndsNothing(t *testing.T) {
 	})
 	e.Must(budgets.Delete(e.Ctx, "own", metav1.DeleteOptions{}))
 	e.Must(relEvict(e, gs.Name))
-	relWantEnding(e, &gs, v1alpha1.ReasonEvicted)
+	relWantEnding(e, &gs, reasons.Evicted)
 }
 
 func TestSafetyAnUnreachableWebhookLosesNoMatch(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/images"
 	"berth.dev/berth/integration/internal/rig"
@@ -88,7 +89,7 @@ func TestSafetyBerthsSilenceEndsNoMatch(t *testing.T) {
 
 	// A game's own silence still ends its match.
 	e.Play("tcp", rig.ServerAddress(&matches[2]), "MUTE")
-	relWantEnding(e, &matches[2], v1alpha1.ReasonHealthFailed)
+	relWantEnding(e, &matches[2], reasons.HealthFailed)
 	e.Must(relUnchanged(e, matches[:2]...))
 }
 
@@ -108,7 +109,7 @@ func TestSafetyALostJournalInventsNoRestart(t *testing.T) {
 	})
 
 	relKillAgent(e, node.Name, func() { e.Must(os.Remove(node.Dir() + "/run/berth/journal.db")) })
-	after := e.WaitServer(name, "adopted", func(gs *v1alpha1.GameServer) bool { return gs.Status.Reason == v1alpha1.ReasonJournalLost })
+	after := e.WaitServer(name, "adopted", func(gs *v1alpha1.GameServer) bool { return gs.Status.Reason == reasons.JournalLost })
 	if s := after.Status; after.Spec.OpsState != v1alpha1.OpsAllocated || s.OpsState != v1alpha1.OpsAllocated || s.Restarts != 1 ||
 		!s.LastEnding.Time.Equal(&before.Status.LastEnding.Time) || s.AllocationID != before.Status.AllocationID || after.Labels["map"] != "dust" {
 		t.Errorf("the server was\n%+v\nand is\n%+v", before, after)
@@ -118,10 +119,10 @@ func TestSafetyALostJournalInventsNoRestart(t *testing.T) {
 func TestSafetyACopyOfAPodEndsNothing(t *testing.T) {
 	e := rig.Shared(t)
 	e.CreateSet("arena", 1)
-	original := e.WaitReady("arena", 1)[0]
+	original := *setsWaitClass(e, "arena-0", v1alpha1.ClassAllocatable)
 	other, err := e.Kube.CoreV1().Namespaces().Create(e.Ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.Namespace + "-other"}}, metav1.CreateOptions{})
 	e.Must(err)
-	t.Cleanup(func() { e.Must(e.Kube.CoreV1().Namespaces().Delete(e.Ctx, other.Name, metav1.DeleteOptions{})) })
+	t.Cleanup(func() { e.Must(e.RemoveNamespace(e.Ctx, other.Name)) })
 
 	// The other team also gives its copy a GameServer, and asks for that one's removal.
 	pod, pods, servers := e.Pod(original.Name), e.Kube.CoreV1().Pods(other.Name), e.Berth.Servers(other.Name)

@@ -16,14 +16,13 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/api/impl/term"
-	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/integration/internal/rig"
 )
 
@@ -60,12 +59,8 @@ func TestSafetyFormerLeaderDoesNothing(t *testing.T) {
 	e := rig.Exclusive(t)
 	e.CreateSet("idle", 1, rig.OnNode("node-1"))
 	idle := e.WaitReady("idle", 1)[0]
-	// The leader keeps trying to make this set's server, so it has work pending when it freezes.
-	lift := setsForbid(e, admissionv1.Create, v1alpha1.GroupVersion.Group, "gameservers", func(ctx context.Context) error {
-		probe := &v1alpha1.GameServer{ObjectMeta: metav1.ObjectMeta{Name: "probe-0"}, Spec: idle.Spec}
-		_, err := e.Berth.Servers(e.Namespace).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		return err
-	})
+	// The leader keeps trying to make this set's pod, so it has work pending when it freezes.
+	_, lift := setsRefusePods(e)
 	leases := func() float64 {
 		metrics, err := e.AgentMetrics(e.Ctx, "node-1")
 		e.Must(err)
@@ -107,12 +102,17 @@ func TestSafetyFormerLeaderDoesNothing(t *testing.T) {
 
 	thawSuccessor := leaderFreeze(e, successor)
 	e.Scale("idle", 0)
+	e.Scale("pending", 2)
 	lift()
 	before = leases()
 	thawFormer()
 	e.Consistently("the former leader doing nothing", 3*time.Second, func(context.Context) error {
-		if made, asked := e.Servers("pending"), leases()-before; len(made) > 0 || asked > 0 {
-			return fmt.Errorf("it made %d servers, and asked for ports %v times", len(made), asked)
+		pods, err := e.Kube.CoreV1().Pods(e.Namespace).List(e.Ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		if servers, asked := len(e.Servers("pending"))-1, leases()-before; servers > 0 || len(pods.Items) > 1 || asked > 0 {
+			return fmt.Errorf("it made %d servers and %d pods, and asked for ports %v times", servers, len(pods.Items)-1, asked)
 		}
 		return relUnchanged(e, idle)
 	})
@@ -123,7 +123,7 @@ func TestSafetyFormerLeaderDoesNothing(t *testing.T) {
 		agent := leaderClient(e, node)
 		for _, ctx := range []context.Context{asFormer, e.Ctx} {
 			e.Eventually("the agent of "+node+" to refuse", func(context.Context) error {
-				reply, err := agent.Retire(ctx, &agentpb.RetireRequest{Run: idle.Status.Run, Reason: "ScaledDown"})
+				reply, err := agent.Retire(ctx, &agentpb.RetireRequest{Run: idle.Status.Run, Reason: string(reasons.ScaleDown)})
 				if err == nil {
 					e.Fatalf("it obeyed a former leader: %v", reply)
 				} else if status.Code(err) != codes.FailedPrecondition {
@@ -137,6 +137,6 @@ func TestSafetyFormerLeaderDoesNothing(t *testing.T) {
 	thawSuccessor()
 	relKillAgent(e, "node-2")
 	refuses("node-2")
-	e.WaitReady("pending", 1)
+	e.WaitReady("pending", 2)
 	setsWaitIDs(e, "idle")
 }

@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/images"
 	"berth.dev/berth/integration/internal/rig"
@@ -32,6 +33,8 @@ type upgradeGames struct {
 	servers []*upgradeServer
 	// revisions maps each set to the revision of its template.
 	revisions map[string]string
+	// stored names the ControllerRevisions that the release wrote.
+	stored []string
 	// keys holds each keyed request that has been answered, and ended the one whose match is over.
 	keys  []upgradeKey
 	ended upgradeKey
@@ -54,7 +57,8 @@ type upgradeServer struct {
 // An upgradeLife differs after any restart, replacement, update or change of state.
 type upgradeLife struct {
 	Server, Pod, Containers, Process string
-	Run, Revision, Address, WindDown string
+	Run, Revision, Address           string
+	WindDown                         reasons.Reason
 	Restarts                         int32
 	State                            v1alpha1.State
 	OpsState, WantedOpsState         v1alpha1.OpsState
@@ -138,7 +142,13 @@ func newUpgradeGames(e *rig.Env) *upgradeGames {
 	for _, set := range sets.Items {
 		g.revisions[set.Name] = e.WaitSet(set.Name, "a revision", func(set *v1alpha1.GameServerSet) bool { return set.Status.UpdateRevision != "" }).Status.UpdateRevision
 	}
+	g.stored = g.names("controllerrevisions")
 	return g
+}
+
+func (g *upgradeGames) names(resource string) []string {
+	g.T.Helper()
+	return strings.Fields(g.Kubectl("get", resource, "-o", "jsonpath={.items[*].metadata.name}"))
 }
 
 // request seats a new player and leaves a note. The key, if there is one, is the player's name.
@@ -406,5 +416,41 @@ func (g *upgradeGames) wantIntact() {
 	}
 	for _, set := range []string{"updated", "withheld"} {
 		relNothingFree(g.Env, g.Allocator(rig.AnyReplica), set)
+	}
+}
+
+// wantNothingAdded requires that every pod is one of the model's, and that the revisions have the names that the release gave them.
+func (g *upgradeGames) wantNothingAdded() {
+	g.T.Helper()
+	g.Eventually("no extra server or pod to be left", func(context.Context) error {
+		for _, name := range slices.Concat(g.names("gameservers"), g.names("pods")) {
+			if !slices.ContainsFunc(g.servers, func(s *upgradeServer) bool { return s.name == name }) {
+				return fmt.Errorf("there is %s", name)
+			}
+		}
+		return nil
+	})
+	now := g.names("controllerrevisions")
+	for _, name := range now {
+		if !slices.Contains(g.stored, name) {
+			g.T.Errorf("revision %s is not among the release's %v", name, g.stored)
+		}
+	}
+	for set, revision := range g.revisions {
+		if name := set + "-berth-" + revision; !slices.Contains(now, name) {
+			g.T.Errorf("revision %s is missing from %v", name, now)
+		}
+	}
+}
+
+// wantOrphaningCompletes deletes the set that has two of the release's ControllerRevisions, and leaves its match behind.
+func (g *upgradeGames) wantOrphaningCompletes() {
+	g.T.Helper()
+	s := g.servers[0]
+	match := g.Server(s.name)
+	g.Kubectl("delete", "gss", match.Labels[v1alpha1.LabelSet], "--cascade=orphan", "--timeout", rig.Patience.String())
+	g.Consistently("the orphaned match going on", setsQuiet, func(context.Context) error { return relUnchanged(g.Env, *match) })
+	if g.Play("udp", s.address, "hello").Instance != s.life.Process {
+		g.T.Errorf("the game of %s was restarted", s.name)
 	}
 }

@@ -29,6 +29,7 @@ func TestSafetyUpgradeFromTheRelease(t *testing.T) {
 	u.stay("a new leader and an old replica, with an old and a new agent")
 	u.finish()
 	u.loseSockets()
+	u.games.wantOrphaningCompletes()
 }
 
 // An upgrade is a helm upgrade from the last release to the present build, taken step by step under running matches.
@@ -132,6 +133,7 @@ func (u *upgrade) finish() {
 	u.wantOnly(rig.Present)
 	u.games.stopBackfill()
 	u.stay("the present build")
+	u.games.wantNothingAdded()
 	u.games.wantEndedKeyRefused()
 }
 

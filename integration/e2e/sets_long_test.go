@@ -5,6 +5,7 @@ package e2e
 import (
 	"testing"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -14,8 +15,8 @@ func TestSetsExecProbeNeedsTheRuntimeSocket(t *testing.T) {
 	e.UseValues(rig.Values{"agent.runtimeSocket": ""})
 	setsApply(e, "room")
 	e.WaitReady("room", 1)
-	setsWaitCondition(e, "room", v1alpha1.ConditionProbesBlocked, true, "NoRuntimeSocket", "players", "agent.runtimeSocket")
+	setsWaitCondition(e, "room", v1alpha1.ConditionProbesBlocked, true, reasons.NoRuntimeSocket, "players", "agent.runtimeSocket")
 	e.Must(e.Upgrade(e.Ctx, nil))
 	setsWaitOutcome(e, "room-0", true, "ok", "players")
-	setsWaitCondition(e, "room", v1alpha1.ConditionProbesBlocked, false, "None")
+	setsWaitCondition(e, "room", v1alpha1.ConditionProbesBlocked, false, reasons.None)
 }

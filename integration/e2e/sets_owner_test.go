@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -23,10 +24,13 @@ func TestSetsUnschedulableRevisionStalls(t *testing.T) {
 	e.UpdateSet("arena", func(set *v1alpha1.GameServerSet) {
 		rig.Game(set).Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("9000")}
 	})
-	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, "Stalled", "cannot be scheduled")
+	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, reasons.Stalled, "cannot be scheduled")
 	match := e.WaitState(e.Allocate("arena").GameServerName, v1alpha1.Allocated)
 	e.Play("tcp", rig.ServerAddress(match), "EXIT 0")
 	e.WaitReplaced(match)
+	e.WaitSet("arena", "an old server beside the one that waits", func(set *v1alpha1.GameServerSet) bool {
+		return set.Status.ReadyReplicas == 2 && set.Status.ExtraReplicas == 1
+	})
 }
 
 func TestSetsAdoptAnOrphanedPodButNoCopy(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -60,7 +61,7 @@ func TestSetsProbeProtectsPlayers(t *testing.T) {
 	e.Play("udp", rig.ServerAddress(&gs), "SET busy")
 	e.WaitCounts("room", 0, 1)
 	e.Scale("room", 0)
-	setsWaitCondition(e, "room", v1alpha1.ConditionScaleDownBlocked, true, "ServersInUse")
+	setsWaitCondition(e, "room", v1alpha1.ConditionScaleDownBlocked, true, reasons.ServersInUse)
 	e.Play("udp", rig.ServerAddress(&gs), "SET idle")
 	setsWaitIDs(e, "room")
 }

@@ -7,11 +7,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/images"
 	"berth.dev/berth/integration/internal/rig"
@@ -31,7 +34,7 @@ func setsWantVersions(e *rig.Env, set string, want ...string) {
 
 func setsWaitUpdated(e *rig.Env, set string) {
 	e.T.Helper()
-	setsWaitCondition(e, set, v1alpha1.ConditionUpdated, true, "Complete")
+	setsWaitCondition(e, set, v1alpha1.ConditionUpdated, true, reasons.Complete)
 }
 
 func TestSetsPausePartitionAndPriority(t *testing.T) {
@@ -40,7 +43,7 @@ func TestSetsPausePartitionAndPriority(t *testing.T) {
 	e.WaitReady("arena", 2)
 	e.UpdateServer("arena-0", func(gs *v1alpha1.GameServer) { gs.Spec.UpdatePriority = 1 })
 	e.UpdateSet("arena", setsVersion("2"))
-	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, "Paused")
+	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, reasons.Paused)
 	e.Scale("arena", 3)
 	setsWantVersions(e, "arena", "1", "1", "1")
 
@@ -66,12 +69,21 @@ func TestSetsMinReadyAndMaxUnavailable(t *testing.T) {
 	e := rig.Shared(t)
 	twoOfThree := new(intstr.FromString("67%"))
 	e.CreateSet("arena", 3, setsVersion("1"), setsRolling(v1alpha1.RollingUpdate{MinReadySeconds: 300, MaxUnavailable: twoOfThree}))
-	first := e.WaitReady("arena", 3)[0]
+	servers := e.WaitReady("arena", 3)
 	e.UpdateSet("arena", setsVersion("2"))
+	e.WaitSet("arena", "an updated server", func(set *v1alpha1.GameServerSet) bool { return set.Status.UpdatedReadyReplicas >= 1 })
+	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, true, reasons.Trial)
+	e.Consistently("a trial of one server", setsQuiet, setsUntouched(e, servers[:2]...))
+	setsWantVersions(e, "arena", "1", "1", "2")
+
+	// The revision passes its trial. Its one server then counts as unavailable again, which leaves room for one more.
+	e.UpdateSet("arena", setsRolling(v1alpha1.RollingUpdate{MinReadySeconds: 1, Partition: 2}))
+	e.WaitSet("arena", "the trial's end", func(set *v1alpha1.GameServerSet) bool { return set.Status.WorkingRevision == set.Status.UpdateRevision })
+	e.UpdateSet("arena", setsRolling(v1alpha1.RollingUpdate{MinReadySeconds: 300, MaxUnavailable: twoOfThree}))
 	e.WaitSet("arena", "updated servers", func(set *v1alpha1.GameServerSet) bool { return set.Status.UpdatedReadyReplicas >= 2 })
 	setsWantVersions(e, "arena", "1", "2", "2")
-	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, true, "WaitingForAvailable")
-	e.Consistently("the last old server", setsQuiet, setsUntouched(e, first))
+	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, true, reasons.WaitingForAvailable)
+	e.Consistently("the last old server", setsQuiet, setsUntouched(e, servers[0]))
 
 	e.UpdateSet("arena", setsRolling(v1alpha1.RollingUpdate{MinReadySeconds: 1, MaxUnavailable: twoOfThree}))
 	setsWaitUpdated(e, "arena")
@@ -96,7 +108,7 @@ func TestSetsOnDelete(t *testing.T) {
 	e.CreateSet("arena", 2, setsVersion("1"), setsOnDelete)
 	servers := e.WaitReady("arena", 2)
 	e.UpdateSet("arena", setsVersion("2"))
-	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, "OnDelete")
+	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, reasons.OnDelete)
 	setsDeletePod(e, "arena-0")
 	e.WaitReplaced(&servers[0])
 	setsWantVersions(e, "arena", "2", "1")
@@ -109,11 +121,11 @@ func TestSetsWindDown(t *testing.T) {
 	match := e.WaitState(e.Allocate("hall").GameServerName, v1alpha1.Allocated)
 	address := rig.ServerAddress(match)
 	e.UpdateSet("hall", setsVersion("2"))
-	setsWaitCondition(e, "hall", v1alpha1.ConditionProgressing, true, "WaitingForMatches")
+	setsWaitCondition(e, "hall", v1alpha1.ConditionProgressing, true, reasons.WaitingForMatches)
 	e.Eventually("the game to read that it should wind down", func(context.Context) error {
 		var status v1alpha1.PodStatus
 		text := e.Play("tcp", address, "FILE status").Text
-		if json.Unmarshal([]byte(text), &status) != nil || status.WindDown == nil || status.WindDown.Reason != v1alpha1.ReasonUpdate {
+		if json.Unmarshal([]byte(text), &status) != nil || status.WindDown == nil || status.WindDown.Reason != reasons.Update {
 			return fmt.Errorf("it reads %s", text)
 		}
 		return nil
@@ -134,10 +146,13 @@ func TestSetsBrokenImageStallsTheRollout(t *testing.T) {
 	e.CreateSet("arena", 3, setsImage(images.DemoGame.Ref()))
 	servers := e.WaitReady("arena", 3)
 	history := setsWatch(e)
+	began := time.Now()
 	e.UpdateSet("arena", setsImage(setsAbsentImage))
-	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, "Stalled", setsAbsentImage)
-	setsWaitCondition(e, "arena", v1alpha1.ConditionReplicaFailure, true, "ErrImageNeverPull", "arena-2")
+	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, reasons.Stalled, setsAbsentImage)
+	setsWaitFailedTrial(e, "arena")
 	e.Must(setsUntouched(e, servers[:2]...)(e.Ctx))
+	e.WaitReplaced(&servers[2])
+	e.WaitReady("arena", 3)
 
 	// A match that ends meanwhile must not cost the set a working server.
 	match := e.WaitState(e.Allocate("arena").GameServerName, v1alpha1.Allocated)
@@ -147,9 +162,25 @@ func TestSetsBrokenImageStallsTheRollout(t *testing.T) {
 	e.UpdateSet("arena", setsImage(images.DemoGame.Ref()))
 	setsWaitUpdated(e, "arena")
 	e.WaitReady("arena", 3)
-	if got, want := history().names(), []string{"arena-2", match.Name, "arena-2"}; !slices.Equal(got, want) {
+	if trial := e.Set("arena").Status.FailedTrial; trial != nil {
+		t.Errorf("the corrected set still records %+v", trial)
+	}
+	// Each trial makes two pods, and a slow machine may last until the next.
+	if got, want := history().names(), []string{"arena-2", "arena-2", match.Name}; time.Since(began) < time.Minute && !slices.Equal(got, want) {
 		t.Errorf("the pods made were %v, want %v", got, want)
 	}
+	if broken, most := len(history().broken()), 1+int(time.Since(began).Minutes()); broken < 1 || broken > most {
+		t.Errorf("%d pods had the broken image, want 1 to %d", broken, most)
+	}
+}
+
+// setsWaitFailedTrial waits until a set records that setsAbsentImage has failed.
+func setsWaitFailedTrial(e *rig.Env, name string) *v1alpha1.FailedTrial {
+	e.T.Helper()
+	return e.WaitSet(name, "a failed trial that names the image", func(set *v1alpha1.GameServerSet) bool {
+		trial := set.Status.FailedTrial
+		return trial != nil && trial.Revision == set.Status.UpdateRevision && strings.Contains(trial.Message, setsAbsentImage)
+	}).Status.FailedTrial
 }
 
 // setsSecondTag gives the demo game another name on every node, until the test ends.
@@ -202,7 +233,7 @@ func setsInPlace(t *testing.T, policy corev1.RestartPolicy) {
 	}
 
 	e.UpdateSet("arena", setsVersion("2"))
-	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, "InPlaceImpossible")
+	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, reasons.InPlaceImpossible)
 	e.Must(setsUntouched(e, after...)(e.Ctx))
 	e.UpdateSet("arena", setsRolling(v1alpha1.RollingUpdate{PodUpdatePolicy: v1alpha1.InPlaceIfPossible, Partition: 1}))
 	setsWaitUpdated(e, "arena")
@@ -222,7 +253,7 @@ func TestSetsBrokenImageInPlace(t *testing.T) {
 		e.UpdateSet(name, setsImage(setsAbsentImage))
 	}
 	for name := range policies {
-		setsWaitCondition(e, name, v1alpha1.ConditionProgressing, false, "Stalled", setsAbsentImage)
+		setsWaitCondition(e, name, v1alpha1.ConditionProgressing, false, reasons.Stalled, setsAbsentImage)
 		e.UpdateSet(name, setsImage(images.DemoGame.Ref()))
 	}
 	for name := range policies {

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -30,7 +31,7 @@ func TestSetsReservedIDs(t *testing.T) {
 	e.UpdateSet("shard", setsReserve("3", "7"))
 	setsWaitIDs(e, "shard", 0, 3, 8)
 	e.WaitServer("shard-3", "asked to wind down", func(gs *v1alpha1.GameServer) bool {
-		return gs.Status.WindDown != nil && gs.Status.WindDown.Reason == v1alpha1.ReasonScaleDown
+		return gs.Status.WindDown != nil && gs.Status.WindDown.Reason == reasons.ScaleDown
 	})
 	e.UpdateServer("shard-3", func(gs *v1alpha1.GameServer) { gs.Spec.OpsState = v1alpha1.OpsNone })
 	setsWaitIDs(e, "shard", 0, 8, 9)
@@ -105,8 +106,10 @@ func TestSetsLeaveOrder(t *testing.T) {
 	e.WaitSet("arena", "counts by opsState", func(set *v1alpha1.GameServerSet) bool {
 		return set.Status.ReadyReplicas == 4 && set.Status.MaintainingReplicas == 1 && set.Status.WaitToBeDeletedReplicas == 1
 	})
-	e.UpdateSet("arena", setsImage(setsAbsentImage))
-	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, "OnDelete")
+	e.UpdateSet("arena", func(set *v1alpha1.GameServerSet) {
+		set.Spec.GameServerTemplate.Spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: "test/never"}}
+	})
+	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, reasons.OnDelete)
 	setsDeletePod(e, "arena-2")
 	e.WaitState("arena-2", v1alpha1.Starting)
 
@@ -134,16 +137,16 @@ func TestSetsStayAboveTargetUnlessKilled(t *testing.T) {
 	}
 
 	e.Scale("arena", 1)
-	set := setsWaitCondition(e, "arena", v1alpha1.ConditionScaleDownBlocked, true, "ServersInUse", "target of 1")
+	set := setsWaitCondition(e, "arena", v1alpha1.ConditionScaleDownBlocked, true, reasons.ServersInUse, "target of 1")
 	if set.Status.PreDeleteReplicas != 1 {
 		t.Errorf("%d servers are asked to wind down, want 1", set.Status.PreDeleteReplicas)
 	}
 	e.Consistently("both matches", setsQuiet, setsUntouched(e, servers[0], servers[2]))
 	e.Play("tcp", rig.ServerAddress(&servers[0]), "EXIT 0")
 	setsWaitIDs(e, "arena", 2)
-	setsWaitCondition(e, "arena", v1alpha1.ConditionScaleDownBlocked, false, "None")
+	setsWaitCondition(e, "arena", v1alpha1.ConditionScaleDownBlocked, false, reasons.None)
 
-	e.Kubectl("delete", "gss", "arena")
+	setsForceDelete(e, "arena")
 	setsWaitIDs(e, "arena")
 	e.Eventually("the pods to go", func(context.Context) error {
 		if pods := e.Kubectl("get", "pods,controllerrevisions", "-o", "name"); pods != "" {

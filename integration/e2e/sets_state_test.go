@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/images"
 	"berth.dev/berth/integration/internal/rig"
@@ -87,7 +88,7 @@ func TestSetsVolumeClaims(t *testing.T) {
 	})
 	waitClaims("save-world-0")
 	e.WaitReady("world", 1)
-	e.Kubectl("delete", "gss", "world")
+	e.Kubectl("delete", "gss", "world", "--timeout", rig.Patience.String())
 	waitClaims()
 }
 
@@ -119,7 +120,7 @@ func TestSetsContainerRestarts(t *testing.T) {
 	setsOps(e, match.Name, v1alpha1.OpsAllocated)
 	e.Play("tcp", rig.ServerAddress(match), "EXIT 0")
 	gs := e.WaitReady("arena", 1)[0]
-	if s := gs.Status; s.Run != match.Status.Run || s.Restarts != 1 || s.LastEnding == nil || s.LastEnding.Reason != "ContainerRestarted" || gs.Spec.OpsState != v1alpha1.OpsNone {
+	if s := gs.Status; s.Run != match.Status.Run || s.Restarts != 1 || s.LastEnding == nil || s.LastEnding.Reason != reasons.ContainerRestarted || gs.Spec.OpsState != v1alpha1.OpsNone {
 		t.Errorf("after the game's restart the server is %+v, %+v", gs.Spec, s)
 	}
 	if again := e.Allocate("arena"); rig.ReplyAddress(again) != rig.ServerAddress(match) {

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/yaml"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -108,6 +109,13 @@ func setsDeletePod(e *rig.Env, name string) {
 	e.Must(e.Kube.CoreV1().Pods(e.Namespace).Delete(e.Ctx, name, metav1.DeleteOptions{}))
 }
 
+// setsForceDelete deletes sets without waiting for their matches.
+func setsForceDelete(e *rig.Env, names ...string) {
+	e.T.Helper()
+	e.Kubectl(slices.Concat([]string{"annotate", "gss"}, names, []string{v1alpha1.AnnotationForceDelete + "=true"})...)
+	e.Kubectl(slices.Concat([]string{"delete", "gss", "--wait=false"}, names)...)
+}
+
 // setsHaveIDs is a check that a set has exactly these ids, given in rising order.
 func setsHaveIDs(e *rig.Env, set string, want ...int) func(context.Context) error {
 	return func(context.Context) error {
@@ -132,12 +140,20 @@ func setsWaitIDs(e *rig.Env, set string, want ...int) {
 }
 
 // setsWaitCondition waits for a condition's status and reason, and for each of the words in its message.
-func setsWaitCondition(e *rig.Env, name, kind string, holds bool, reason string, words ...string) *v1alpha1.GameServerSet {
+func setsWaitCondition(e *rig.Env, name, kind string, holds bool, reason reasons.Reason, words ...string) *v1alpha1.GameServerSet {
 	e.T.Helper()
 	return e.WaitSet(name, fmt.Sprintf("%s=%t for %s %q", kind, holds, reason, words), func(set *v1alpha1.GameServerSet) bool {
 		c := meta.FindStatusCondition(set.Status.Conditions, kind)
-		return c != nil && (c.Status == metav1.ConditionTrue) == holds && c.Reason == reason &&
+		return c != nil && (c.Status == metav1.ConditionTrue) == holds && c.Reason == string(reason) &&
 			!slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(c.Message, word) })
+	})
+}
+
+// setsWaitClass waits until a server has a class, for one of the reasons if any are given.
+func setsWaitClass(e *rig.Env, name string, class v1alpha1.Class, why ...reasons.Reason) *v1alpha1.GameServer {
+	e.T.Helper()
+	return e.WaitServer(name, fmt.Sprintf("%s for %q", class, why), func(gs *v1alpha1.GameServer) bool {
+		return gs.Status.Class == class && (len(why) == 0 || slices.Contains(why, gs.Status.Reason))
 	})
 }
 
@@ -269,4 +285,9 @@ func (h setsHistory) names() (names []string) {
 		names = append(names, pod.Name)
 	}
 	return names
+}
+
+// broken returns the new pods whose game has setsAbsentImage.
+func (h setsHistory) broken() []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(h.created), func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image != setsAbsentImage })
 }

@@ -22,6 +22,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -74,8 +75,8 @@ func TestEndedServersAreReplaced(t *testing.T) {
 	e.Play("tcp", rig.ServerAddress(crashed), "EXIT 3")
 	e.Must(e.Kube.CoreV1().Pods(e.Namespace).Delete(e.Ctx, lost.Name, metav1.DeleteOptions{}))
 
-	for reason, old := range map[string]*v1alpha1.GameServer{
-		v1alpha1.ReasonExited: finished, v1alpha1.ReasonCrashed: crashed, v1alpha1.ReasonPodDeleted: lost,
+	for reason, old := range map[reasons.Reason]*v1alpha1.GameServer{
+		reasons.Exited: finished, reasons.Crashed: crashed, reasons.PodDeleted: lost,
 	} {
 		gs := e.WaitReplaced(old)
 		if end := gs.Status.LastEnding; end == nil || end.Reason != reason || end.Run != old.Status.Run {
@@ -244,6 +245,9 @@ func TestKilledAgentForgetsNothing(t *testing.T) {
 		}
 		return errors.Join(err, e.Healthy(ctx))
 	})
+	// If the kubelet was slow to restart the agent, extra servers have come and must go first.
+	e.WaitCounts("arena", 2, 1)
+	setsWaitLeases(e, 3)
 	if diff := cmp.Diff(leased, leases()); diff != "" {
 		t.Errorf("the leases changed:\n%s", diff)
 	}
