@@ -32,9 +32,7 @@ func capacityDeletionDrains(t *testing.T, cascade string) {
 
 	capacityWaitGone(e, "gs,pods", idle.Name)
 	set := setsWaitCondition(e, "arena", v1alpha1.ConditionDeleting, true, reasons.ServersInUse, match.Name)
-	if set.Status.TargetReplicas != 0 {
-		t.Errorf("the deleted set has a target of %d", set.Status.TargetReplicas)
-	}
+	e.WaitSet("arena", "a target of 0", func(set *v1alpha1.GameServerSet) bool { return set.Status.TargetReplicas == 0 })
 	capacityWaitEvent(e, "that says what the deletion waits for", func(event corev1.Event) bool {
 		return event.InvolvedObject.UID == set.UID && strings.Contains(event.Message, match.Name) &&
 			(event.Reason == v1alpha1.ConditionDeleting || event.Reason == string(reasons.ServersInUse))

@@ -99,7 +99,8 @@ func TestCapacityAnnotationsCanMakeRoom(t *testing.T) {
 func TestCapacityUselessEditsAreNotSilent(t *testing.T) {
 	e := rig.Shared(t)
 	e.CreateSet("scaled", 0, capacityBuffer(2), agonesLobby(4, nil))
-	e.CreateSet("fixed", 1, portsOnNewPool)
+	e.CreateSet("fixed", 0)
+	gs := e.WaitReady("scaled", 1)[0]
 	scale := func(set, replicas string) error {
 		_, err := e.Cluster.Kubectl(e.Ctx, "--namespace", e.Namespace, "--warnings-as-errors", "scale", "gss", set, "--replicas", replicas)
 		return err
@@ -109,7 +110,6 @@ func TestCapacityUselessEditsAreNotSilent(t *testing.T) {
 	}
 	e.Must(scale("fixed", "0"))
 
-	gs := e.WaitReady("scaled", 1)[0]
 	for field, value := range map[string]string{"counters": `{"rooms": {"count": 3}}`, "lists": `{"players": {"values": ["ann"]}}`} {
 		_, err := e.Berth.Servers(e.Namespace).Patch(e.Ctx, gs.Name, types.MergePatchType, fmt.Appendf(nil, `{"status": {%q: %s}}`, field, value), metav1.PatchOptions{})
 		if err == nil || operatorFinds(err.Error(), "denied", field) != nil {

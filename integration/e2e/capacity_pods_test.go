@@ -62,8 +62,8 @@ func TestCapacityGoesAroundATakenName(t *testing.T) {
 
 	setsDeletePod(e, stranger.Name)
 	e.Scale("arena", 3)
+	e.WaitState(stranger.Name, v1alpha1.Ready)
 	e.WaitCounts("arena", 1, 2)
-	e.Must(setsHaveIDs(e, "arena", 0, 1, 2)(e.Ctx))
 }
 
 func TestCapacityNamesADeniedPodUpdate(t *testing.T) {

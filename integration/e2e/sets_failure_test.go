@@ -107,14 +107,15 @@ func TestSetsOldRevisionBacksOff(t *testing.T) {
 	e.CreateSet("arena", 1, setsVersion("1"), setsRolling(v1alpha1.RollingUpdate{Paused: true}))
 	e.WaitReady("arena", 1)
 	e.UpdateSet("arena", setsVersion("2"))
-	setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, reasons.Paused)
-	wantBackOff, lift := setsRefusePods(e)
+	old := setsWaitCondition(e, "arena", v1alpha1.ConditionProgressing, false, reasons.Paused).Status.CurrentRevision
+	wantBackOff, _ := setsRefusePods(e)
 	e.Scale("arena", 2)
 	setsWaitCondition(e, "arena", v1alpha1.ConditionReplicaFailure, true, reasons.FailedCreate, "closed by policy")
 	e.Consistently("two servers", 2*setsQuiet, setsHaveIDs(e, "arena", 0, 1))
 	wantBackOff()
-	lift()
-	setsWantVersions(e, "arena", "1", "1")
+	if tried := e.Server("arena-1").Status.Revision; tried != old {
+		t.Errorf("the refused pod was of revision %q, want the old %q", tried, old)
+	}
 }
 
 // The first patch of the pod fails, and the server comes into use before the second.

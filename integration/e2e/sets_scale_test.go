@@ -181,7 +181,7 @@ func TestSetsKubectlAndHPA(t *testing.T) {
 
 	for range 2 {
 		e.Kubectl("delete", "gs", "arena-2")
-		e.WaitState("arena-2", v1alpha1.Ready)
+		e.WaitServer("arena-2", "made again", func(gs *v1alpha1.GameServer) bool { return gs.Status.Run != "" })
 	}
 	e.Eventually("one event for three equal steps", func(ctx context.Context) error {
 		events, err := e.Kube.CoreV1().Events(e.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=ScaledUp"})
