@@ -14,7 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 var pathForm = regexp.MustCompile(`^/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/[^/]+)?/([^/]+)(?:/([^/]+))?(?:/status)?$`)
@@ -59,7 +59,7 @@ func (a *api) serve(w http.ResponseWriter, r *http.Request) error {
 		}
 	case r.FormValue("watch") != "":
 		return a.stream(w, r, resource)
-	case name == "" && resource == "controllerrevisions": // only old ones are listed, and no set is updated here
+	case name == "" && resource == "controllerrevisions": // they are listed only to be pruned, and no set is updated here
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 		_, err := io.WriteString(w, `{"items": []}`)
 		return err
@@ -81,9 +81,7 @@ func (a *api) write(r *http.Request, resource, name string) (string, error) {
 	switch r.Method {
 	case http.MethodPost, http.MethodPut:
 	case http.MethodPatch:
-		if body, err = a.patched(resource, name, body); err != nil {
-			return "", err
-		}
+		return name, a.patch(resource, name, types.PatchType(r.Header.Get("Content-Type")), body)
 	default:
 		return "", errNotSimulated
 	}
@@ -95,21 +93,6 @@ func (a *api) write(r *http.Request, resource, name string) (string, error) {
 		return o.GetName(), a.add(resource, o)
 	}
 	return o.GetName(), a.put(resource, o)
-}
-
-func (a *api) patched(resource, name string, patch []byte) ([]byte, error) {
-	data, err := a.get(resource, name)
-	if err != nil {
-		return nil, err
-	}
-	o, err := decode(resource, data)
-	if err != nil {
-		return nil, err
-	}
-	if data, err = json.Marshal(o); err != nil {
-		return nil, err
-	}
-	return strategicpatch.StrategicMergePatch(data, patch, o)
 }
 
 // stream serves only watches that begin with the whole list, and never ends one. A client that asks to resume is

@@ -41,6 +41,7 @@ func (s seat) wishes() mirror.Wishes {
 func seed(ctx context.Context, api *api, p plan, config *tls.Config) error {
 	seats, dealt := make([][]seat, len(p.Agents)), 0
 	for _, set := range p.Sets {
+		set.Finalizers = []string{v1alpha1.FinalizerDrain}
 		if err := api.add("gameserversets", set); err != nil {
 			return err
 		}
@@ -105,7 +106,9 @@ func seedNode(ctx context.Context, api *api, at netip.AddrPort, config *tls.Conf
 	for _, server := range look.GetServers() {
 		s, gs := seatOf[server.GetSpec().GetRun()], serverOf[server.GetSpec().GetRun()]
 		m := mirror.Member{GS: gs, Pod: runningPod(s, gs, server, node), Server: server, Node: node.GetName(), NodeState: node, Live: true}
-		if err := errors.Join(api.add("gameservers", mirror.GameServer(m, s.wishes(), time.Now())), api.add("pods", m.Pod)); err != nil {
+		gs = mirror.GameServer(m, s.wishes(), time.Now())
+		gs.Status.Class = v1alpha1.ClassAllocatable // or the coordinator would begin by writing every one
+		if err := errors.Join(api.add("gameservers", gs), api.add("pods", m.Pod)); err != nil {
 			return err
 		}
 	}
