@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -69,7 +70,7 @@ func TestCapacityListsFitInAStatus(t *testing.T) {
 
 func TestCapacityAnnotationsCanMakeRoom(t *testing.T) {
 	e := rig.Shared(t)
-	e.CreateSet("arena", 1)
+	e.CreateSet("arena", 1, safetyGame(corev1.RestartPolicyNever, true))
 	match := capacityServe(e, "arena")
 	key := func(i int) string { return fmt.Sprintf("example.com/note-%03d", i) }
 	request := func(i int) *allocation.AllocationRequest {
@@ -81,17 +82,26 @@ func TestCapacityAnnotationsCanMakeRoom(t *testing.T) {
 	accepted := capacityFill(e, allocate, 100, request)
 	e.WaitServer(match.Name, "showing the last note", func(gs *v1alpha1.GameServer) bool { return gs.Annotations[key(accepted-1)] != "" })
 
-	e.Kubectl("annotate", "gs", match.Name, key(0)+"-")
-	var notes map[string]string
-	e.Eventually("the refused request to fit", func(ctx context.Context) error {
-		reply, err := allocate(ctx, request(accepted), "")
-		notes = reply.GetMetadata().GetAnnotations()
-		return err
-	})
-	gs := e.WaitServer(match.Name, "showing the new note", func(gs *v1alpha1.GameServer) bool { return gs.Annotations[key(accepted)] != "" })
-	for _, annotations := range []map[string]string{notes, gs.Annotations} {
-		if annotations[key(0)] != "" || annotations[key(1)] == "" {
-			t.Errorf("after the first note's removal the keys are %v", slices.Sorted(maps.Keys(annotations)))
+	// The first note is removed by a user, and the second by the game. Each makes room for one more.
+	for i, remove := range []func(key string){
+		func(key string) { e.Kubectl("annotate", "gs", match.Name, key+"-") },
+		func(key string) {
+			call := fmt.Sprintf(`SDK PUT /metadata/annotation {"key": %q, "value": ""}`, key+"-")
+			e.Must(operatorFinds(e.Play("tcp", rig.ServerAddress(match), call).Text, "200 "))
+		},
+	} {
+		remove(key(i))
+		var notes map[string]string
+		e.Eventually("another note to fit", func(ctx context.Context) error {
+			reply, err := allocate(ctx, request(accepted+i), "")
+			notes = reply.GetMetadata().GetAnnotations()
+			return err
+		})
+		gs := e.WaitServer(match.Name, "showing the new note", func(gs *v1alpha1.GameServer) bool { return gs.Annotations[key(accepted+i)] != "" })
+		for _, annotations := range []map[string]string{notes, gs.Annotations} {
+			if annotations[key(i)] != "" || annotations[key(i+1)] == "" {
+				t.Errorf("after the removal of %s the keys are %v", key(i), slices.Sorted(maps.Keys(annotations)))
+			}
 		}
 	}
 }
