@@ -1,6 +1,7 @@
 package relay_test
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"berth.dev/berth/agent/relay"
+	sdkpb "berth.dev/berth/api/agones/sdk"
 	"berth.dev/berth/api/impl/agentpb"
 )
 
@@ -128,4 +130,21 @@ func TestTheRelayCallsWhenAReservationEnds(t *testing.T) {
 	p.rest("POST", "/reserve", `{"seconds":1}`)
 	until := time.Unix(0, p.record().GetAllocation().GetReservedUntil())
 	eventually(t, "the relay calls", func() bool { return !p.agent.Contact(run, time.Now()).Last.Before(until) })
+}
+
+func TestABrokenStreamOfPingsIsReported(t *testing.T) {
+	p := newPod(t)
+	ended, err := p.sdk.Health(p.ctx)
+	must(t, err)
+	_, err = ended.CloseAndRecv()
+	if must(t, err); p.backend.Disconnects.Load() != 0 {
+		t.Error("a stream that the game ended is reported")
+	}
+	ctx, drop := context.WithCancel(p.ctx)
+	broken, err := p.sdk.Health(ctx)
+	must(t, err)
+	must(t, broken.Send(&sdkpb.Empty{}))
+	eventually(t, "the ping arrives", func() bool { return p.backend.Pings.Load() > 0 })
+	drop()
+	eventually(t, "the agent hears of it", func() bool { return p.backend.Disconnects.Load() == 1 })
 }

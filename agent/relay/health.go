@@ -17,7 +17,7 @@ const (
 )
 
 // health takes whatever arrives as a ping, and answers without the agent.
-func (r *Relay) health(w http.ResponseWriter, req *http.Request, grpc bool) {
+func (r *Relay) health(running context.Context, w http.ResponseWriter, req *http.Request, grpc bool) {
 	if !grpc && req.ContentLength == 0 {
 		r.ping()
 	}
@@ -29,6 +29,9 @@ func (r *Relay) health(w http.ResponseWriter, req *http.Request, grpc bool) {
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
+			if grpc && running.Err() == nil {
+				r.reportDisconnect(running)
+			}
 			abort()
 		}
 	}
@@ -87,6 +90,13 @@ func (r *Relay) tellHealth(ctx context.Context) {
 func (r *Relay) reportSilence(ctx context.Context, periods int) {
 	report := call{method: http.MethodPost, target: "/silence", body: strconv.AppendInt(nil, int64(periods), 10)}
 	_ = r.exchange(ctx, report, func(*http.Response) error { return nil })
+}
+
+// reportDisconnect passes on the first sign that the game may have exited. It is of no use late, so it is tried once.
+func (r *Relay) reportDisconnect(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = r.exchange(ctx, call{method: http.MethodPost, target: "/disconnected"}, func(*http.Response) error { return nil })
 }
 
 func (r *Relay) forwardPing(ctx context.Context) {

@@ -146,7 +146,7 @@ func (r *Relay) serve(running context.Context, w http.ResponseWriter, req *http.
 	grpc := strings.HasPrefix(req.Header.Get("Content-Type"), grpcContentType)
 	path := req.URL.Path
 	if grpc && path == grpcHealthPath || !grpc && path == restHealthPath && req.Method == http.MethodPost {
-		r.health(w, req, grpc)
+		r.health(running, w, req, grpc)
 		return
 	}
 	body, err := io.ReadAll(io.LimitReader(req.Body, maxRequestBytes))

@@ -23,7 +23,6 @@ func main() {
 }
 
 func run() error {
-	defer logging.Flush()
 	var cfg agent.Config
 	cfg.AddFlags(flag.CommandLine)
 	var err error

@@ -32,7 +32,6 @@ func main() {
 }
 
 func run() error {
-	defer logging.Flush()
 	var cfg coordinator.Config
 	cfg.AddFlags(flag.CommandLine)
 	var err error

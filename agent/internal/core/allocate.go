@@ -13,6 +13,7 @@ import (
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/match"
+	"berth.dev/berth/api/reasons"
 )
 
 // Allocate commits a server that matches. An error leaves the attempt's outcome open, unless it is FailedPrecondition.
@@ -36,14 +37,14 @@ func (c *Core) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*age
 		}
 	}
 
-	r := c.pick(req)
+	r, refused := c.pick(req)
 	if r == nil {
 		if claim != nil {
 			if err := c.memory.Bar(req.GetAttempt(), claim, now); err != nil {
 				return nil, err
 			}
 		}
-		return refusal(agentpb.RefusedNoMatch, "no server on node %s matches", c.cfg.Node), nil
+		return &agentpb.ServerResponse{Refusal: refused}, nil
 	}
 	next := proto.CloneOf(r.server)
 	servers.Allocate(next, req, now)
@@ -54,37 +55,29 @@ func (c *Core) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*age
 	return &agentpb.ServerResponse{Server: next}, nil
 }
 
-func (c *Core) pick(req *agentpb.AllocateRequest) *run {
+// pick returns the server for a request, or else why there is none.
+func (c *Core) pick(req *agentpb.AllocateRequest) (best *run, refused *agentpb.Refusal) {
+	var full *agentpb.Refusal
 	fits := func(r *run) bool {
-		return r.server.GetSpec().GetNamespace() == req.GetNamespace() && match.Matches(r.server, req.GetSelector()) && hasRoom(r.server, req) &&
-			c.stillRuns(r)
+		if r.server.GetSpec().GetNamespace() != req.GetNamespace() || !match.Matches(r.server, req.GetSelector()) || !c.stillRuns(r) {
+			return false
+		}
+		if err := match.CheckRoom(r.server, req); err != nil {
+			full = agentpb.Refuse(reasons.MetadataFull, "game server %s has no room for the request: %v", r.server.Key(), err)
+			return false
+		}
+		return true
 	}
 	if r := c.runs[req.GetRun()]; r != nil && fits(r) {
-		return r
+		return r, nil
 	}
-	var best *run
 	for _, r := range c.runs {
-		if fits(r) && (best == nil || match.Compare(r.server, best.server, req.GetPriorities()) < 0) {
+		if (best == nil || match.Compare(r.server, best.server, req.GetPriorities()) < 0) && fits(r) {
 			best = r
 		}
 	}
-	return best
-}
-
-// maxMetadata keeps a server that is allocated again and again within what Kubernetes can store.
-const maxMetadata = 160 << 10
-
-func hasRoom(s *agentpb.Server, req *agentpb.AllocateRequest) bool {
-	size := func(have, add map[string]string) (n int) {
-		for key, value := range add {
-			n += len(key) + len(value)
-		}
-		for key, value := range have {
-			if _, replaced := add[key]; !replaced {
-				n += len(key) + len(value)
-			}
-		}
-		return n
+	if best != nil {
+		return best, nil
 	}
-	return size(s.GetLabels(), req.GetLabels())+size(s.GetAnnotations(), req.GetAnnotations()) <= maxMetadata
+	return nil, cmp.Or(full, agentpb.Refuse(reasons.NoMatch, "no server on node %s matches", c.cfg.Node))
 }

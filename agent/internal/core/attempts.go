@@ -9,6 +9,7 @@ import (
 	"berth.dev/berth/agent/internal/idempotency"
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -51,7 +52,7 @@ func (c *Core) Abandon(attempt string) error {
 	now := time.Now()
 	if r := c.allocatedBy(attempt); r != nil && !r.server.GetAllocation().GetShared() {
 		return c.change(r, now, func(s *agentpb.Server) {
-			servers.End(s, v1alpha1.Shutdown, v1alpha1.ReasonAbandoned, "the reply to its allocation never reached the caller", now)
+			servers.End(s, v1alpha1.Shutdown, reasons.AllocationAbandoned, "the reply to its allocation never reached the caller", now)
 		})
 	}
 	return c.memory.Bar(attempt, nil, now)
@@ -68,7 +69,7 @@ func (c *Core) allocatedBy(attempt string) *run {
 }
 
 func barred() *agentpb.ServerResponse {
-	return refusal(agentpb.RefusedBarred, "this attempt will never be committed")
+	return refusal(reasons.Barred, "this attempt will never be committed")
 }
 
 // repeat answers an attempt that has an outcome. The end of its match is an error and not a refusal, since a refusal
@@ -79,7 +80,7 @@ func (c *Core) repeat(outcome *agentpb.Outcome) (*agentpb.ServerResponse, error)
 	}
 	var s *agentpb.Server
 	if r := c.runs[outcome.GetRun()]; r != nil {
-		c.stillRuns(r) // puts an exit on the record before the kubelet reports it
+		c.exited(r) // puts an exit on the record before the kubelet reports it
 		s = r.server
 	}
 	if err := idempotency.CheckMatch(outcome, s); err != nil {

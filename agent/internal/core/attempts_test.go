@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -68,7 +69,7 @@ func TestARepeatIsMarkedAndNeverEntersAnotherMatch(t *testing.T) {
 		t.Errorf("the second match has the id %q", got)
 	}
 	w.check(Games{w.Core}.Shutdown("a"))
-	wantEnded(second, v1alpha1.ReasonSDKShutdown)
+	wantEnded(second, string(reasons.SDKShutdown))
 	if got, ok := w.server("a").AllAnnotations()[v1alpha1.AnnotationAllocationID]; ok {
 		t.Errorf("the id %q outlives its match", got)
 	}

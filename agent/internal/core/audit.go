@@ -9,6 +9,7 @@ import (
 
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/ports"
+	"berth.dev/berth/api/reasons"
 )
 
 // audit compares the tables with the node's pods, sockets and NAT rules, and repairs them.
@@ -67,7 +68,7 @@ func (c *Core) auditRuns(now time.Time) {
 			c.release(r, now)
 		case now.Sub(time.Unix(0, r.server.GetCreatedAt())) > leaseLife && (!listed || c.nameTaken(spec.GetNamespace(), spec.GetName())):
 			c.found("ExpiredLease")
-			c.cancel(r, "Expired")
+			c.cancel(r, reasons.LeaseExpired)
 		}
 	}
 	for _, owner := range c.table.Owners() {
@@ -155,10 +156,10 @@ func (c *Core) benchLeftovers() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err != nil {
-		c.warn("NATRulesUnknown", fmt.Errorf("leftover NAT rules cannot be found: %w", err))
+		c.warn(reasons.NATRulesUnknown, fmt.Errorf("leftover NAT rules cannot be found: %w", err))
 		return
 	}
-	c.warn("NATRulesUnknown", nil)
+	c.warn(reasons.NATRulesUnknown, nil)
 	held := map[int]bool{}
 	for _, p := range c.pods.all {
 		for _, port := range ports.HostPorts(p.object) {

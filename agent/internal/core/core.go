@@ -27,6 +27,7 @@ import (
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/portrange"
+	"berth.dev/berth/api/reasons"
 )
 
 // Host is the node's network stack.
@@ -78,6 +79,8 @@ type run struct {
 	// container is the game's, since containerSeen.
 	container     string
 	containerSeen time.Time
+	// disconnectedAt is when that container first dropped its stream of pings.
+	disconnectedAt time.Time
 	// behind is set while a change of the record has failed to reach the journal.
 	behind bool
 	// Each check since currentSince has found the agent's copy of the pod to be the latest. That copy would show any
@@ -111,9 +114,11 @@ type Core struct {
 	mu             sync.Mutex
 	journal        *journal.Journal
 	journalCreated time.Time
-	journalErr     error
-	// deafUntil gives the relays time to deliver what games said while the agent was not running.
-	deafUntil time.Time
+	// journalErr is the last failure to write, until mendJournal has found room for unwritten bytes.
+	journalErr error
+	unwritten  int
+	// catchUpUntil gives the relays time to deliver what games said while the agent was not running.
+	catchUpUntil time.Time
 	// complete is set once the server table is known to hold every game on the node.
 	complete bool
 	version  uint64
@@ -135,8 +140,9 @@ func New(cfg Config) *Core {
 		wake: make(chan struct{}, 1), relist: make(chan struct{}, 1),
 		table: ports.New(cfg.Quarantine), runs: map[string]*run{}, watchers: map[*Watcher]struct{}{},
 		pods: pods{all: map[types.UID]*pod{}, games: map[string]*corev1.Pod{}, refused: map[int]bool{}},
-		node: node{warnings: map[string]string{}},
+		node: node{warnings: map[reasons.Reason]string{}},
 	}
+	c.table.OwnerName = c.serverName
 	c.lastTick.Store(new(time.Now()))
 	c.metrics, c.memory = newMetrics(c), c.newMemory()
 	return c
@@ -168,7 +174,7 @@ func (c *Core) settle(r *run, s *agentpb.Server, now time.Time) {
 		Now: now, Pod: c.pods.games[token], Listed: listed, Conflict: c.pods.conflicts[token],
 		NodeAddress: c.node.tracker.Address(), Standing: c.node.tracker.Standing(address),
 		Closed: c.node.closed, Deadline: c.node.deadline, Quarantine: c.cfg.Quarantine,
-		NodeStale: !c.node.live, ReportedUpTo: r.reportedUpTo, HeardSince: c.deafUntil.Add(-health.Grace),
+		NodeStale: !c.node.live, ReportedUpTo: r.reportedUpTo, HeardSince: c.catchUpUntil.Add(-health.Grace),
 	}
 	if container := servers.Container(s, facts.Pod); container != "" {
 		facts.Process = c.process(container)
@@ -199,7 +205,7 @@ func (c *Core) commit(r *run, next *agentpb.Server, with ...journal.Entry) error
 	if len(old.GetPod().GetIps()) == 0 && len(next.GetPod().GetIps()) > 0 {
 		c.clearFlows(next, next.GetPod().GetIps())
 	}
-	if next.GetWithheld() == "NotListedByKubelet" {
+	if next.WithheldFor() == reasons.NotListedByKubelet {
 		poke(c.relist)
 	}
 	c.record(old, next)
@@ -207,17 +213,22 @@ func (c *Core) commit(r *run, next *agentpb.Server, with ...journal.Entry) error
 	return nil
 }
 
+// write pauses the node if it fails. A later success lifts nothing, since a full disk still takes some small writes.
 func (c *Core) write(entries ...journal.Entry) error {
 	err := c.journal.Write(entries...)
-	if err != nil {
-		err = fmt.Errorf("writing the journal: %w", err)
+	if err == nil {
+		return nil
 	}
-	if err != nil && c.journalErr == nil { // games may be held up in calls that cannot be journalled
+	if c.journalErr == nil { // games may be held up in calls that cannot be journalled
 		c.forgive(time.Now())
 	}
-	c.journalErr = err
-	c.warn("JournalUnwritable", err)
-	return err
+	size := 0
+	for _, e := range entries {
+		size += len(e.Value)
+	}
+	c.journalErr, c.unwritten = fmt.Errorf("writing the journal: %w", err), max(c.unwritten, size)
+	c.warn(reasons.JournalUnwritable, c.journalErr)
+	return c.journalErr
 }
 
 // refresh settles every server. A failed write is tried again by the next refresh.
@@ -240,6 +251,6 @@ func poke(signal chan struct{}) {
 	}
 }
 
-func refusal(reason, format string, args ...any) *agentpb.ServerResponse {
-	return &agentpb.ServerResponse{Refusal: &agentpb.Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}}
+func refusal(reason reasons.Reason, format string, args ...any) *agentpb.ServerResponse {
+	return &agentpb.ServerResponse{Refusal: agentpb.Refuse(reason, format, args...)}
 }

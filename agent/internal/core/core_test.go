@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"strings"
 	"sync"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 
 	"berth.dev/berth/agent/internal/ports"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -61,7 +63,7 @@ func TestWhatPausesAllocationEndsNothing(t *testing.T) {
 	w.setCordon(true)
 	w.wantTake("3", "b", false, "")
 	w.wantRefusal("c", "NodesClosed")
-	if a := w.server("a"); a.Phase() != v1alpha1.Allocated || a.GetWindDown().GetReason() != v1alpha1.ReasonNodeDrain {
+	if a := w.server("a"); a.Phase() != v1alpha1.Allocated || a.GetWindDown().GetReason() != string(reasons.NodeDrain) {
 		t.Errorf("the match is %v", a)
 	}
 	w.setCordon(false)
@@ -126,7 +128,7 @@ func TestAbandon(t *testing.T) {
 	for _, attempt := range []string{"1", "2", "late"} {
 		w.check(w.Abandon(attempt))
 	}
-	if a, b := w.server("a"), w.server("b"); a.GetReason() != v1alpha1.ReasonAbandoned || b.Phase() != v1alpha1.Allocated || !w.server("c").Idle() {
+	if a, b := w.server("a"), w.server("b"); a.Cause().Reason != reasons.AllocationAbandoned || b.Phase() != v1alpha1.Allocated || !w.server("c").Idle() {
 		t.Errorf("got %v", w.Inspect().GetServers())
 	}
 	w.wantTake("late", "c", false, "")
@@ -200,5 +202,13 @@ func TestEachServerHasOneWinner(t *testing.T) {
 		if s := w.server(token); wins[token] != 1 || s.InUse() == (s.GetRetired() != "") {
 			t.Errorf("%s had %d winners: %v", token, wins[token], s)
 		}
+	}
+}
+
+func TestRefusalsNameServersNotTokens(t *testing.T) {
+	w := newWorld(t, 1)
+	w.start("a")
+	if got := w.leaseRun("b").GetRefusal().GetMessage(); !strings.Contains(got, "server games/arena-a (UDP)") {
+		t.Errorf("got %q", got)
 	}
 }

@@ -7,15 +7,23 @@ import (
 
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 )
 
 // Direct replaces a run's directives, unless it has newer ones.
 func (c *Core) Direct(token string, d *agentpb.Directives) (*agentpb.ServerResponse, error) {
 	return c.command(token, func(r *run, now time.Time) (*agentpb.Refusal, error) {
 		if d.GetGeneration() < r.server.GetDirectives().GetGeneration() {
-			return &agentpb.Refusal{Reason: "Stale", Message: "the agent has newer directives"}, nil
+			return agentpb.Refuse(reasons.Stale, "the agent has newer directives"), nil
 		}
 		return nil, c.change(r, now, func(s *agentpb.Server) { servers.Direct(s, d) })
+	})
+}
+
+// RemoveMetadata removes labels and annotations that a run has gathered.
+func (c *Core) RemoveMetadata(token string, labels, annotations []string) (*agentpb.ServerResponse, error) {
+	return c.command(token, func(r *run, now time.Time) (*agentpb.Refusal, error) {
+		return nil, c.change(r, now, func(s *agentpb.Server) { servers.RemoveMetadata(s, labels, annotations) })
 	})
 }
 
@@ -23,7 +31,7 @@ func (c *Core) Direct(token string, d *agentpb.Directives) (*agentpb.ServerRespo
 func (c *Core) Retire(req *agentpb.RetireRequest) (*agentpb.ServerResponse, error) {
 	return c.command(req.GetRun(), func(r *run, now time.Time) (*agentpb.Refusal, error) {
 		next := proto.CloneOf(r.server)
-		if refused := servers.Retire(next, req.GetReason(), now); refused != nil || req.GetDryRun() {
+		if refused := servers.Retire(next, reasons.Reason(req.GetReason()), now); refused != nil || req.GetDryRun() {
 			return refused, nil
 		}
 		c.settle(r, next, now)
@@ -36,7 +44,7 @@ func (c *Core) Retire(req *agentpb.RetireRequest) (*agentpb.ServerResponse, erro
 func (c *Core) Reinstate(req *agentpb.ReinstateRequest) (*agentpb.ServerResponse, error) {
 	return c.command(req.GetRun(), func(r *run, now time.Time) (*agentpb.Refusal, error) {
 		if r.server.GetVersion() != req.GetVersion() {
-			return &agentpb.Refusal{Reason: "Stale", Message: "the server has changed"}, nil
+			return agentpb.Refuse(reasons.Stale, "the server has changed"), nil
 		}
 		var refused *agentpb.Refusal
 		r.health.Forgive(now)
@@ -58,7 +66,7 @@ func (c *Core) command(token string, do func(*run, time.Time) (*agentpb.Refusal,
 	defer c.mu.Unlock()
 	r := c.runs[token]
 	if r == nil {
-		return refusal("Unknown", "node %s has no record of run %s", c.cfg.Node, token), nil
+		return refusal(reasons.UnknownRun, "node %s has no record of run %s", c.cfg.Node, token), nil
 	}
 	refused, err := do(r, time.Now())
 	if err != nil {

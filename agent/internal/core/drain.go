@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/agent/internal/journal"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -29,7 +30,7 @@ func (c *Core) observeDrain(now time.Time) {
 			c.decide("", "Reopened", "", "the node takes servers and allocations again")
 		} else {
 			c.metrics.drains.Inc()
-			c.decide("", "Closed", v1alpha1.ReasonNodeDrain, closed)
+			c.decide("", "Closed", reasons.NodeDrain, closed)
 		}
 	}
 
@@ -58,7 +59,7 @@ func (c *Core) observeDrain(now time.Time) {
 		}
 	}
 	n.deadline, n.lastDeadline = deadline, text
-	c.warn("BadDrainDeadline", err)
+	c.warn(reasons.BadDrainDeadline, err)
 }
 
 func closedBy(object *corev1.Node, drainTaints []string) string {

@@ -9,6 +9,7 @@ import (
 
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -22,7 +23,7 @@ type Processes interface {
 
 // follow starts to watch a game pod's containers. The caller holds no lock, so that allocations do not wait for it.
 func (c *Core) follow(object *corev1.Pod) {
-	if c.cfg.Processes == nil || object.Labels[v1alpha1.LabelRun] == "" {
+	if c.cfg.Processes == nil || object.Annotations[v1alpha1.AnnotationRunSpec] == "" {
 		return
 	}
 	for _, status := range []corev1.ContainerStatus{servers.GameStatus(object, agentpb.RunOf(object.Annotations)), relayStatus(object)} {
@@ -98,11 +99,17 @@ func (c *Core) exited(r *run) bool {
 	return true
 }
 
-// doubts reports whether a container that has no process in sight may have exited before the agent first looked.
-// Once the kubelet has had time to say so and has not, the container's runtime must be hiding it.
+// disconnectDoubt is long enough for the kernel or the kubelet to report the exit that broke a stream of pings.
+const disconnectDoubt = 5 * time.Second
+
+// doubts reports whether a container may have exited unreported: it has dropped its stream of pings, or no process
+// of it has been in sight. If the kubelet has had time to report the latter and has not, the runtime must be hiding it.
 func (c *Core) doubts(r *run, container string, process servers.Process, now time.Time) bool {
 	if r.container != container {
-		r.container, r.containerSeen = container, now
+		r.container, r.containerSeen, r.disconnectedAt = container, now, time.Time{}
+	}
+	if now.Sub(r.disconnectedAt) < disconnectDoubt {
+		return true
 	}
 	pod := c.pods.games[r.server.GetSpec().GetRun()]
 	return process == servers.Absent && now.Sub(r.containerSeen) < servers.KubeletLag && (pod == nil || pod.Spec.RuntimeClassName == nil)
@@ -122,7 +129,7 @@ func (c *Core) warnOfExits(now time.Time) {
 	if cause != nil {
 		cause = fmt.Errorf("a game's exit is known only from the kubelet, so a dead server can be handed out for a second or two: %w", cause)
 	}
-	c.warn("ExitsUnwatched", cause)
+	c.warn(reasons.ExitsUnwatched, cause)
 
 	var unreported error
 	for _, r := range c.runs {
@@ -130,5 +137,5 @@ func (c *Core) warnOfExits(now time.Time) {
 			unreported = errors.New("a game's process has been gone for over a minute, and the kubelet has not reported it; check the kubelet and the container runtime")
 		}
 	}
-	c.warn("ExitUnreported", unreported)
+	c.warn(reasons.ExitUnreported, unreported)
 }

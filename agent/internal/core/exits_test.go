@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -33,6 +34,18 @@ func TestAGameThatHasExitedIsNotHandedOut(t *testing.T) {
 			w.wantTake("2", "a", false, "")
 		})
 	}
+}
+
+func TestABrokenStreamOfPingsWithholdsAServerOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		w.startSDK("a", 600, 3)
+		Games{w.Core}.Disconnected("a")
+		w.wantTake("1", "a", false, "")
+		w.survives("a", 5)
+		Games{w.Core}.Disconnected("a")
+		w.wantTake("2", "a", false, "a")
+	})
 }
 
 func TestAContainerThatWasNeverSeen(t *testing.T) {
@@ -66,14 +79,14 @@ func TestANewProcessSeesNothingOfTheLastMatch(t *testing.T) {
 			t.Errorf("%s got %v", name, err)
 		}
 	}
-	if err := games.Shutdown("a"); err != nil || w.server("a").GetReason() != v1alpha1.ReasonSDKShutdown {
+	if err := games.Shutdown("a"); err != nil || w.server("a").Cause().Reason != reasons.SDKShutdown {
 		t.Errorf("a last Shutdown got %v, and the server is %v", err, w.server("a"))
 	}
 }
 
 func TestTheSDKProtectsAServerOrFails(t *testing.T) {
 	for name, doom := range map[string]func(*world){
-		"retired":   func(w *world) { _, _ = w.Retire(&agentpb.RetireRequest{Run: "a", Reason: v1alpha1.ReasonScaleDown}) },
+		"retired":   func(w *world) { _, _ = w.Retire(&agentpb.RetireRequest{Run: "a", Reason: string(reasons.ScaleDown)}) },
 		"shut down": func(w *world) { w.check(Games{w.Core}.Shutdown("a")) },
 		"deleted": func(w *world) {
 			w.truth["a"].DeletionTimestamp = &metav1.Time{}

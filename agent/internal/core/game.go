@@ -10,6 +10,7 @@ import (
 
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -94,7 +95,7 @@ func refusalStatus(refused *agentpb.Refusal) error {
 	switch {
 	case refused == nil:
 		return nil
-	case refused.GetReason() == servers.Unconfirmed: // the relay repeats the call
+	case refused.Cause().Reason == reasons.Unconfirmed: // the relay repeats the call
 		return status.Error(codes.Unavailable, refused.GetMessage())
 	}
 	return status.Error(codes.FailedPrecondition, refused.GetMessage())
@@ -104,7 +105,7 @@ func refusalStatus(refused *agentpb.Refusal) error {
 func (g Games) Shutdown(token string) error {
 	reply, err := g.Core.command(token, func(r *run, now time.Time) (*agentpb.Refusal, error) {
 		return nil, g.Core.change(r, now, func(s *agentpb.Server) {
-			servers.End(s, v1alpha1.Shutdown, v1alpha1.ReasonSDKShutdown, "the game called Shutdown", now)
+			servers.End(s, v1alpha1.Shutdown, reasons.SDKShutdown, "the game called Shutdown", now)
 		})
 	})
 	if err != nil {
@@ -136,6 +137,18 @@ func (g Games) Silence(token string, periods int) {
 	if r := c.runs[token]; r != nil {
 		r.health.Report(periods)
 	}
+}
+
+// Disconnected is the relay's word that the game's stream of pings has broken. The kernel closes a dying process's
+// sockets before its cgroup empties, so the server is withheld for a moment. That happens once for each container,
+// since a game that outlives it is one that drops its streams in good health.
+func (g Games) Disconnected(token string) {
+	_, _ = g.Core.command(token, func(r *run, now time.Time) (*agentpb.Refusal, error) {
+		if r.disconnectedAt.IsZero() {
+			r.disconnectedAt = now
+		}
+		return nil, g.Core.change(r, now, nil)
+	})
 }
 
 var errGone = status.Error(codes.NotFound, "this game server is gone")

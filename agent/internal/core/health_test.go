@@ -10,6 +10,7 @@ import (
 
 	"berth.dev/berth/agent/internal/health"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -74,7 +75,7 @@ func TestSilenceIsNoticedWithinAPeriodAndNeverEarly(t *testing.T) {
 				}
 			}
 			ping()
-			if w.survives("a", limit+period+1) || w.server("a").GetReason() != v1alpha1.ReasonHealthFailed {
+			if w.survives("a", limit+period+1) || w.server("a").Cause().Reason != reasons.HealthFailed {
 				t.Fatalf("seed %d: a period past the limit of %d s, the server is %v", seed, limit, w.server("a"))
 			}
 		})

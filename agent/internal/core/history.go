@@ -3,13 +3,13 @@ package core
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"berth.dev/berth/agent/internal/ports"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -18,45 +18,45 @@ const historyLength = 256
 // record notes what a commit changed.
 func (c *Core) record(old, s *agentpb.Server) {
 	if old == nil {
-		c.decide(s.Key(), "Leased", s.GetReason(), fmt.Sprint("ports ", s.GetSpec().PublicPorts()))
+		c.decide(s.Key(), "Leased", s.Cause().Reason, fmt.Sprint("ports ", s.GetSpec().PublicPorts()))
 	}
 	if s.GetState() != old.GetState() && (old != nil || s.Phase() != v1alpha1.Starting) {
-		c.decide(s.Key(), s.GetState(), s.GetReason(), s.GetMessage())
+		c.decide(s.Key(), s.GetState(), s.Cause().Reason, s.GetMessage())
 		if s.Phase().Ended() {
-			reason := s.GetReason()
-			if reason == v1alpha1.ReasonPodDeleted && s.GetRetired() != "" {
-				reason = s.GetRetired()
+			reason := s.Cause().Reason
+			if reason == reasons.PodDeleted && s.GetRetired() != "" {
+				reason = s.RetiredFor()
 			}
-			c.metrics.endings.WithLabelValues(reason, cmp.Or(s.GetFormerState(), "Unknown")).Inc()
+			c.metrics.endings.WithLabelValues(string(reason), cmp.Or(s.GetFormerState(), "Unknown")).Inc()
 		}
 	}
 	if s.GetRestarts() != old.GetRestarts() {
 		c.decide(s.Key(), "Restarted", "", s.GetLastExit())
-		c.metrics.endings.WithLabelValues("ContainerRestarted", old.GetState()).Inc()
+		c.metrics.endings.WithLabelValues(string(reasons.ContainerRestarted), old.GetState()).Inc()
 	}
 	if s.GetRetired() != old.GetRetired() {
 		action := "Retired"
 		if s.GetRetired() == "" {
 			action = "Reinstated"
 		}
-		c.decide(s.Key(), action, s.GetRetired(), "")
+		c.decide(s.Key(), action, s.RetiredFor(), "")
 	}
 	if s.GetConflict() != "" && old.GetConflict() == "" && !s.Phase().Ended() {
-		c.decide(s.Key(), "Warning", v1alpha1.ReasonPortConflict, s.GetConflict())
+		c.decide(s.Key(), "Warning", reasons.PortConflict, s.GetConflict())
 	}
 }
 
 // decide logs a decision and keeps it for the debug pages.
-func (c *Core) decide(subject, action, reason, message string) {
+func (c *Core) decide(subject, action string, reason reasons.Reason, message string) {
 	c.cfg.Log.Info(action, "server", subject, "reason", reason, "detail", message)
 	c.remember(subject, action, reason, message)
 }
 
-func (c *Core) remember(subject, action, reason, message string) {
+func (c *Core) remember(subject, action string, reason reasons.Reason, message string) {
 	if len(c.history) == historyLength {
 		c.history = slices.Delete(c.history, 0, 1)
 	}
-	c.history = append(c.history, &agentpb.Decision{At: time.Now().UnixNano(), Subject: subject, Action: action, Reason: reason, Message: message})
+	c.history = append(c.history, &agentpb.Decision{At: time.Now().UnixNano(), Subject: subject, Action: action, Reason: string(reason), Message: message})
 }
 
 func (c *Core) portStatus(e ports.Entry) *agentpb.PortStatus {
@@ -76,14 +76,10 @@ func (c *Core) portStatus(e ports.Entry) *agentpb.PortStatus {
 	return p
 }
 
-var leaseHolder = regexp.MustCompile(`server [A-Za-z0-9]+`)
-
-// withNames puts servers' names in a text from the port table, which knows only their runs' tokens.
-func (c *Core) withNames(text string) string {
-	return leaseHolder.ReplaceAllStringFunc(text, func(holder string) string {
-		if r := c.runs[strings.TrimPrefix(holder, "server ")]; r != nil && r.server != nil {
-			return "server " + r.server.Key()
-		}
-		return holder
-	})
+// serverName is a run's namespace/name, or empty if it has no record.
+func (c *Core) serverName(token string) string {
+	if r := c.runs[token]; r != nil {
+		return r.server.Key()
+	}
+	return ""
 }

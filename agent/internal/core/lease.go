@@ -15,6 +15,7 @@ import (
 	"berth.dev/berth/agent/internal/hostnet"
 	"berth.dev/berth/agent/internal/ports"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 )
 
 // leaseLife is how long a lease waits for its pod.
@@ -35,7 +36,7 @@ func (c *Core) Lease(items []*agentpb.LeaseRequest_Item) *agentpb.LeaseResponse 
 		outcome := "Granted"
 		if r := result.GetRefusal(); r != nil {
 			outcome = r.GetReason()
-			c.decide(item.GetSpec().GetNamespace()+"/"+item.GetSpec().GetName(), "LeaseRefused", r.GetReason(), r.GetMessage())
+			c.decide(item.GetSpec().GetNamespace()+"/"+item.GetSpec().GetName(), "LeaseRefused", r.Cause().Reason, r.GetMessage())
 		}
 		c.metrics.leases.WithLabelValues(outcome).Inc()
 		reply.Results = append(reply.Results, result)
@@ -48,24 +49,27 @@ func (c *Core) Lease(items []*agentpb.LeaseRequest_Item) *agentpb.LeaseResponse 
 // lease adds what it grants to requested.
 func (c *Core) lease(item *agentpb.LeaseRequest_Item, requested map[string]int64, now time.Time) *agentpb.ServerResponse {
 	if err := checkSpec(item.GetSpec()); err != nil {
-		return refusal("Invalid", "%v", err)
+		return refusal(reasons.Invalid, "%v", err)
 	}
 	spec := proto.CloneOf(item.GetSpec())
 	if r := c.runs[spec.GetRun()]; r != nil {
 		return &agentpb.ServerResponse{Server: r.server}
 	}
+	if c.journalErr != nil {
+		return refusal(reasons.JournalUnwritable, "%v", c.journalErr)
+	}
 	if err := c.noLeases(); err != nil {
-		return refusal("PortsUnknown", "%v", err)
+		return refusal(reasons.PortsUnknown, "%v", err)
 	}
 	if c.node.closed != "" {
-		return refusal("NodesClosed", "the node is closed: %s", c.node.closed)
+		return refusal(reasons.NodesClosed, "the node is closed: %s", c.node.closed)
 	}
 	if name := c.shortOf(spec.GetRequests(), requested); name != "" {
-		return refusal("InsufficientResources", "it is short of %s", name)
+		return refusal(reasons.InsufficientResources, "it is short of %s", name)
 	}
 	blocks, err := c.leasePorts(spec.GetRun(), requestsOf(spec), now)
 	if refused := (*ports.Refusal)(nil); errors.As(err, &refused) {
-		return refusal(refusalReason(refused.Reason), "%s", refused.Message)
+		return refusal(refused.Reason, "%s", refused.Message)
 	}
 	for i, port := range hostPortsOf(spec) {
 		port.HostPort = int32(blocks[i].Port)
@@ -75,7 +79,7 @@ func (c *Core) lease(item *agentpb.LeaseRequest_Item, requested map[string]int64
 	c.settle(r, s, now)
 	if err := c.commit(r, s); err != nil {
 		c.table.Cancel(spec.GetRun())
-		return refusal("JournalUnwritable", "%v", err)
+		return refusal(reasons.JournalUnwritable, "%v", err)
 	}
 	for name, amount := range spec.GetRequests() {
 		requested[name] += amount
@@ -101,10 +105,7 @@ func (c *Core) shortOf(wanted, requested map[string]int64) string {
 func (c *Core) leasePorts(token string, requests []ports.Request, now time.Time) ([]ports.Block, error) {
 	blocks, err := c.table.Lease(token, requests, now)
 	refused, ok := errors.AsType[*ports.Refusal](err)
-	if ok {
-		refused.Message = c.withNames(refused.Message)
-	}
-	if ok && refused.Reason == ports.Held {
+	if ok && refused.Reason == reasons.PortHeld {
 		for _, r := range requests {
 			for i := 0; r.Port != 0 && i < r.Count; i++ {
 				c.pods.refused[r.Port+i] = true
@@ -120,15 +121,15 @@ func (c *Core) Cancel(token string) *agentpb.ServerResponse {
 	defer c.mu.Unlock()
 	r := c.runs[token]
 	if r != nil && r.server.GetPod() != nil {
-		return refusal("HasPod", "the run's pod is on the node")
+		return refusal(reasons.HasPod, "the run's pod is on the node")
 	}
 	if r != nil {
-		c.cancel(r, "Cancelled")
+		c.cancel(r, reasons.LeaseCancelled)
 	}
 	return &agentpb.ServerResponse{}
 }
 
-func (c *Core) cancel(r *run, reason string) {
+func (c *Core) cancel(r *run, reason reasons.Reason) {
 	c.table.Cancel(r.server.GetSpec().GetRun())
 	c.decide(r.server.Key(), "LeaseEnded", reason, "no pod followed the lease")
 	c.forget(r)
@@ -148,7 +149,7 @@ func (c *Core) readSockets() {
 		c.table.SetSockets(sockets, time.Now())
 	}
 	c.pods.socketsErr = err
-	c.warn("SocketsUnknown", err)
+	c.warn(reasons.SocketsUnknown, err)
 }
 
 // clearFlows drops the flows that began before a pod's mapping was in place, which would never reach it.
@@ -170,17 +171,6 @@ func (c *Core) clearFlows(s *agentpb.Server, podIPs []string) {
 	}
 	if len(clears) > 0 {
 		c.sweeper.Add(clears, nil)
-	}
-}
-
-func refusalReason(reason ports.Reason) string {
-	switch reason {
-	case ports.Exhausted, ports.Fragmented, ports.Quarantined:
-		return "Ports" + string(reason)
-	case ports.Held:
-		return "PortHeld"
-	default:
-		return string(reason)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -37,7 +38,7 @@ func TestAPodThatOutlivesItsMachine(t *testing.T) {
 			w.loseJournal()
 			w.connect()
 			s := w.server("a")
-			if s.Phase() != test.state || !strings.Contains(s.GetMessage(), test.message) || s.Phase().Ended() != (s.GetReason() == v1alpha1.ReasonMigrated) {
+			if s.Phase() != test.state || !strings.Contains(s.GetMessage(), test.message) || s.Phase().Ended() != (s.Cause().Reason == reasons.Migrated) {
 				t.Errorf("got %v", s)
 			}
 			if n := endingsFrom(t, w.cfg.Registerer.(prometheus.Gatherer), "Unknown"); (n == 1) != s.Phase().Ended() {
@@ -68,7 +69,7 @@ func endingsFrom(t *testing.T, g prometheus.Gatherer, state string) (n float64) 
 func TestAJournalThatOutlivesItsMachine(t *testing.T) {
 	w := newWorld(t, 2)
 	w.start("a")
-	for _, step := range []struct{ boot, reason string }{{"", ""}, {"first", ""}, {"", ""}, {"second", v1alpha1.ReasonMigrated}} {
+	for _, step := range []struct{ boot, reason string }{{"", ""}, {"first", ""}, {"", ""}, {"second", string(reasons.Migrated)}} {
 		w.boot = step.boot
 		w.restart()
 		if s := w.server("a"); s.GetReason() != step.reason {

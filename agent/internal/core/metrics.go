@@ -5,6 +5,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"berth.dev/berth/api/reasons"
 )
 
 type metrics struct {
@@ -41,10 +43,10 @@ func newMetrics(c *Core) *metrics {
 	for _, kind := range []string{"StalePod", "MissedPod", "RunWithoutPod", "ExpiredLease", "LeaseWithoutRun", "PortConflict"} {
 		m.findings.WithLabelValues(kind)
 	}
-	for _, reason := range []string{"Exited", "Crashed", "HealthFailed", "PodFailed", "PodDeleted", "Migrated"} {
-		m.endings.WithLabelValues(reason, "Allocated")
+	for _, reason := range []reasons.Reason{reasons.Exited, reasons.Crashed, reasons.HealthFailed, reasons.PodFailed, reasons.PodDeleted, reasons.Migrated} {
+		m.endings.WithLabelValues(string(reason), "Allocated")
 	}
-	m.endings.WithLabelValues("Migrated", "Unknown")
+	m.endings.WithLabelValues(string(reasons.Migrated), "Unknown")
 	c.cfg.Registerer.MustRegister(m)
 	return m
 }

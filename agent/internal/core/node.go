@@ -19,6 +19,7 @@ import (
 	"berth.dev/berth/agent/internal/migration"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/portrange"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -37,7 +38,7 @@ type node struct {
 	// rangesErr bars leases: ports outside a node's own range may not be reachable.
 	rangesErr error
 	ephemeral portrange.Range
-	warnings  map[string]string // by code
+	warnings  map[reasons.Reason]string
 	peers     []string
 	saved     *agentpb.NodeMemory
 	// state is the last description, and stale says that it may be out of date.
@@ -98,7 +99,7 @@ func (c *Core) readAddresses() {
 	local, err := c.cfg.Host.Addresses()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.warn("AddressesUnknown", err)
+	c.warn(reasons.AddressesUnknown, err)
 	if err == nil && !slices.Equal(local, c.node.local) {
 		c.node.local = local
 		now := time.Now()
@@ -118,7 +119,7 @@ func (c *Core) observeNode(now time.Time) {
 	c.observeDrain(now)
 
 	override, err := addressOverride(n.object)
-	c.warn("BadAddress", err)
+	c.warn(reasons.BadAddress, err)
 	before := n.tracker.Address()
 	n.tracker.Observe(migration.Facts{Listed: n.object.Status.Addresses, Local: n.local, Override: override}, c.addressUsed, now)
 	if after := n.tracker.Address(); after != before && before != "" {
@@ -160,7 +161,7 @@ func (c *Core) applyRanges() {
 		err = fmt.Errorf("annotation %s: %w", v1alpha1.AnnotationPortRanges, err)
 	}
 	c.node.rangesErr = err
-	c.warn("BadPortRanges", err)
+	c.warn(reasons.BadPortRanges, err)
 
 	var overlap error
 	for _, r := range c.table.Ranges() {
@@ -168,7 +169,7 @@ func (c *Core) applyRanges() {
 			overlap = fmt.Errorf("range %s overlaps the kernel's ephemeral ports %d-%d, which outgoing connections take at random: move it, or add it to net.ipv4.ip_local_reserved_ports", r, e.First, e.Last)
 		}
 	}
-	c.warn("EphemeralOverlap", overlap)
+	c.warn(reasons.EphemeralOverlap, overlap)
 }
 
 func addressOverride(object *corev1.Node) (string, error) {
@@ -180,7 +181,7 @@ func addressOverride(object *corev1.Node) (string, error) {
 }
 
 // warn raises a warning, or clears it if err is nil. It logs only a change.
-func (c *Core) warn(code string, err error) {
+func (c *Core) warn(code reasons.Reason, err error) {
 	old, raised := c.node.warnings[code]
 	switch {
 	case err == nil && raised:
@@ -201,6 +202,8 @@ func (c *Core) noLeases() error {
 	switch {
 	case !c.pods.synced || !c.node.live:
 		return errors.New("the agent has not yet read its node and pods from the API server")
+	case c.journalErr != nil:
+		return c.journalErr
 	case c.pods.socketsErr != nil:
 		return c.pods.socketsErr
 	}
@@ -213,6 +216,8 @@ func (c *Core) paused() string {
 		return "the node has no address of a type in --address-types"
 	case c.node.tracker.Standing(address) != migration.Present:
 		return "the advertised address " + address + " is missing from the node"
+	case c.journalErr != nil:
+		return c.journalErr.Error()
 	case c.pods.kubeletErr != nil:
 		return c.pods.kubeletErr.Error()
 	}
@@ -222,7 +227,7 @@ func (c *Core) paused() string {
 func (c *Core) sortedWarnings() []*agentpb.Warning {
 	var list []*agentpb.Warning
 	for _, code := range slices.Sorted(maps.Keys(c.node.warnings)) {
-		list = append(list, &agentpb.Warning{Code: code, Message: c.node.warnings[code]})
+		list = append(list, &agentpb.Warning{Code: string(code), Message: c.node.warnings[code]})
 	}
 	return list
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -17,6 +18,7 @@ import (
 	"berth.dev/berth/agent/internal/ports"
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -97,16 +99,22 @@ func (c *Core) setPod(object *corev1.Pod, now time.Time) {
 	c.cfg.Changed(p.run, r.server, object)
 }
 
-// runOf names the run that a pod belongs to. A copy of a game pod, as "kubectl debug" makes, belongs to none.
+// runOf names the run that a pod belongs to, whatever has become of its label.
+// A copy of a game pod, as "kubectl debug" makes, belongs to none.
 func (c *Core) runOf(object *corev1.Pod) string {
 	if known := c.pods.all[object.UID]; known != nil && known.run != "" {
 		return known.run
 	}
-	token := object.Labels[v1alpha1.LabelRun]
+	for token, r := range c.runs {
+		if r.server.GetPod().GetUid() == string(object.UID) {
+			return token
+		}
+	}
+	spec := specOf(object)
+	token := cmp.Or(spec.GetRun(), object.Labels[v1alpha1.LabelRun])
 	if token == "" {
 		return ""
 	}
-	spec := specOf(object)
 	if r := c.runs[token]; r != nil {
 		if uid := r.server.GetPod().GetUid(); uid != "" && uid != string(object.UID) {
 			return ""
@@ -126,7 +134,7 @@ func specOf(object *corev1.Pod) *agentpb.RunSpec {
 	if checkSpec(spec) != nil {
 		return nil
 	}
-	// Anybody who can make a pod can write the annotation, so it may claim only the ports that the pod really takes.
+	// Anybody who can make a pod can write the annotation, so it may name only the ports that the pod really takes.
 	declared := map[int]bool{}
 	for _, port := range ports.HostPorts(object) {
 		declared[port.Port] = true
@@ -215,7 +223,7 @@ func (c *Core) adopt(object *corev1.Pod, now time.Time) {
 	switch {
 	case migrated != "":
 		c.table.Restore(spec.GetRun(), blocksOf(spec))
-		servers.End(s, migrated, v1alpha1.ReasonMigrated, why, now)
+		servers.End(s, migrated, reasons.Migrated, why, now)
 		s.FormerState = "" // only the GameServer knows
 	case !provisional && servers.MayHaveRunBefore(object, spec, c.journalCreated):
 		c.table.Restore(spec.GetRun(), blocksOf(spec))
@@ -228,7 +236,7 @@ func (c *Core) adopt(object *corev1.Pod, now time.Time) {
 			requests[i].IgnoreSockets = spec.GetHostNetwork() && len(object.Status.PodIPs) > 0
 		}
 		if _, err := c.leasePorts(spec.GetRun(), requests, now); err != nil {
-			servers.End(s, v1alpha1.Unhealthy, v1alpha1.ReasonPortRefused, fmt.Sprintf("node %s cannot grant the pod's ports: %v", c.cfg.Node, err), now)
+			servers.End(s, v1alpha1.Unhealthy, reasons.PortRefused, fmt.Sprintf("node %s cannot grant the pod's ports: %v", c.cfg.Node, err), now)
 		}
 	}
 	r := inherited(s, now)

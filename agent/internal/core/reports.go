@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/agent/internal/servers"
+	"berth.dev/berth/api/reasons"
 )
 
 // SetPodCheck takes a way to ask the API server whether a copy of a pod is its latest version.
@@ -23,7 +24,7 @@ func (c *Core) checkReports(ctx context.Context) {
 	c.mu.Lock()
 	current, reachable := c.pods.current, c.pods.kubeletErr == nil
 	for token, r := range c.runs {
-		if pod := c.pods.games[token]; pod != nil && current != nil && r.server.GetWithheld() == servers.MayHaveExited {
+		if pod := c.pods.games[token]; pod != nil && current != nil && r.server.WithheldFor() == reasons.MayHaveExited {
 			waiting[r] = pod
 		} else {
 			r.currentSince = time.Time{}

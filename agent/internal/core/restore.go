@@ -15,7 +15,7 @@ import (
 	"berth.dev/berth/agent/internal/ports"
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
-	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/api/reasons"
 )
 
 // completeKey marks a journal that holds every game of the node. A new one does not, even if it is opened a second time.
@@ -35,7 +35,7 @@ func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.A
 	now := time.Now()
 	c.journal, c.journalCreated = j, contents.Created
 	_, c.complete = contents.Tables[journal.Node][completeKey]
-	c.deafUntil = now.Add(health.Grace)
+	c.catchUpUntil = now.Add(health.Grace)
 	// Starting from the clock keeps versions rising when the journal is lost.
 	c.version = uint64(now.UnixNano())
 	if contents.Damage != nil {
@@ -79,14 +79,14 @@ func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.A
 		c.followContainer(s.GetPod().GetContainerId())
 		c.runs[token] = r
 		c.version = max(c.version, s.GetVersion())
-		if s.GetReason() != v1alpha1.ReasonPortRefused {
+		if s.Cause().Reason != reasons.PortRefused {
 			c.table.Restore(token, blocksOf(s.GetSpec()))
 		}
 		c.cfg.Changed(token, s, nil)
 	}
 	for _, r := range c.runs { // a journal that is kept on disk outlasts a reboot
 		if state, why := r.server.Machine().Migration(c.cfg.Node, c.cfg.BootID); state != "" {
-			_ = c.change(r, now, func(s *agentpb.Server) { servers.End(s, state, v1alpha1.ReasonMigrated, why, now) })
+			_ = c.change(r, now, func(s *agentpb.Server) { servers.End(s, state, reasons.Migrated, why, now) })
 		}
 	}
 	c.observeNode(now)

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -67,7 +67,7 @@ func (c *Core) AskKubelet(ctx context.Context) {
 	defer c.mu.Unlock()
 	changed := !maps.Equal(listed, c.pods.listed)
 	c.pods.listed, c.pods.kubeletErr = listed, err
-	c.warn("KubeletSilent", err)
+	c.warn(reasons.KubeletSilent, err)
 	if changed {
 		c.refresh(time.Now())
 	}
@@ -97,19 +97,21 @@ func (c *Core) tick() {
 // timed spares the tick the cost of settling a server that no timer can affect.
 func timed(r *run, s *agentpb.Server) bool {
 	return r.behind || s.GetAllocation().GetClaimDeadline() != 0 || s.Phase() == v1alpha1.Reserved ||
-		s.GetWithheld() == servers.MayHaveExited || s.GetWithheld() == servers.RelayLost ||
+		s.WithheldFor() == reasons.MayHaveExited || s.WithheldFor() == reasons.RelayLost ||
 		s.GetSpec().GetSdk() && !s.GetSpec().GetHealth().GetDisabled() && r.health.Silent()
 }
 
 // mendJournal puts back a file that was removed, and finds out whether a disk that was full has room again.
 func (c *Core) mendJournal() {
 	mended, err := c.journal.Mend()
-	c.warn("JournalRemoved", err)
+	c.warn(reasons.JournalRemoved, err)
 	if mended {
 		c.decide("", "JournalMended", "", "the journal's file was removed, and has been written again")
 	}
-	if c.journalErr != nil {
-		_ = c.write()
+	if c.journalErr != nil && c.journal.CheckRoom(c.unwritten) == nil {
+		c.journalErr, c.unwritten = nil, 0
+		c.forgive(time.Now())
+		c.warn(reasons.JournalUnwritable, nil)
 	}
 }
 

@@ -25,15 +25,15 @@ func relayStatus(pod *corev1.Pod) corev1.ContainerStatus {
 
 // forgive notes that the agent could not serve any game just now.
 func (c *Core) forgive(now time.Time) {
-	c.deafUntil = now.Add(health.Grace)
+	c.catchUpUntil = now.Add(health.Grace)
 	for _, r := range c.runs {
 		r.health.Forgive(now)
 	}
 }
 
-// deaf reports whether the agent has lately been unable to take any game's calls.
-func (c *Core) deaf(now time.Time) bool {
-	return now.Before(c.deafUntil) || c.journalErr != nil || c.sinceTick(now) > stall
+// catchingUp reports whether the agent has lately been unable to take any game's calls.
+func (c *Core) catchingUp(now time.Time) bool {
+	return now.Before(c.catchUpUntil) || c.journalErr != nil || c.sinceTick(now) > stall
 }
 
 // sinceTick takes the longer of two clocks' word, since the monotonic one stops while the machine is suspended.
@@ -48,14 +48,14 @@ func (c *Core) listen(r *run, s *agentpb.Server, f *servers.Facts) {
 		return
 	}
 	contact, a := c.cfg.Contact(s.GetSpec().GetRun()), s.GetAllocation()
-	f.Deaf, f.Silent, f.RelayLost = c.deaf(f.Now), r.health.Silent(), contact.Lost
+	f.CatchingUp, f.Silent, f.RelayLost = c.catchingUp(f.Now), r.health.Silent(), contact.Lost
 	if contact.Since.After(f.HeardSince) {
 		f.HeardSince = contact.Since
 	}
 	if due := max(a.GetClaimDeadline(), a.GetReservedUntil()); due != 0 {
 		// A relay that does not report may have no cause to call, and reaches any socket in the folder that it has used.
 		presumed := contact.Since.IsZero() && !contact.Reports && !contact.Lost && f.Pod != nil && !relayReports(f.Pod)
-		f.CutOff = !presumed && !contact.Carries(time.Unix(0, a.GetAt()), time.Unix(0, due), f.Now) || !contact.Reports && !c.relayRuns(r, f.Pod)
+		f.RelayUnheard = !presumed && !contact.Carries(time.Unix(0, a.GetAt()), time.Unix(0, due), f.Now) || !contact.Reports && !c.relayRuns(r, f.Pod)
 	}
 	// Most SDKs never reopen their stream of pings, so after a relay's restart silence says nothing of the game.
 	if relay := relayStatus(f.Pod); relay.ContainerID == r.pingedThrough || relay.RestartCount == 0 {

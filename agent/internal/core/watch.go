@@ -161,12 +161,12 @@ func protocolHeld(e ports.Entry) (protocol ports.Protocol) {
 
 // count derives the totals from the tables, so that no repeated or missed event can skew them.
 func (c *Core) count(now time.Time) *agentpb.Counts {
-	counts := &agentpb.Counts{Seq: c.counts.GetSeq()}
+	counts, paused := &agentpb.Counts{Seq: c.counts.GetSeq()}, c.describe(now).GetPaused() != ""
 	for _, r := range c.runs {
 		switch s := r.server; {
 		case s.Phase().Ended():
 			continue
-		case s.Idle():
+		case s.Idle() && !paused:
 			counts.Ready++
 		case s.InUse() && s.Phase() != v1alpha1.Reserved:
 			counts.Allocated++

@@ -45,7 +45,7 @@ type daemon struct {
 	core *core.Core
 	mesh *mesh.Mesh
 
-	debut debut
+	startup startupGate
 }
 
 // Run restores the journal and serves until ctx ends. Games keep running after it returns.
@@ -150,7 +150,7 @@ func (d *daemon) ready() error {
 		if err := d.core.Ready(); err != nil {
 			return err
 		}
-		return d.debut.check(d.core.Followers(), d.mesh.Members(), time.Now())
+		return d.startup.check(d.core.Followers(), d.mesh.Members(), time.Now())
 	default:
 		return errors.New("gossip has not started: the keys in --keys-dir are not loaded")
 	}

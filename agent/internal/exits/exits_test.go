@@ -105,6 +105,47 @@ func TestTheFirstHierarchyWithAProcessIsFollowed(t *testing.T) {
 	}
 }
 
+func TestAProcessThatIsBeingTornDownHasExited(t *testing.T) {
+	for name, test := range map[string]struct {
+		procs map[string]string // by cgroup below the container's
+		runs  bool
+	}{
+		"in another PID namespace": {map[string]string{"": "0\n"}, true},
+		"torn down":                {map[string]string{"": ""}, false},
+		"one level down":           {map[string]string{"": "", "container": "0\n"}, true},
+		"torn down one level down": {map[string]string{"": "", "container": ""}, false},
+		"in cgroups of its own":    {map[string]string{"": "", "a": "", "b": "0\n"}, true},
+		"above an empty cgroup":    {map[string]string{"": "0\n", "a": ""}, true},
+	} {
+		dir, id := t.TempDir(), newID()
+		files := map[string]string{"cgroup.procs": "", id + "/cgroup.events": "populated 1\n", id + "/cgroup.stat": fmt.Sprintln("nr_descendants", len(test.procs)-1)}
+		for below, procs := range test.procs {
+			files[filepath.Join(id, below, "cgroup.procs")] = procs
+		}
+		for path, text := range files {
+			must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, path)), 0o755))
+			must(t, os.WriteFile(filepath.Join(dir, path), []byte(text), 0o644))
+		}
+		c, err := Open(dir)
+		must(t, err)
+		if must(t, c.Follow(id)); c.Runs(id) != test.runs {
+			t.Errorf("%s: runs is %t", name, !test.runs)
+		}
+		c.Keep(func(string) bool { return false })
+	}
+}
+
+func TestAGameThatMovesToACgroupOfItsOwnStillRuns(t *testing.T) {
+	c, id := mounts(t)[0], newID()
+	path := "berth-test-" + rand.Text() + "/" + id
+	kill := start(t, c, path)
+	must(t, c.Follow(id))
+	start(t, c, path+"/own")
+	if kill(); !c.Runs(id) {
+		t.Error("a live process is taken for dead")
+	}
+}
+
 func TestOpenNamesAFolderWithoutCgroups(t *testing.T) {
 	dir := t.TempDir()
 	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), dir) {

@@ -21,7 +21,7 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/term"
-	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/api/reasons"
 )
 
 const (
@@ -93,7 +93,7 @@ func leadersOnly(method string, req any) bool {
 		return true
 	case agentpb.Agent_Retire_FullMethodName:
 		retire, _ := req.(*agentpb.RetireRequest)
-		return retire.GetReason() != v1alpha1.ReasonEvicted
+		return reasons.Reason(retire.GetReason()) != reasons.Evicted
 	}
 	return false
 }

@@ -18,7 +18,7 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/term"
-	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/api/reasons"
 )
 
 // answer is what the API server says of the Lease.
@@ -117,7 +117,7 @@ func TestOnlyCommandsNeedTheLeader(t *testing.T) {
 		{agentpb.Agent_Direct_FullMethodName, nil, codes.FailedPrecondition},
 		{agentpb.Agent_Reinstate_FullMethodName, nil, codes.FailedPrecondition},
 		{agentpb.Agent_Retire_FullMethodName, &agentpb.RetireRequest{Reason: "ScaledDown"}, codes.FailedPrecondition},
-		{agentpb.Agent_Retire_FullMethodName, &agentpb.RetireRequest{Reason: v1alpha1.ReasonEvicted}, codes.OK},
+		{agentpb.Agent_Retire_FullMethodName, &agentpb.RetireRequest{Reason: string(reasons.Evicted)}, codes.OK},
 		{agentpb.Agent_TakeOver_FullMethodName, nil, codes.FailedPrecondition},
 		{agentpb.Agent_Keep_FullMethodName, nil, codes.OK},
 		{agentpb.Agent_Allocate_FullMethodName, nil, codes.OK},

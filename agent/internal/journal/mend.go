@@ -35,3 +35,14 @@ func (j *Journal) Mend() (bool, error) {
 	*j = *next
 	return true, old.Close()
 }
+
+// spareBytes covers the pages that a write copies beside its own records.
+const spareBytes = 64 << 10
+
+// CheckRoom fails unless a write of so many bytes would succeed now. It makes one, and takes it back.
+func (j *Journal) CheckRoom(size int) error {
+	if err := j.Write(Entry{Kind: Node, Key: "room", Value: make([]byte, size+spareBytes)}); err != nil {
+		return err
+	}
+	return j.Write(Entry{Kind: Node, Key: "room"})
+}

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"berth.dev/berth/api/reasons"
 )
 
 // MaxRequests is the most blocks that one lease may ask for.
@@ -19,7 +21,7 @@ func (t *Table) Lease(owner string, requests []Request, now time.Time) ([]Block,
 	}
 	if held, ok := t.leases[owner]; ok {
 		if !slices.EqualFunc(held, requests, satisfies) {
-			return nil, refuse(Invalid, "server %s already holds other ports than it now asks for: release them first", owner)
+			return nil, refuse(reasons.Invalid, "server %s already holds other ports than it now asks for: release them first", owner)
 		}
 		return slices.Clone(held), nil
 	}
@@ -27,7 +29,7 @@ func (t *Table) Lease(owner string, requests []Request, now time.Time) ([]Block,
 		return nil, r
 	}
 	blocks, refusal := t.place(owner, requests, false)
-	if refusal != nil && len(requests) > 1 && (refusal.Reason == Fragmented || refusal.Reason == Quarantined) {
+	if refusal != nil && len(requests) > 1 && (refusal.Reason == reasons.PortsFragmented || refusal.Reason == reasons.PortsQuarantined) {
 		// The longest idle block may have split a run of ports that had room for the next block too.
 		blocks, refusal = t.place(owner, requests, true)
 	}
@@ -44,25 +46,25 @@ func satisfies(b Block, r Request) bool {
 
 func checkForm(owner string, requests []Request) *Refusal {
 	if owner == "" {
-		return refuse(Invalid, "a lease needs an owner")
+		return refuse(reasons.Invalid, "a lease needs an owner")
 	}
 	if len(requests) > MaxRequests {
-		return refuse(Invalid, "%d blocks of ports were asked for, and the limit is %d", len(requests), MaxRequests)
+		return refuse(reasons.Invalid, "%d blocks of ports were asked for, and the limit is %d", len(requests), MaxRequests)
 	}
 	for i, r := range requests {
 		switch {
 		case r.Protocol == 0 || r.Protocol&^TCPUDP != 0:
-			return refuse(Invalid, "port request %d has no valid protocol: use UDP, TCP or TCPUDP", i+1)
+			return refuse(reasons.Invalid, "port request %d has no valid protocol: use UDP, TCP or TCPUDP", i+1)
 		case r.Count < 0 || r.Count > maxPort:
-			return refuse(Invalid, "port request %d has count %d: use 1 to %d", i+1, r.Count, maxPort)
+			return refuse(reasons.Invalid, "port request %d has count %d: use 1 to %d", i+1, r.Count, maxPort)
 		case r.Port == 0:
 			continue
 		case !valid(r.Port) || !valid(r.Port+r.count()-1):
-			return refuse(OutOfRange, "a block of %d from port %d does not lie within 1-%d", r.count(), r.Port, maxPort)
+			return refuse(reasons.OutOfRange, "a block of %d from port %d does not lie within 1-%d", r.count(), r.Port, maxPort)
 		}
 		for _, o := range requests[:i] {
 			if o.Port != 0 && o.Protocol&r.Protocol != 0 && o.Port < r.Port+r.count() && r.Port < o.Port+o.count() {
-				return refuse(Invalid, "%s port %d is asked for twice", o.Protocol&r.Protocol, max(o.Port, r.Port))
+				return refuse(reasons.Invalid, "%s port %d is asked for twice", o.Protocol&r.Protocol, max(o.Port, r.Port))
 			}
 		}
 	}
@@ -79,13 +81,13 @@ func (t *Table) checkRanges(requests []Request) *Refusal {
 			return t.unknownRange(r.Range)
 		}
 		if r.Port != 0 && (!p.Contains(r.Port) || !p.Contains(r.Port+r.count()-1)) {
-			return refuse(OutOfRange, "a block of %d from port %d does not lie within this node's range %s", r.count(), r.Port, p.Range)
+			return refuse(reasons.OutOfRange, "a block of %d from port %d does not lie within this node's range %s", r.count(), r.Port, p.Range)
 		}
 	}
 	return nil
 }
 
-// place claims every block or none. Exact blocks go first and then the largest, so that a request with more
+// place holds every block or none. Exact blocks go first and then the largest, so that a request with more
 // freedom does not take the place of one with less. With tight, low port numbers count for more than idle time.
 func (t *Table) place(owner string, requests []Request, tight bool) ([]Block, *Refusal) {
 	order := make([]int, 0, 8)
@@ -112,7 +114,7 @@ func (t *Table) place(owner string, requests []Request, tight bool) ([]Block, *R
 			t.unclaim(owner, blocks, 0)
 			return nil, t.explain(reason, p, b.Count, t.demand(p, requests, order))
 		}
-		t.claim(owner, b)
+		t.hold(owner, b)
 		blocks[i] = b
 	}
 	return blocks, nil
@@ -149,20 +151,20 @@ func (t *Table) choose(p *pool, count int, tight bool) int {
 	return best
 }
 
-func (t *Table) claim(owner string, b Block) {
+func (t *Table) hold(owner string, b Block) {
 	for port := b.Port; port < b.Port+b.Count; port++ {
 		s := t.slot(port)
-		s.claims = append(s.claims, claim{owner: owner, protocol: b.Protocol})
+		s.holds = append(s.holds, hold{owner: owner, protocol: b.Protocol})
 		t.refresh(port)
 	}
 }
 
-// unclaim undoes claim, and starts a quarantine unless released is zero.
+// unclaim undoes hold, and starts a quarantine unless released is zero.
 func (t *Table) unclaim(owner string, blocks []Block, released instant) {
 	for _, b := range blocks {
 		for port := b.Port; port < b.Port+b.Count; port++ {
 			s := t.slot(port)
-			s.claims = slices.DeleteFunc(s.claims, func(c claim) bool { return c.pod == nil && c.owner == owner })
+			s.holds = slices.DeleteFunc(s.holds, func(c hold) bool { return c.pod == nil && c.owner == owner })
 			s.release(b.Protocol, released)
 			t.refresh(port)
 		}
@@ -177,7 +179,7 @@ func (t *Table) Restore(owner string, blocks []Block) {
 	for _, b := range blocks {
 		if valid(b.Port) {
 			b.Count = min(max(b.Count, 1), maxPort-b.Port+1)
-			t.claim(owner, b)
+			t.hold(owner, b)
 			kept = append(kept, b)
 		}
 	}

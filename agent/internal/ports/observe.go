@@ -50,7 +50,7 @@ func (t *Table) SetPod(uid, name, owner string, ports []HostPort) {
 		if valid(hp.Port) {
 			p.ports = append(p.ports, hp)
 			s := t.slot(hp.Port)
-			s.claims = append(s.claims, claim{owner: owner, pod: p, protocol: hp.Protocol})
+			s.holds = append(s.holds, hold{owner: owner, pod: p, protocol: hp.Protocol})
 			t.refresh(hp.Port)
 		}
 	}
@@ -73,7 +73,7 @@ func (t *Table) removePod(uid string, released instant) []HostPort {
 	delete(t.pods, uid)
 	for _, hp := range p.ports {
 		s := t.slot(hp.Port)
-		s.claims = slices.DeleteFunc(s.claims, func(c claim) bool { return c.pod == p })
+		s.holds = slices.DeleteFunc(s.holds, func(c hold) bool { return c.pod == p })
 		s.release(hp.Protocol, released)
 		t.refresh(hp.Port)
 	}

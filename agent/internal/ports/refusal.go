@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"berth.dev/berth/api/impl/portrange"
+	"berth.dev/berth/api/reasons"
 )
 
 // checkExact says why owner may not have an exact block. A holder that stays outranks a quarantine, which ends.
@@ -17,9 +18,9 @@ func (t *Table) checkExact(owner string, r Request) *Refusal {
 			case h.Protocol&r.Protocol == 0, h.Owner == owner:
 			case h.State == StateSocket && r.IgnoreSockets:
 			case h.State != StateQuarantined:
-				return refuse(Held, "%s port %d is held by %s", r.Protocol, port, h)
+				return refuse(reasons.PortHeld, "%s port %d is held by %s", r.Protocol, port, h)
 			case !r.IgnoreQuarantine && waiting == nil:
-				waiting = refuse(Quarantined, "port %d was just released and is in %s", port, h)
+				waiting = refuse(reasons.PortsQuarantined, "port %d was just released and is in %s", port, h)
 			}
 		}
 	}
@@ -38,29 +39,29 @@ func (t *Table) demand(p *pool, requests []Request, places []int) int {
 }
 
 // shortage says why p has no free block of count ports, when demand ports are still to be found.
-func (t *Table) shortage(p *pool, count, demand int) Reason {
+func (t *Table) shortage(p *pool, count, demand int) reasons.Reason {
 	if p.counts[StateFree]+p.counts[StateQuarantined] < demand {
-		return Exhausted
+		return reasons.PortsExhausted
 	}
 	run := 0
 	for port := p.First; port <= p.Last; port++ {
 		if s := t.state[port]; s != StateFree && s != StateQuarantined {
 			run = 0
 		} else if run++; run == count {
-			return Quarantined
+			return reasons.PortsQuarantined
 		}
 	}
-	return Fragmented
+	return reasons.PortsFragmented
 }
 
 // explain words a shortage, naming the first holder of each kind.
-func (t *Table) explain(reason Reason, p *pool, count, demand int) *Refusal {
+func (t *Table) explain(reason reasons.Reason, p *pool, count, demand int) *Refusal {
 	var b strings.Builder
 	fmt.Fprintf(&b, "range %s ", p.Range)
 	switch reason {
-	case Fragmented:
+	case reasons.PortsFragmented:
 		fmt.Fprintf(&b, "is fragmented, with no room for %d adjacent ports", count)
-	case Quarantined:
+	case reasons.PortsQuarantined:
 		b.WriteString("has room only when a quarantine ends")
 	default:
 		b.WriteString("is exhausted")
@@ -81,5 +82,5 @@ func (t *Table) explain(reason Reason, p *pool, count, demand int) *Refusal {
 }
 
 func (t *Table) unknownRange(name string) *Refusal {
-	return refuse(UnknownRange, "this node has no port range %.64q; its ranges are %v", cmp.Or(name, portrange.Default), t.Ranges())
+	return refuse(reasons.UnknownRange, "this node has no port range %.64q; its ranges are %v", cmp.Or(name, portrange.Default), t.Ranges())
 }

@@ -51,7 +51,7 @@ func (t *Table) Blocks(owner string) ([]Block, bool) {
 // Leased reports whether a lease has the port, in either protocol.
 func (t *Table) Leased(port int) bool {
 	s := t.peek(port)
-	return s != nil && slices.ContainsFunc(s.claims, func(c claim) bool { return c.pod == nil })
+	return s != nil && slices.ContainsFunc(s.holds, func(c hold) bool { return c.pod == nil })
 }
 
 // Entry describes a port that is not free.
@@ -71,7 +71,7 @@ func (t *Table) List(now time.Time) []Entry {
 	var out []Entry
 	for port := 1; port <= maxPort; port++ {
 		s := t.peek(port)
-		if s == nil || s.pool == nil && len(s.claims) == 0 {
+		if s == nil || s.pool == nil && len(s.holds) == 0 {
 			continue
 		}
 		if e := (Entry{Port: port, State: t.classify(port, s)}); e.State != StateFree {
@@ -94,7 +94,7 @@ func (t *Table) Unlisted() []Block {
 		if s != nil && s.benched {
 			protocol = TCPUDP
 		}
-		if protocol != 0 && (s == nil || s.pool == nil && len(s.claims) == 0) {
+		if protocol != 0 && (s == nil || s.pool == nil && len(s.holds) == 0) {
 			out = append(out, Block{Port: port, Count: 1, Protocol: protocol})
 		}
 	}
@@ -164,14 +164,14 @@ func (t *Table) Conflicts() map[string][]Conflict {
 	return out
 }
 
-// socketsByPort groups the sockets on ports that are in a range or claimed.
+// socketsByPort groups the sockets on ports that are in a range or held.
 func (t *Table) socketsByPort() map[int][]Socket {
 	out := map[int][]Socket{}
 	for _, s := range t.sockets {
 		if !valid(s.Port) {
 			continue
 		}
-		if slot := t.peek(s.Port); slot != nil && (slot.pool != nil || len(slot.claims) > 0) {
+		if slot := t.peek(s.Port); slot != nil && (slot.pool != nil || len(slot.holds) > 0) {
 			out[s.Port] = append(out[s.Port], s)
 		}
 	}
@@ -194,11 +194,13 @@ func (t *Table) holders(port int, sockets []Socket) []Holder {
 	if s == nil {
 		return out
 	}
-	for _, c := range s.claims {
+	for _, c := range s.holds {
 		h := Holder{State: StateLeased, Protocol: c.protocol, Owner: c.owner}
 		if c.pod != nil {
 			i := slices.IndexFunc(c.pod.ports, func(hp HostPort) bool { return hp.Port == port && hp.Protocol == c.protocol })
 			h.State, h.Pod, h.Addr = StatePod, c.pod.name, c.pod.ports[i].IP
+		} else if t.OwnerName != nil {
+			h.Server = t.OwnerName(c.owner)
 		}
 		out = append(out, h)
 	}

@@ -18,6 +18,9 @@ const pageSize = 256
 
 // Table is the port table of one node. Make one with New.
 type Table struct {
+	// OwnerName, if set, gives the name by which messages call a lease's owner.
+	OwnerName func(owner string) string
+
 	quarantine instant
 	// epoch is the time at origin. Measuring from it keeps the monotonic clock, so that a step of the wall
 	// clock neither shortens nor stretches a quarantine.
@@ -42,15 +45,15 @@ type Table struct {
 
 // slot is what is known about one port number.
 type slot struct {
-	claims   []claim
+	holds    []hold
 	pool     *pool      // nil outside every range
 	released [2]instant // by protocol
 	idle     instant    // when its last holder left
 	benched  bool
 }
 
-// claim is a lease or, if pod is set, a pod's hostPort.
-type claim struct {
+// hold is a lease or, if pod is set, a pod's hostPort.
+type hold struct {
 	owner    string
 	pod      *pod
 	protocol Protocol
@@ -169,9 +172,9 @@ func (s *slot) release(protocol Protocol, at instant) {
 
 func (t *Table) classify(port int, s *slot) State {
 	switch {
-	case slices.ContainsFunc(s.claims, func(c claim) bool { return c.pod == nil }):
+	case slices.ContainsFunc(s.holds, func(c hold) bool { return c.pod == nil }):
 		return StateLeased
-	case len(s.claims) > 0:
+	case len(s.holds) > 0:
 		return StatePod
 	case t.bound[port] != 0:
 		return StateSocket

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/api/impl/portrange"
+	"berth.dev/berth/api/reasons"
 )
 
 const quarantine = 30 * time.Second
@@ -48,33 +49,33 @@ func TestLease(t *testing.T) {
 		setup    func(*Table)
 		requests R
 		want     []int
-		reason   Reason
+		reason   reasons.Reason
 		message  string
 	}{
 		{"around a socket", sockets(7000), R{{Protocol: TCP}}, []int{7001}, "", ""},
 		{"adjacent", sockets(7001), R{{Protocol: UDP, Count: 3}}, []int{7002}, "", ""},
-		{"fragmented", sockets(7001, 7004), R{{Protocol: UDP, Count: 3}}, nil, Fragmented, "7001: a UDP socket of uid 53"},
-		{"all or nothing", pod(""), R{{Protocol: UDP, Count: 5}, {Protocol: UDP}}, nil, Exhausted, "6 needed, 5 free; 1 held by pods"},
+		{"fragmented", sockets(7001, 7004), R{{Protocol: UDP, Count: 3}}, nil, reasons.PortsFragmented, "7001: a UDP socket of uid 53"},
+		{"all or nothing", pod(""), R{{Protocol: UDP, Count: 5}, {Protocol: UDP}}, nil, reasons.PortsExhausted, "6 needed, 5 free; 1 held by pods"},
 		{"two ranges", sockets(), R{{Protocol: UDP}, {Range: "tools", Protocol: TCP}}, []int{7000, 9000}, "", ""},
 		{"exact goes first", sockets(), R{{Protocol: UDP}, {Protocol: UDP, Port: 7000}}, []int{7001, 7000}, "", ""},
 		{"other protocol", sockets(7000), R{{Protocol: TCP, Port: 7000}}, []int{7000}, "", ""},
-		{"both protocols", sockets(7000), R{{Protocol: TCPUDP, Port: 7000}}, nil, Held, "uid 53"},
+		{"both protocols", sockets(7000), R{{Protocol: TCPUDP, Port: 7000}}, nil, reasons.PortHeld, "uid 53"},
 		{"own socket", sockets(7000), R{{Protocol: UDP, Port: 7000, IgnoreSockets: true}}, []int{7000}, "", ""},
-		{"socket outside the ranges", sockets(53), R{{Protocol: UDP, Port: 53}}, nil, Held, "port 53"},
-		{"foreign pod", pod(""), R{{Protocol: UDP, Port: 7000}}, nil, Held, "pod ns/dns"},
+		{"socket outside the ranges", sockets(53), R{{Protocol: UDP, Port: 53}}, nil, reasons.PortHeld, "port 53"},
+		{"foreign pod", pod(""), R{{Protocol: UDP, Port: 7000}}, nil, reasons.PortHeld, "pod ns/dns"},
 		{"own pod", pod("me"), R{{Protocol: UDP, Port: 7000}}, []int{7000}, "", ""},
-		{"benched", func(t *Table) { t.SetBenched([]int{7000}) }, R{{Protocol: UDP, Port: 7000}}, nil, Held, "NAT rule"},
-		{"quarantined", released, R{{Protocol: UDP}}, nil, Quarantined, "00:00:30Z"},
-		{"exact quarantined", released, R{{Protocol: UDP, Port: 7000}}, nil, Quarantined, "00:00:30Z"},
+		{"benched", func(t *Table) { t.SetBenched([]int{7000}) }, R{{Protocol: UDP, Port: 7000}}, nil, reasons.PortHeld, "NAT rule"},
+		{"quarantined", released, R{{Protocol: UDP}}, nil, reasons.PortsQuarantined, "00:00:30Z"},
+		{"exact quarantined", released, R{{Protocol: UDP, Port: 7000}}, nil, reasons.PortsQuarantined, "00:00:30Z"},
 		{"quarantine waived", released, R{{Protocol: UDP, Port: 7000, IgnoreQuarantine: true}}, []int{7000}, "", ""},
 		{"packs when idle order does not fit", func(t *Table) {
 			t.RestoreReleases([]Released{{7000, UDP, t0.Add(-time.Hour)}}, t0)
 		}, R{{Protocol: UDP, Count: 3}, {Protocol: UDP, Count: 3}}, []int{7000, 7003}, "", ""},
-		{"unknown range", sockets(), R{{Range: "x", Protocol: UDP}}, nil, UnknownRange, "tools=9000-9001"},
-		{"leaves its range", sockets(), R{{Range: "tools", Protocol: UDP, Port: 9001, Count: 2}}, nil, OutOfRange, "9000-9001"},
-		{"past the last port", sockets(), R{{Protocol: UDP, Port: 65535, Count: 2}}, nil, OutOfRange, "1-65535"},
-		{"twice", sockets(), R{{Protocol: UDP, Port: 80}, {Protocol: TCPUDP, Port: 80}}, nil, Invalid, "twice"},
-		{"no protocol", sockets(), R{{}}, nil, Invalid, "protocol"},
+		{"unknown range", sockets(), R{{Range: "x", Protocol: UDP}}, nil, reasons.UnknownRange, "tools=9000-9001"},
+		{"leaves its range", sockets(), R{{Range: "tools", Protocol: UDP, Port: 9001, Count: 2}}, nil, reasons.OutOfRange, "9000-9001"},
+		{"past the last port", sockets(), R{{Protocol: UDP, Port: 65535, Count: 2}}, nil, reasons.OutOfRange, "1-65535"},
+		{"twice", sockets(), R{{Protocol: UDP, Port: 80}, {Protocol: TCPUDP, Port: 80}}, nil, reasons.Invalid, "twice"},
+		{"no protocol", sockets(), R{{}}, nil, reasons.Invalid, "protocol"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			table := newTable(t, "7000-7005,tools=9000-9001")

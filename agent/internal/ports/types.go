@@ -9,9 +9,12 @@
 package ports
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"time"
+
+	"berth.dev/berth/api/reasons"
 )
 
 const maxPort = 65535
@@ -121,6 +124,8 @@ type Holder struct {
 	Protocol Protocol
 	// Owner is the lease's owner, or the owner that the pod was reported with.
 	Owner string
+	// Server is the name of the lease's owner, for people.
+	Server string
 	// Pod is the pod's name.
 	Pod string
 	// Addr is the socket's address or the pod's hostIP.
@@ -134,7 +139,7 @@ type Holder struct {
 func (h Holder) String() string {
 	switch h.State {
 	case StateLeased:
-		return fmt.Sprintf("server %s (%s)", h.Owner, h.Protocol)
+		return fmt.Sprintf("server %s (%s)", cmp.Or(h.Server, h.Owner), h.Protocol)
 	case StatePod:
 		return fmt.Sprintf("pod %s (%s)", h.Pod, h.Protocol)
 	case StateSocket:
@@ -148,35 +153,15 @@ func (h Holder) String() string {
 	}
 }
 
-// Reason classifies a refusal.
-type Reason string
-
-// The reasons for which a lease is refused.
-const (
-	// Exhausted means that the range has too few ports left, even counting those in quarantine.
-	Exhausted Reason = "Exhausted"
-	// Fragmented means that enough ports are left, but not side by side.
-	Fragmented Reason = "Fragmented"
-	// Quarantined means that the block will fit when a quarantine ends.
-	Quarantined Reason = "Quarantined"
-	// Held means that something holds a port of an exact request.
-	Held Reason = "Held"
-	// UnknownRange means that the node has no range of that name.
-	UnknownRange Reason = "UnknownRange"
-	// OutOfRange means that an exact request leaves its range, or the ports from 1 to 65535.
-	OutOfRange Reason = "OutOfRange"
-	// Invalid means that the requests are malformed, or differ from what their owner already holds.
-	Invalid Reason = "Invalid"
-)
-
-// Refusal is the type of every error from Lease.
+// Refusal is the type of every error from Lease. PortsExhausted counts the ports in quarantine as left, and
+// PortsQuarantined means that the block will fit when a quarantine ends.
 type Refusal struct {
-	Reason  Reason
+	Reason  reasons.Reason
 	Message string
 }
 
 func (r *Refusal) Error() string { return r.Message }
 
-func refuse(reason Reason, format string, args ...any) *Refusal {
+func refuse(reason reasons.Reason, format string, args ...any) *Refusal {
 	return &Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }

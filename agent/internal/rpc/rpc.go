@@ -96,7 +96,11 @@ func (s *service) Direct(_ context.Context, req *agentpb.DirectRequest) (*agentp
 	if req.GetDirectives() == nil {
 		return nil, missing("directives")
 	}
-	return s.core.Direct(req.GetRun(), req.GetDirectives())
+	reply, err := s.core.Direct(req.GetRun(), req.GetDirectives())
+	if err != nil || reply.GetRefusal() != nil || len(req.GetRemoveLabels())+len(req.GetRemoveAnnotations()) == 0 {
+		return reply, err
+	}
+	return s.core.RemoveMetadata(req.GetRun(), req.GetRemoveLabels(), req.GetRemoveAnnotations())
 }
 
 func (s *service) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*agentpb.ServerResponse, error) {

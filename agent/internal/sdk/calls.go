@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"errors"
+	"maps"
 	"strings"
 	"time"
 
@@ -12,11 +13,9 @@ import (
 
 	sdkpb "berth.dev/berth/api/agones/sdk"
 	"berth.dev/berth/api/impl/agentpb"
-	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/api/impl/match"
+	"berth.dev/berth/api/reasons"
 )
-
-// metadataPrefix goes before every key that a game sets, so that it cannot pose as another set in a selector.
-const metadataPrefix = "agones.dev/sdk-"
 
 var (
 	errUnknownRun = status.Error(codes.Unavailable, "the node's agent does not know this server yet")
@@ -32,7 +31,7 @@ func (c call) ready(*sdkpb.Empty) (*sdkpb.Empty, error) {
 		if s == nil {
 			return nil, errUnknownRun
 		}
-		lostSince := s.GetReason() == v1alpha1.ReasonJournalLost && s.GetStateSince() > c.firstTry
+		lostSince := s.Cause().Reason == reasons.JournalLost && s.GetStateSince() > c.firstTry
 		if s.GetSdkReadyAt() > c.firstTry || s.GetAllocation().GetAt() > c.firstTry || lostSince {
 			return &sdkpb.Empty{}, nil
 		}
@@ -69,6 +68,12 @@ func (c call) silence(periods *wrapperspb.UInt32Value) (*sdkpb.Empty, error) {
 	return &sdkpb.Empty{}, nil
 }
 
+// disconnected is the relay's own call.
+func (c call) disconnected(*sdkpb.Empty) (*sdkpb.Empty, error) {
+	c.backend.Disconnected(c.run)
+	return &sdkpb.Empty{}, nil
+}
+
 func (c call) getGameServer(*sdkpb.Empty) (*sdkpb.GameServer, error) {
 	if view := c.view(); view != nil {
 		return view, nil
@@ -77,71 +82,51 @@ func (c call) getGameServer(*sdkpb.Empty) (*sdkpb.GameServer, error) {
 }
 
 func (c call) setLabel(kv *sdkpb.KeyValue) (*sdkpb.Empty, error) {
-	key, err := metadataKey(kv.GetKey())
-	if err != nil {
-		return nil, err
-	}
 	if problems := validation.IsValidLabelValue(kv.GetValue()); len(problems) > 0 {
 		return nil, status.Errorf(codes.InvalidArgument, "label value %.80q: %s", kv.GetValue(), problems[0])
 	}
-	_, err = c.edit(func(s *agentpb.Server) error {
-		if !put(&s.Labels, key, kv.GetValue()) {
-			return errUnchanged
-		}
-		if count, _ := gameShare(s.Labels); count > maxLabels {
-			return status.Errorf(codes.ResourceExhausted, "a game may set at most %d labels", maxLabels)
-		}
-		return nil
-	})
-	return &sdkpb.Empty{}, err
+	return c.setMetadata(kv, func(s *agentpb.Server) *map[string]string { return &s.Labels })
 }
 
 func (c call) setAnnotation(kv *sdkpb.KeyValue) (*sdkpb.Empty, error) {
-	key, err := metadataKey(kv.GetKey())
-	if err != nil {
-		return nil, err
+	return c.setMetadata(kv, func(s *agentpb.Server) *map[string]string { return &s.Annotations })
+}
+
+// setMetadata sets a key, or removes one that is written as for kubectl, with a "-" after it. Agones cannot store such
+// a key, whereas it does store an empty value, so no game that works there loses anything.
+func (c call) setMetadata(kv *sdkpb.KeyValue, field func(*agentpb.Server) *map[string]string) (*sdkpb.Empty, error) {
+	name, remove := strings.CutSuffix(kv.GetKey(), "-")
+	key := match.GamePrefix + name
+	if remove && kv.GetValue() != "" {
+		return nil, status.Errorf(codes.InvalidArgument, `key %.100q ends in "-", which removes it, so its value must be empty`, kv.GetKey())
 	}
-	_, err = c.edit(func(s *agentpb.Server) error {
-		if !put(&s.Annotations, key, kv.GetValue()) {
+	if problems := validation.IsQualifiedName(key); len(problems) > 0 && (!remove || len(validation.IsQualifiedName(name)) > 0) {
+		return nil, status.Errorf(codes.InvalidArgument, "key %.100q: %s", key, problems[0])
+	}
+	_, err := c.edit(func(s *agentpb.Server) error {
+		m, next := field(s), map[string]string{}
+		maps.Copy(next, *m)
+		if remove { // the bare name is how a game knows a matchmaker's key
+			delete(next, key)
+			delete(next, name)
+		} else {
+			next[key] = kv.GetValue()
+		}
+		if maps.Equal(next, *m) {
 			return errUnchanged
 		}
-		if _, size := gameShare(s.Annotations); size > maxAnnotationBytes {
-			return status.Errorf(codes.ResourceExhausted, "a game's annotations may take at most %d KiB in all", maxAnnotationBytes>>10)
-		}
-		return nil
+		before := &agentpb.Server{Directives: s.Directives, Labels: s.Labels, Annotations: s.Annotations}
+		*m = next
+		return noRoom(match.CheckGameMetadata(before, s))
 	})
 	return &sdkpb.Empty{}, err
 }
 
-func metadataKey(key string) (string, error) {
-	key = metadataPrefix + key
-	if problems := validation.IsQualifiedName(key); len(problems) > 0 {
-		return "", status.Errorf(codes.InvalidArgument, "key %.100q: %s", key, problems[0])
+func noRoom(err error) error {
+	if err == nil {
+		return nil
 	}
-	return key, nil
-}
-
-// put sets a key in a map that may be nil, and reports whether that changed it.
-func put(m *map[string]string, key, value string) bool {
-	if old, ok := (*m)[key]; ok && old == value {
-		return false
-	}
-	if *m == nil {
-		*m = map[string]string{}
-	}
-	(*m)[key] = value
-	return true
-}
-
-// gameShare measures the entries that the game has set.
-func gameShare(m map[string]string) (count, size int) {
-	for key, value := range m {
-		if strings.HasPrefix(key, metadataPrefix) {
-			count++
-			size += len(key) + len(value)
-		}
-	}
-	return count, size
+	return status.Error(codes.ResourceExhausted, err.Error())
 }
 
 // edit applies change at most once for the call's id, and returns the record as it then stands.

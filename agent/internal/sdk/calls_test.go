@@ -2,9 +2,13 @@ package sdk
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/match"
 )
 
 func TestCalls(t *testing.T) {
@@ -84,12 +88,60 @@ func TestLabelsAreBoundedAndRepeatsAreNotJournalled(t *testing.T) {
 	set := func(i int) string {
 		return n.rest("a", fmt.Sprintf(`PUT /metadata/label {"key":"k%d","value":"v"}`, i))
 	}
-	for i := range maxLabels {
+	for i := range match.MaxGameLabels {
 		set(i)
 	}
-	over, again := set(maxLabels), set(0)
+	over, again := set(match.MaxGameLabels), set(0)
 	s, _ := n.records.Get("a")
-	if !strings.HasPrefix(over, "429") || again != "200 {}" || len(s.GetLabels()) != maxLabels || s.GetVersion() != 1+maxLabels {
+	if !strings.HasPrefix(over, "429") || again != "200 {}" || len(s.GetLabels()) != match.MaxGameLabels || s.GetVersion() != 1+match.MaxGameLabels {
 		t.Errorf("one too many: %s; a repeat: %s; %d labels at version %d", over, again, len(s.GetLabels()), s.GetVersion())
+	}
+}
+
+func TestAKeyWithADashIsRemoved(t *testing.T) {
+	n := newNode(t, "a")
+	_, err := n.records.Edit("a", func(s *agentpb.Server) error {
+		s.Spec.Set, s.Annotations = "", map[string]string{"example.com/session": "1", "kept": "1"}
+		return nil
+	})
+	must(t, err)
+	for _, step := range [][2]string{
+		{`label {"key":"empty"}`, "200"},
+		{`label {"key":"map","value":"dust"}`, "200"},
+		{`label {"key":"empty-","value":"x"}`, "400"},
+		{`label {"key":"map-"}`, "200"},
+		{`label {"key":"absent-"}`, "200"},
+		{`label {"key":"-"}`, "400"},
+		{`annotation {"key":"example.com/session-"}`, "200"},
+		{`annotation {"key":"escaped","value":"` + strings.Repeat("<", 20<<10) + `"}`, "429"},
+	} {
+		if got := n.rest("a", "PUT /metadata/"+step[0]); !strings.HasPrefix(got, step[1]) {
+			t.Errorf("%.60s: got %s", step[0], got)
+		}
+	}
+	// The server stands alone, so it has no fleet's label either.
+	if got := n.rest("a", "GET /gameserver"); !strings.Contains(got, `"annotations":{"kept":"1"},"labels":{"agones.dev/sdk-empty":""}`) {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestListsPastTheirLimitOnlyShrink(t *testing.T) {
+	n := newNode(t, "a")
+	_, err := n.records.Edit("a", func(s *agentpb.Server) error {
+		s.Lists["large"] = &agentpb.List{Capacity: 1000, Values: slices.Repeat([]string{strings.Repeat("<", 128)}, 1000)}
+		return nil
+	})
+	must(t, err)
+	add := func() string { return n.rest("a", `POST /v1beta1/lists/players:addValue {"value":"bo"}`) }
+	if got := add(); !strings.HasPrefix(got, "429") || !strings.Contains(got, "768 KiB") {
+		t.Errorf("adding got %s", got)
+	}
+	for _, capacity := range []int{900, 100} {
+		if got := n.rest("a", fmt.Sprintf(`PATCH /v1beta1/lists/large {"capacity":%d}`, capacity)); !strings.HasPrefix(got, "200") {
+			t.Errorf("cutting to %d got %.200s", capacity, got)
+		}
+	}
+	if got := add(); !strings.HasPrefix(got, "200") {
+		t.Errorf("with room, adding got %s", got)
 	}
 }

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"maps"
 	"slices"
 	"unicode/utf8"
 
@@ -9,6 +10,7 @@ import (
 
 	"berth.dev/berth/api/agones/sdk/beta"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/match"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -23,7 +25,7 @@ func counterOf(s *agentpb.Server, name string) (*beta.Counter, error) {
 	}
 	counter, ok := s.GetCounters()[name]
 	if !ok {
-		return nil, status.Errorf(codes.NotFound, "counter %.80q not found: declare it in the set's spec.counters", name)
+		return nil, status.Errorf(codes.NotFound, "counter %.80q not found: declare it in the counters of the server's set or template", name)
 	}
 	return &beta.Counter{Name: name, Count: counter.GetCount(), Capacity: counter.GetCapacity()}, nil
 }
@@ -75,7 +77,7 @@ func listOf(s *agentpb.Server, name string) (*beta.List, error) {
 	}
 	list, ok := s.GetLists()[name]
 	if !ok {
-		return nil, status.Errorf(codes.NotFound, "list %.80q not found: declare it in the set's spec.lists", name)
+		return nil, status.Errorf(codes.NotFound, "list %.80q not found: declare it in the lists of the server's set or template", name)
 	}
 	return &beta.List{Name: name, Capacity: list.GetCapacity(), Values: list.GetValues()}, nil
 }
@@ -86,11 +88,13 @@ func (c call) editList(name string, change func(*beta.List) error) (*beta.List, 
 		if err != nil {
 			return err
 		}
+		list.Values = slices.Clone(list.Values)
 		if err := change(list); err != nil {
 			return err
 		}
+		before := maps.Clone(s.Lists)
 		s.Lists[name] = &agentpb.List{Capacity: list.GetCapacity(), Values: list.GetValues()}
-		return nil
+		return noRoom(match.CheckLists(s.GetSpec(), before, s.Lists))
 	})
 	if err != nil {
 		return nil, err

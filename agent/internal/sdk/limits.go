@@ -17,10 +17,6 @@ const (
 	maxHeaderBytes  = 8 << 10
 	maxRequestID    = 64
 
-	// These count only what the game has set, so that a matchmaker's metadata cannot use up its share.
-	maxLabels          = 64
-	maxAnnotationBytes = 64 << 10
-
 	maxListValueLength = 128
 	maxSilentPeriods   = 1 << 20
 	maxReserveSeconds  = 10 * 365 * 24 * 3600

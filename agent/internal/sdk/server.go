@@ -39,6 +39,8 @@ type Backend interface {
 	Ping(run string) time.Duration
 	// Silence takes the relay's word that the game has sent no ping for so many periods.
 	Silence(run string, periods int)
+	// Disconnected takes the relay's word that the game's stream of pings has broken.
+	Disconnected(run string)
 	// Edit runs edit atomically on a deep copy of the record, and journals the result unless edit fails.
 	Edit(run string, edit func(*agentpb.Server) error) (*agentpb.Server, error)
 }

@@ -1,17 +1,14 @@
 package servers
 
 import (
-	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
-
-// Unconfirmed is the reason of a refusal that passes by itself.
-const Unconfirmed = "Unconfirmed"
 
 // New starts the record of a run.
 func New(spec *agentpb.RunSpec, directives *agentpb.Directives, now time.Time) *agentpb.Server {
@@ -26,12 +23,12 @@ func AssumeInUse(s *agentpb.Server, id string, now time.Time) {
 	enter(s, v1alpha1.Allocated, now)
 	s.Allocation = &agentpb.Allocation{Id: id, At: now.UnixNano(), Shared: true}
 	s.WasReady = true
-	s.Reason = v1alpha1.ReasonJournalLost
+	s.Reason = string(reasons.JournalLost)
 	s.Message = "the agent lost its journal, so this server counts as in use until it exits or is released with `berth release`"
 }
 
 // End ends a run for good. The first ending stands.
-func End(s *agentpb.Server, state v1alpha1.State, reason, message string, now time.Time) {
+func End(s *agentpb.Server, state v1alpha1.State, reason reasons.Reason, message string, now time.Time) {
 	if s.Phase().Ended() {
 		return
 	}
@@ -40,16 +37,16 @@ func End(s *agentpb.Server, state v1alpha1.State, reason, message string, now ti
 		s.FormerState = string(v1alpha1.Allocated)
 	}
 	enter(s, state, now)
-	s.Reason, s.Message = reason, clip(message)
+	s.Reason, s.Message = string(reason), clip(message)
 }
 
 // Retire promises a server to a removal or an update, unless it is in use.
-func Retire(s *agentpb.Server, reason string, now time.Time) *agentpb.Refusal {
+func Retire(s *agentpb.Server, reason reasons.Reason, now time.Time) *agentpb.Refusal {
 	if s.InUse() {
-		return &agentpb.Refusal{Reason: "InUse", Message: fmt.Sprintf("game server %s is in use", s.Key())}
+		return agentpb.Refuse(reasons.InUse, "game server %s is in use", s.Key())
 	}
-	s.Retired = reason
-	if reason == v1alpha1.ReasonEvicted {
+	s.Retired = string(reason)
+	if reason == reasons.Evicted {
 		s.EvictedAt = now.UnixNano()
 	}
 	return nil
@@ -58,7 +55,7 @@ func Retire(s *agentpb.Server, reason string, now time.Time) *agentpb.Refusal {
 // Reinstate undoes a retirement, unless an eviction may still be under way.
 func Reinstate(s *agentpb.Server, now time.Time) *agentpb.Refusal {
 	if s.EvictionLeft(now) > 0 {
-		return &agentpb.Refusal{Reason: "Evicting", Message: "an eviction of the server's pod may still be under way"}
+		return agentpb.Refuse(reasons.Evicting, "an eviction of the server's pod may still be under way")
 	}
 	s.Retired, s.EvictedAt = "", 0
 	return nil
@@ -80,7 +77,7 @@ func SDKTake(s *agentpb.Server, state v1alpha1.State, id string, until, now time
 	}
 	// Until it has confirmed an adopted pod, the coordinator may delete it without asking.
 	if s.Directives == nil && !s.Phase().InUse() {
-		return &agentpb.Refusal{Reason: Unconfirmed, Message: "the coordinator has not yet confirmed this server"}
+		return agentpb.Refuse(reasons.Unconfirmed, "the coordinator has not yet confirmed this server")
 	}
 	// A matchmaker may have won by a moment. A reservation's end would put its match back in the pool.
 	if a := s.Allocation; s.Phase() == v1alpha1.Allocated && state == v1alpha1.Reserved {
@@ -112,11 +109,11 @@ func SDKTake(s *agentpb.Server, state v1alpha1.State, id string, until, now time
 func Doomed(s *agentpb.Server) *agentpb.Refusal {
 	switch {
 	case s.Phase().Ended():
-		return &agentpb.Refusal{Reason: "Ended", Message: fmt.Sprintf("the server is %s: %s", s.GetState(), s.GetMessage())}
+		return agentpb.Refuse(reasons.Ended, "the server is %s: %s", s.GetState(), s.GetMessage())
 	case s.Retired != "":
-		return &agentpb.Refusal{Reason: "Retired", Message: "the server is being removed or updated: " + s.Retired}
+		return agentpb.Refuse(reasons.Retired, "the server is being removed or updated: %s", s.Retired)
 	case s.OpsState() == v1alpha1.OpsKill:
-		return &agentpb.Refusal{Reason: v1alpha1.ReasonKilled, Message: "the server is being removed: its opsState is Kill"}
+		return agentpb.Refuse(reasons.Killed, "the server is being removed: its opsState is Kill")
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"berth.dev/berth/api/impl/agentpb"
-	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/api/reasons"
 )
 
 // recallWait is how long a game waits for the coordinator to restore what a lost journal held.
@@ -19,7 +19,7 @@ func Direct(s *agentpb.Server, d *agentpb.Directives) {
 	d = proto.CloneOf(d)
 	if s.Directives == nil { // an adopted pod, whose restarts so far only the GameServer knows
 		s.Restarts += d.GetRestarts()
-		if s.Reason == v1alpha1.ReasonJournalLost {
+		if s.Cause().Reason == reasons.JournalLost {
 			recall(s, d.GetRemembered())
 		}
 	}
@@ -32,7 +32,7 @@ func Direct(s *agentpb.Server, d *agentpb.Directives) {
 
 // Recalling reports whether the record is still the blank one that stands in for a lost one.
 func Recalling(s *agentpb.Server, now time.Time) bool {
-	return s.GetReason() == v1alpha1.ReasonJournalLost && s.GetDirectives() == nil && now.Sub(time.Unix(0, s.GetCreatedAt())) < recallWait
+	return s.Cause().Reason == reasons.JournalLost && s.GetDirectives() == nil && now.Sub(time.Unix(0, s.GetCreatedAt())) < recallWait
 }
 
 // recall takes back what the GameServer shows, except where the game has set something since. The server goes on
@@ -58,5 +58,15 @@ func restore[M proto.Message](have, first, remembered map[string]M) {
 		if now, declared := have[name]; declared && proto.Equal(now, first[name]) {
 			have[name] = value
 		}
+	}
+}
+
+// RemoveMetadata removes labels and annotations that the run has gathered.
+func RemoveMetadata(s *agentpb.Server, labels, annotations []string) {
+	for _, key := range labels {
+		delete(s.Labels, key)
+	}
+	for _, key := range annotations {
+		delete(s.Annotations, key)
 	}
 }

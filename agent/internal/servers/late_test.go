@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -41,7 +42,7 @@ func TestADeafAgentBlamesNoGame(t *testing.T) {
 		for _, deaf := range []bool{true, false} {
 			s := allocatedAt(noon)
 			s.Allocation.Overdue, s.Directives.Expire = true, "a"
-			if Settle(s, Facts{Now: noon.Add(time.Minute), GameSilent: silent, Deaf: deaf}); s.InUse() != deaf {
+			if Settle(s, Facts{Now: noon.Add(time.Minute), GameSilent: silent, CatchingUp: deaf}); s.InUse() != deaf {
 				t.Errorf("%s, deaf %t: the server is %s", name, deaf, s.GetState())
 			}
 		}
@@ -50,7 +51,7 @@ func TestADeafAgentBlamesNoGame(t *testing.T) {
 
 func TestAnUnconfirmedServerCannotTakeItself(t *testing.T) {
 	s := New(&agentpb.RunSpec{Sdk: true}, nil, noon)
-	if refused := SDKTake(s, v1alpha1.Allocated, "own", time.Time{}, noon); refused.GetReason() != Unconfirmed || s.InUse() {
+	if refused := SDKTake(s, v1alpha1.Allocated, "own", time.Time{}, noon); refused.GetReason() != string(reasons.Unconfirmed) || s.InUse() {
 		t.Errorf("got %v, and the server is %s", refused, s.GetState())
 	}
 }

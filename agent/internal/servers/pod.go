@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -58,12 +59,12 @@ func observePod(s *agentpb.Server, f Facts) {
 	case s.Pod.Terminating:
 		PodDeleted(s, v1alpha1.Shutdown, cmp.Or(disruption(pod), "the pod was deleted"), now)
 	case finished && (exit == nil || pod.Status.Reason != ""):
-		End(s, v1alpha1.Unhealthy, v1alpha1.ReasonPodFailed, podFailure(pod), now)
+		End(s, v1alpha1.Unhealthy, reasons.PodFailed, podFailure(pod), now)
 	case exit != nil && (finished || !willRestart(s, pod, exit)):
 		if exit.ExitCode == 0 {
-			End(s, v1alpha1.Shutdown, v1alpha1.ReasonExited, describeExit(exit), now)
+			End(s, v1alpha1.Shutdown, reasons.Exited, describeExit(exit), now)
 		} else {
-			End(s, v1alpha1.Unhealthy, v1alpha1.ReasonCrashed, describeExit(exit), now)
+			End(s, v1alpha1.Unhealthy, reasons.Crashed, describeExit(exit), now)
 		}
 	case known != "" && containerEnded(game, known), known == "" && spokeBeforeExit(s, game):
 		restart(s, game, f)
@@ -78,16 +79,16 @@ func observePod(s *agentpb.Server, f Facts) {
 
 // PodDeleted ends a run whose pod is being deleted, or is gone.
 func PodDeleted(s *agentpb.Server, state v1alpha1.State, message string, now time.Time) {
-	if s.Retired == v1alpha1.ReasonEvicted {
-		End(s, v1alpha1.Shutdown, v1alpha1.ReasonEvicted, "the idle server was evicted", now)
+	if s.RetiredFor() == reasons.Evicted {
+		End(s, v1alpha1.Shutdown, reasons.Evicted, "the idle server was evicted", now)
 	}
-	End(s, state, v1alpha1.ReasonPodDeleted, message, now)
+	End(s, state, reasons.PodDeleted, message, now)
 }
 
 func willRestart(s *agentpb.Server, pod *corev1.Pod, exit *corev1.ContainerStateTerminated) bool {
 	policy := pod.Spec.RestartPolicy
 	return policy == corev1.RestartPolicyAlways || policy == corev1.RestartPolicyOnFailure && exit.ExitCode != 0 ||
-		s.Retired == v1alpha1.ReasonInPlaceUpdate
+		s.RetiredFor() == reasons.InPlaceUpdate
 }
 
 func describeExit(exit *corev1.ContainerStateTerminated) string {

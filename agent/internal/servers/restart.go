@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -108,9 +109,9 @@ func restart(s *agentpb.Server, game corev1.ContainerStatus, f Facts) {
 	if hadMatch && !ownMatch && !finished {
 		how += "; the pod is replaced, so that no player of its match reaches the next"
 		if clean {
-			End(s, v1alpha1.Shutdown, v1alpha1.ReasonExited, how, f.Now)
+			End(s, v1alpha1.Shutdown, reasons.Exited, how, f.Now)
 		} else {
-			End(s, v1alpha1.Unhealthy, v1alpha1.ReasonCrashed, how, f.Now)
+			End(s, v1alpha1.Unhealthy, reasons.Crashed, how, f.Now)
 		}
 		return
 	}

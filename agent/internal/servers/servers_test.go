@@ -12,6 +12,7 @@ import (
 
 	"berth.dev/berth/agent/internal/migration"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -69,7 +70,7 @@ func ops(state v1alpha1.OpsState) step {
 	return func(s *scene) { s.Directives.OpsState = string(state) }
 }
 func wait(d time.Duration) step { return func(s *scene) { s.f.Now = s.f.Now.Add(d) } }
-func retire(reason string) step { return func(s *scene) { Retire(s.Server, reason, s.f.Now) } }
+func retire(reason reasons.Reason) step { return func(s *scene) { Retire(s.Server, reason, s.f.Now) } }
 func release(id string) step    { return func(s *scene) { s.Directives.Release = id } }
 func sdkReady(s *scene)         { SDKReady(s.Server, s.f.Now) }
 func sdkAllocate(s *scene)      { SDKTake(s.Server, v1alpha1.Allocated, "own", time.Time{}, s.f.Now) }
@@ -85,7 +86,7 @@ func deadline(s *scene)     { s.f.Deadline = s.f.Now.Add(time.Minute) }
 func claimTimeout(s *scene) { s.Directives.ClaimTimeoutSeconds = 30 }
 func silent(s *scene)       { s.f.Silent = true }
 func gameSilent(s *scene)   { s.f.Silent, s.f.GameSilent = true, true }
-func cutOff(s *scene)       { s.f.CutOff = true }
+func cutOff(s *scene)       { s.f.RelayUnheard = true }
 func expired(s *scene)      { s.Directives.Expire = "try" }
 func deleted(s *scene)      { s.f.Pod.DeletionTimestamp = &metav1.Time{} }
 func reinstate(s *scene)    { Reinstate(s.Server, s.f.Now) }
@@ -104,7 +105,7 @@ func TestRules(t *testing.T) {
 		"readiness only withholds":       {false, []step{allocate, unready}, "Allocated//NotReady"},
 		"the kubelet only withholds":     {false, []step{func(s *scene) { s.f.Listed = false }}, "Ready//NotListedByKubelet"},
 		"a clean exit":                   {false, []step{allocate, exit(0)}, "Shutdown/Exited"},
-		"the first ending stands":        {false, []step{exit(1), moved, retire(v1alpha1.ReasonEvicted)}, "Unhealthy/Crashed"},
+		"the first ending stands":        {false, []step{exit(1), moved, retire(reasons.Evicted)}, "Unhealthy/Crashed"},
 		"a deleted pod":                  {false, []step{func(s *scene) { s.f.Pod.DeletionTimestamp = &metav1.Time{} }}, "Shutdown/PodDeleted"},
 		"a failed pod":                   {false, []step{func(s *scene) { s.f.Pod.Status.Phase = corev1.PodFailed }}, "Unhealthy/PodFailed"},
 		"a sidecar's exit": {false, []step{allocate, func(s *scene) {
@@ -122,7 +123,7 @@ func TestRules(t *testing.T) {
 		"a conflict in a match":                {false, []step{allocate, conflict}, "Allocated"},
 		"a drain without a deadline":           {false, []step{allocate, cordon, hour}, "Allocated//NodeDrain"},
 		"a drain before its deadline":          {false, []step{allocate, cordon, deadline}, "Allocated//NodeDrain"},
-		"a drain past its deadline":            {false, []step{allocate, cordon, deadline, hour}, "Shutdown/" + v1alpha1.ReasonDeadline},
+		"a drain past its deadline":            {false, []step{allocate, cordon, deadline, hour}, "Shutdown/DrainDeadline"},
 		"a deadline without a drain":           {false, []step{allocate, deadline, hour}, "Allocated"},
 		"an unconfirmed claim":                 {false, []step{claimTimeout, allocate, hour, expired}, "Shutdown/ClaimTimeout"},
 		"a claim after the agent's absence":    {false, []step{claimTimeout, allocate, func(s *scene) { hour(s); s.f.HeardSince = s.f.Now }, expired}, "Allocated"},
@@ -141,12 +142,12 @@ func TestRules(t *testing.T) {
 		"a lost journal, then a release":       {true, []step{lost, release("lost")}, "Ready"},
 		"maintenance":                          {false, []step{ops(v1alpha1.OpsMaintaining)}, "Ready//OpsState"},
 		"retiring an idle server":              {false, []step{retire("ScaleDown"), sdkAllocate}, "Ready//Retired"},
-		"evicting an idle server":              {false, []step{retire(v1alpha1.ReasonEvicted), deleted}, "Shutdown/Evicted"},
-		"an eviction under way":                {false, []step{retire(v1alpha1.ReasonEvicted), retire("ScaleDown"), reinstate}, "Ready//Retired"},
-		"an eviction that never came":          {false, []step{retire(v1alpha1.ReasonEvicted), hour, reinstate}, "Ready"},
-		"evicting a match":                     {false, []step{allocate, retire(v1alpha1.ReasonEvicted)}, "Allocated"},
-		"evicting a reservation":               {true, []step{reserve, retire(v1alpha1.ReasonEvicted)}, "Reserved"},
-		"evicting opsState Allocated":          {false, []step{ops(v1alpha1.OpsAllocated), retire(v1alpha1.ReasonEvicted)}, "Ready//OpsState"},
+		"evicting an idle server":              {false, []step{retire(reasons.Evicted), deleted}, "Shutdown/Evicted"},
+		"an eviction under way":                {false, []step{retire(reasons.Evicted), retire("ScaleDown"), reinstate}, "Ready//Retired"},
+		"an eviction that never came":          {false, []step{retire(reasons.Evicted), hour, reinstate}, "Ready"},
+		"evicting a match":                     {false, []step{allocate, retire(reasons.Evicted)}, "Allocated"},
+		"evicting a reservation":               {true, []step{reserve, retire(reasons.Evicted)}, "Reserved"},
+		"evicting opsState Allocated":          {false, []step{ops(v1alpha1.OpsAllocated), retire(reasons.Evicted)}, "Ready//OpsState"},
 		"an SDK game that has not spoken":      {true, nil, "Starting"},
 		"a reservation lapses":                 {true, []step{reserve, hour}, "Ready"},
 		"a match returns its server":           {true, []step{sdkReady, allocate, sdkReady}, "Ready"},

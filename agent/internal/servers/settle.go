@@ -11,15 +11,9 @@ import (
 
 	"berth.dev/berth/agent/internal/migration"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/match"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
-)
-
-// Reasons for which a server is withheld, and which time alone can lift.
-const (
-	// MayHaveExited holds while the kubelet may be about to report an exit.
-	MayHaveExited = "MayHaveExited"
-	// RelayLost holds while the game would not hear of its allocation.
-	RelayLost = "RelayLost"
 )
 
 // Facts are what the agent knows around a server at one moment.
@@ -39,8 +33,8 @@ type Facts struct {
 	NodeStale bool
 	// Conflict describes something else on the server's ports.
 	Conflict string
-	// Process is the kernel's word on the container that Container names. Doubted says that it is Absent and has never
-	// been seen, and that the kubelet may yet report an exit.
+	// Process is the kernel's word on the container that Container names. Doubted says that an exit may yet be reported:
+	// the container has never been seen, or its game has dropped its stream of pings.
 	Process Process
 	Doubted bool
 	// ReportedUpTo is the time before which Pod is known to show every restart.
@@ -49,9 +43,9 @@ type Facts struct {
 	Quarantine time.Duration
 	// Silent says that no health ping has arrived within the limit, and GameSilent that the game is known to have sent none.
 	Silent, GameSilent bool
-	// Deaf says that the agent has only just started or woken, and CutOff that it is out of touch with the game's relay.
+	// CatchingUp says that the agent has only just started or woken, and RelayUnheard that it is out of touch with the game's relay.
 	// Either way, the game's calls may still be on their way.
-	Deaf, CutOff bool
+	CatchingUp, RelayUnheard bool
 	// HeardSince is when the last such gap ended. RelayLost says that the relay's socket is known to be of no use.
 	HeardSince time.Time
 	RelayLost  bool
@@ -67,16 +61,19 @@ func Settle(s *agentpb.Server, f Facts) {
 			rule(s, f)
 		}
 	}
+	if s.Phase().Ended() { // an ending must reach the GameServer, whatever the record has been allowed to gather
+		match.Trim(s)
+	}
 	s.WasUsed = s.WasUsed || s.InUse()
 	s.WindDown = windDown(s, f)
-	s.Withheld = withheld(s, f)
+	s.Withheld = string(withheld(s, f))
 }
 
 func followAddress(s *agentpb.Server, f Facts) {
 	switch {
 	case s.Address == f.NodeAddress || f.NodeAddress == "":
 	case f.Standing == migration.Moved && (s.WasReady || s.InUse()):
-		End(s, v1alpha1.Unhealthy, v1alpha1.ReasonMigrated,
+		End(s, v1alpha1.Unhealthy, reasons.Migrated,
 			fmt.Sprintf("the node's address changed from %s to %s", s.Address, f.NodeAddress), f.Now)
 	case !s.InUse() || s.Address == "":
 		s.Address = f.NodeAddress
@@ -86,25 +83,25 @@ func followAddress(s *agentpb.Server, f Facts) {
 func checkPorts(s *agentpb.Server, f Facts) {
 	s.Conflict = f.Conflict
 	if f.Conflict != "" && !s.InUse() {
-		End(s, v1alpha1.Unhealthy, v1alpha1.ReasonPortConflict, f.Conflict, f.Now)
+		End(s, v1alpha1.Unhealthy, reasons.PortConflict, f.Conflict, f.Now)
 	}
 }
 
 // checkHealth replaces an idle server that cannot be heard, whatever the cause. It ends a match only for the game's own silence.
 func checkHealth(s *agentpb.Server, f Facts) {
 	health := s.Spec.GetHealth()
-	if !s.Spec.GetSdk() || health.GetDisabled() || f.Deaf || s.Pod.GetExitedAt() != 0 || s.Retired == v1alpha1.ReasonInPlaceUpdate {
+	if !s.Spec.GetSdk() || health.GetDisabled() || f.CatchingUp || s.Pod.GetExitedAt() != 0 || s.RetiredFor() == reasons.InPlaceUpdate {
 		return
 	}
 	limit := time.Duration(health.GetPeriodSeconds()) * time.Duration(health.GetFailureThreshold()) * time.Second
 	if f.GameSilent || f.Silent && !s.InUse() {
-		End(s, v1alpha1.Unhealthy, v1alpha1.ReasonHealthFailed, fmt.Sprintf("the game sent no health ping for %s", limit), f.Now)
+		End(s, v1alpha1.Unhealthy, reasons.HealthFailed, fmt.Sprintf("the game sent no health ping for %s", limit), f.Now)
 	}
 }
 
 func expire(s *agentpb.Server, f Facts) {
 	due := func(at int64) bool {
-		return at != 0 && !f.Deaf && !f.CutOff && s.Pod.GetExitedAt() == 0 && f.Now.UnixNano() >= at
+		return at != 0 && !f.CatchingUp && !f.RelayUnheard && s.Pod.GetExitedAt() == 0 && f.Now.UnixNano() >= at
 	}
 	a := s.Allocation
 	if a != nil && s.OpsState() == v1alpha1.OpsAllocated {
@@ -112,7 +109,7 @@ func expire(s *agentpb.Server, f Facts) {
 	}
 	switch {
 	case s.InUse() && f.Closed != "" && !f.NodeStale && !f.Deadline.IsZero() && !f.Now.Before(f.Deadline):
-		End(s, v1alpha1.Shutdown, v1alpha1.ReasonDeadline, "the deadline of the node's drain has passed", f.Now)
+		End(s, v1alpha1.Shutdown, reasons.DrainDeadline, "the deadline of the node's drain has passed", f.Now)
 	case a == nil:
 	case a.Id == s.Directives.GetRelease():
 		reset(s)
@@ -127,7 +124,7 @@ func expire(s *agentpb.Server, f Facts) {
 		// A confirmation by opsState comes through the leader, so only the leader can say that there is none.
 		a.Overdue = true
 	default:
-		End(s, v1alpha1.Shutdown, v1alpha1.ReasonClaimTimeout, "the game did not confirm its allocation within claimTimeoutSeconds", f.Now)
+		End(s, v1alpha1.Shutdown, reasons.ClaimTimeout, "the game did not confirm its allocation within claimTimeoutSeconds", f.Now)
 	}
 }
 
@@ -151,14 +148,14 @@ func windDown(s *agentpb.Server, f Facts) *agentpb.WindDown {
 	case f.Closed == "":
 		return s.Directives.GetWindDown()
 	case f.Deadline.IsZero():
-		return &agentpb.WindDown{Reason: v1alpha1.ReasonNodeDrain}
+		return &agentpb.WindDown{Reason: string(reasons.NodeDrain)}
 	}
-	return &agentpb.WindDown{Reason: v1alpha1.ReasonNodeDrain, Deadline: f.Deadline.UnixNano()}
+	return &agentpb.WindDown{Reason: string(reasons.NodeDrain), Deadline: f.Deadline.UnixNano()}
 }
 
 // withheld covers Allocated servers too, since a selector can ask for those.
-func withheld(s *agentpb.Server, f Facts) string {
-	when := func(holds bool, reason string) string {
+func withheld(s *agentpb.Server, f Facts) reasons.Reason {
+	when := func(holds bool, reason reasons.Reason) reasons.Reason {
 		if holds {
 			return reason
 		}
@@ -168,16 +165,16 @@ func withheld(s *agentpb.Server, f Facts) string {
 		return ""
 	}
 	return cmp.Or(
-		when(s.Retired != "", "Retired"),
-		when(s.Reason == v1alpha1.ReasonJournalLost, v1alpha1.ReasonJournalLost),
-		when(s.Directives == nil, Unconfirmed),
-		when(s.OpsState() != v1alpha1.OpsNone && (s.OpsState() != v1alpha1.OpsAllocated || s.Phase() == v1alpha1.Ready), "OpsState"),
-		when(f.Closed != "", v1alpha1.ReasonNodeDrain),
-		when(f.Standing != migration.Present, "AddressMissing"),
-		when(s.Pod.GetExitedAt() != 0, v1alpha1.ReasonExited),
-		when(!s.Pod.GetRunning() || !gameReady(s), "NotReady"),
-		when(f.Doubted || mayHaveRestarted(s, f), MayHaveExited),
-		when(f.RelayLost && s.Phase() == v1alpha1.Ready, RelayLost),
-		when(!f.Listed, "NotListedByKubelet"),
+		when(s.Retired != "", reasons.Retired),
+		when(s.Cause().Reason == reasons.JournalLost, reasons.JournalLost),
+		when(s.Directives == nil, reasons.Unconfirmed),
+		when(s.OpsState() != v1alpha1.OpsNone && (s.OpsState() != v1alpha1.OpsAllocated || s.Phase() == v1alpha1.Ready), reasons.OpsState),
+		when(f.Closed != "", reasons.NodeDrain),
+		when(f.Standing != migration.Present, reasons.AddressMissing),
+		when(s.Pod.GetExitedAt() != 0, reasons.Exited),
+		when(!s.Pod.GetRunning() || !gameReady(s), reasons.NotReady),
+		when(f.Doubted || mayHaveRestarted(s, f), reasons.MayHaveExited),
+		when(f.RelayLost && s.Phase() == v1alpha1.Ready, reasons.RelayLost),
+		when(!f.Listed, reasons.NotListedByKubelet),
 	)
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/api/reasons"
 )
 
 const (
@@ -17,10 +17,8 @@ const (
 
 // Reasons for which an agent refuses an attempt.
 const (
-	// RefusedNoMatch says that the node has no server for the request.
-	RefusedNoMatch = "NoMatch"
-	// RefusedBarred says that the attempt was refused or barred before. The node may well have a server.
-	RefusedBarred = "Barred"
+	RefusedNoMatch = string(reasons.NoMatch)
+	RefusedBarred  = string(reasons.Barred)
 )
 
 // Claims lists the claim and its rivals.
@@ -78,7 +76,7 @@ func (r *AllocateRequest) Acts() bool {
 
 // Predates reports whether the server may be in a match that began before its agent's journal did.
 func (s *Server) Predates(journal int64) bool {
-	return s.GetReason() == v1alpha1.ReasonJournalLost || s.Phase().InUse() && s.GetAllocation().GetAt() < journal
+	return s.Cause().Reason == reasons.JournalLost || s.Phase().InUse() && s.GetAllocation().GetAt() < journal
 }
 
 // ArbitratedClaim returns the request's claim if arbiters decided it. One arbiter can be lost, so the server has to

@@ -1,6 +1,7 @@
 package agentpb
 
 import (
+	"fmt"
 	"maps"
 	"strconv"
 	"time"
@@ -22,6 +23,11 @@ func (s *Server) WithheldFor() reasons.Reason { return reasons.Reason(s.GetWithh
 
 // RetiredFor is why the server has been promised to a removal or an update, or empty.
 func (s *Server) RetiredFor() reasons.Reason { return reasons.Reason(s.GetRetired()) }
+
+// Refuse makes a refusal.
+func Refuse(reason reasons.Reason, format string, args ...any) *Refusal {
+	return &Refusal{Reason: string(reason), Message: fmt.Sprintf(format, args...)}
+}
 
 // Cause is the refusal in its own types.
 func (r *Refusal) Cause() reasons.Cause {

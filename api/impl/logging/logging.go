@@ -10,11 +10,6 @@ import (
 	"k8s.io/klog/v2"
 )
 
-var stderr = &batcher{out: os.Stderr}
-
-// Flush writes the lines that are still waiting. Call it before the program exits.
-func Flush() { stderr.flush() }
-
 // ParseFlags adds --log-level to a program's flags, parses args, and returns the logger that they ask for.
 func ParseFlags(flags *flag.FlagSet, args []string) (*slog.Logger, error) {
 	var level slog.Level
@@ -30,7 +25,7 @@ func ParseFlags(flags *flag.FlagSet, args []string) (*slog.Logger, error) {
 
 // New returns a logger that writes JSON lines to standard error, and routes the Kubernetes client's log into it.
 func New(level slog.Level) *slog.Logger {
-	log := slog.New(slog.NewJSONHandler(stderr, &slog.HandlerOptions{Level: level}))
+	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 	klog.SetSlogLogger(log.With("library", "client-go"))
 	return log
 }

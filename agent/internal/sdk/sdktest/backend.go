@@ -29,6 +29,8 @@ func Record(run string) *agentpb.Server {
 
 // Backend implements sdk.Backend. It outlives the servers that use it, as a journal does.
 type Backend struct {
+	// Disconnects counts the broken streams of pings.
+	Disconnects atomic.Int64
 	// Pings counts the pings of all runs.
 	Pings atomic.Int64
 	// Silent is the last count that a relay reported.
@@ -111,6 +113,9 @@ func (b *Backend) Ping(string) time.Duration {
 	b.Pings.Add(1)
 	return time.Duration(b.Covers.Load())
 }
+
+// Disconnected counts the call.
+func (b *Backend) Disconnected(string) { b.Disconnects.Add(1) }
 
 // Silence keeps the count.
 func (b *Backend) Silence(_ string, periods int) { b.Silent.Store(int64(periods)) }
