@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
@@ -50,7 +49,7 @@ func (c *Core) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*age
 	servers.Allocate(next, req, now)
 	c.settle(r, next, now)
 	if err := c.memory.Commit(req, next, now, func(with ...journal.Entry) error { return c.commit(r, next, with...) }); err != nil {
-		return nil, status.Error(codes.Unavailable, err.Error())
+		return nil, unavailable(err)
 	}
 	return &agentpb.ServerResponse{Server: next}, nil
 }

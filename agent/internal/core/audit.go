@@ -4,11 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-
 	"berth.dev/berth/agent/internal/journal"
-	"berth.dev/berth/agent/internal/ports"
 	"berth.dev/berth/api/reasons"
 )
 
@@ -21,8 +17,8 @@ func (c *Core) audit() {
 	defer c.mu.Unlock()
 	now := time.Now()
 	c.memory.Expire(now)
-	if c.pods.list != nil {
-		c.pods.synced = true
+	if c.listPods != nil {
+		c.node.PodsSynced = true
 		c.auditPods(now)
 		c.auditRuns(now)
 		if !c.complete {
@@ -38,35 +34,26 @@ func (c *Core) audit() {
 
 // auditPods makes good any event that was missed or came out of order.
 func (c *Core) auditPods(now time.Time) {
-	seen := map[types.UID]bool{}
-	list := c.pods.list()
-	for _, object := range list {
-		seen[object.UID] = true
+	stale, missed := c.pods.Diff(c.listPods())
+	for _, uid := range stale {
+		c.found("StalePod")
+		c.dropPod(uid, now)
 	}
-	for uid := range c.pods.all {
-		if !seen[uid] {
-			c.found("StalePod")
-			c.dropPod(uid, now)
-		}
-	}
-	for _, object := range list {
-		if c.pods.all[object.UID] == nil {
-			c.found("MissedPod")
-			c.setPod(object, now)
-		}
+	for _, object := range missed {
+		c.found("MissedPod")
+		c.setPod(object, now)
 	}
 }
 
 func (c *Core) auditRuns(now time.Time) {
 	for token, r := range c.runs {
-		spec := r.server.GetSpec()
-		_, listed := c.pods.listed[types.NamespacedName{Namespace: spec.GetNamespace(), Name: spec.GetName()}]
+		// A pod that the kubelet lists is on its way through our watch, unless it is known to be another run's.
 		switch {
-		case c.pods.games[token] != nil:
+		case c.pods.Games[token] != nil:
 		case r.server.GetPod() != nil:
 			c.found("RunWithoutPod")
 			c.release(r, now)
-		case now.Sub(time.Unix(0, r.server.GetCreatedAt())) > leaseLife && (!listed || c.nameTaken(spec.GetNamespace(), spec.GetName())):
+		case now.Sub(time.Unix(0, r.server.GetCreatedAt())) > leaseLife && (!c.pods.IsListed(r.server.GetSpec()) || c.pods.Named(r.server.Key()) != nil):
 			c.found("ExpiredLease")
 			c.cancel(r, reasons.LeaseExpired)
 		}
@@ -77,76 +64,43 @@ func (c *Core) auditRuns(now time.Time) {
 			c.table.Release(owner, now)
 		}
 	}
-	for token, object := range c.pods.games {
+	for token, object := range c.pods.Games {
 		if c.runs[token] == nil {
 			c.adopt(object, now)
 		}
 	}
 }
 
-// nameTaken tells a pod that the kubelet lists for another run from one that our watch has yet to deliver.
-func (c *Core) nameTaken(namespace, name string) bool {
-	for _, p := range c.pods.all {
-		if p.object.Namespace == namespace && p.object.Name == name {
-			return true
-		}
-	}
-	return false
-}
-
 func (c *Core) findConflicts() {
-	if !c.pods.synced || c.pods.socketsErr != nil {
+	if !c.node.PodsSynced || c.history.Warning(reasons.SocketsUnknown) != nil {
 		return
 	}
 	conflicts := map[string]string{}
 	for token, list := range c.table.Conflicts() {
 		r := c.runs[token]
 		for _, conflict := range list {
-			if r == nil || c.harmless(r, conflict) {
+			// Anybody who can make a pod can have it name any port, so one that the agent has refused counts for nothing.
+			other := c.runs[conflict.Holder.Owner]
+			if r == nil || other != nil && other.server.Phase().Ended() || c.pods.Harmless(r.server.GetSpec(), conflict.Holder) {
 				continue
 			}
 			conflicts[token] = fmt.Sprintf("port %d is also held by %s", conflict.Port, conflict.Holder)
-			if c.pods.conflicts[token] == "" {
+			if c.conflicts[token] == "" {
 				c.found("PortConflict")
 			}
 			break
 		}
 	}
-	c.pods.conflicts = conflicts
-}
-
-// harmless is true of what cannot keep players from the server: what may be the game's own socket, a pod that the
-// agent has refused, and a pod that the kubelet keeps out. Anybody who can make a pod can have it name any port.
-func (c *Core) harmless(r *run, conflict ports.Conflict) bool {
-	if other := c.runs[conflict.Holder.Owner]; other != nil && other.server.Phase().Ended() {
-		return true
-	}
-	if conflict.Holder.State == ports.StateSocket {
-		return r.server.GetSpec().GetHostNetwork()
-	}
-	// Of two pods that map one port, the kubelet admits only the first.
-	if own := c.pods.games[r.server.GetSpec().GetRun()]; own != nil && admitted(own) {
-		return true
-	}
-	for _, p := range c.pods.all {
-		if p.object.Namespace+"/"+p.object.Name == conflict.Holder.Pod {
-			return !admitted(p.object)
-		}
-	}
-	return false
-}
-
-func admitted(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodRunning || pod.Status.Phase == corev1.PodPending && pod.Status.StartTime != nil
+	c.conflicts = conflicts
 }
 
 // benchLeftovers keeps out of use each port that has a NAT rule but no pod. A rule that is only on its way out
 // benches its port until the next look.
 func (c *Core) benchLeftovers() {
 	c.mu.Lock()
-	due := c.pods.list != nil && !time.Now().Before(c.pods.mappingsDue)
+	due := c.listPods != nil && !time.Now().Before(c.mappingsDue)
 	if due {
-		c.pods.mappingsDue = time.Now().Add(time.Minute)
+		c.mappingsDue = time.Now().Add(time.Minute)
 	}
 	c.mu.Unlock()
 	if !due {
@@ -156,26 +110,19 @@ func (c *Core) benchLeftovers() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err != nil {
-		c.warn(reasons.NATRulesUnknown, fmt.Errorf("leftover NAT rules cannot be found: %w", err))
+		c.history.Warn(reasons.NATRulesUnknown, fmt.Errorf("leftover NAT rules cannot be found: %w", err))
 		return
 	}
-	c.warn(reasons.NATRulesUnknown, nil)
-	held := map[int]bool{}
-	for _, p := range c.pods.all {
-		for _, port := range ports.HostPorts(p.object) {
-			held[port.Port] = true
-		}
-	}
+	c.history.Warn(reasons.NATRulesUnknown, nil)
 	var benched []int
 	for _, m := range mappings {
-		if !held[m.Port] {
-			benched = append(benched, m.Port)
-		}
+		benched = append(benched, m.Port)
 	}
+	benched = c.pods.Unmapped(benched)
 	c.table.SetBenched(benched)
 	if len(benched) > 0 {
-		c.pods.mappingsDue = time.Time{}
+		c.mappingsDue = time.Time{}
 	}
 }
 
-func (c *Core) found(kind string) { c.metrics.findings.WithLabelValues(kind).Inc() }
+func (c *Core) found(kind string) { c.history.Findings.WithLabelValues(kind).Inc() }

@@ -1,10 +1,11 @@
-// Package core owns a node's port table and server table.
+// Package core owns the lock on a node's ports and servers, and leases, allocates and retires under it.
 //
 // Every change goes through one lock and into the journal before anybody hears of it. That is why an allocation
 // and a removal cannot both win, and why an acknowledged allocation outlives the process.
 package core
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -18,11 +19,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"berth.dev/berth/agent/internal/exits"
 	"berth.dev/berth/agent/internal/health"
+	"berth.dev/berth/agent/internal/history"
 	"berth.dev/berth/agent/internal/hostnet"
 	"berth.dev/berth/agent/internal/idempotency"
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/migration"
+	"berth.dev/berth/agent/internal/nodestate"
+	"berth.dev/berth/agent/internal/podindex"
 	"berth.dev/berth/agent/internal/ports"
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
@@ -102,21 +107,20 @@ func inherited(s *agentpb.Server, now time.Time) *run {
 type Core struct {
 	cfg     Config
 	sweeper *hostnet.Sweeper
-	metrics *metrics
 	// wake asks for an audit soon, and relist for a look at the kubelet.
 	wake, relist chan struct{}
 	lastTick     atomic.Pointer[time.Time]
 	// dumping orders socket dumps, so that an older one never replaces a newer. It is taken before mu.
-	dumping sync.Mutex
-	// followed holds, by container, the time.Time at which its cgroup was looked for.
-	followed sync.Map
+	dumping    sync.Mutex
+	containers *exits.Containers
+	// followers counts the coordinators' streams that have been sent every server.
+	followers atomic.Int32
 
 	mu             sync.Mutex
 	journal        *journal.Journal
 	journalCreated time.Time
-	// journalErr is the last failure to write, until mendJournal has found room for unwritten bytes.
-	journalErr error
-	unwritten  int
+	// unwritten is the size of the largest write that has failed since the journal last had room.
+	unwritten int
 	// catchUpUntil gives the relays time to deliver what games said while the agent was not running.
 	catchUpUntil time.Time
 	// complete is set once the server table is known to hold every game on the node.
@@ -125,12 +129,21 @@ type Core struct {
 	table    *ports.Table
 	runs     map[string]*run // by run token
 	memory   *idempotency.Memory
-	pods     pods
-	node     node
+	pods     *podindex.Index
+	node     *nodestate.Node
+	history  *history.History
+	// listPods returns what the watch holds, and podIsCurrent asks the API server whether a copy of a pod is the latest.
+	listPods     func() []*corev1.Pod
+	podIsCurrent func(context.Context, *corev1.Pod) (bool, error)
+	conflicts    map[string]string // by run token
+	// mappingsDue is when to read the NAT rules next.
+	mappingsDue time.Time
+
 	watchers map[*Watcher]struct{}
-	counts   *agentpb.Counts
-	counted  *agentpb.NodeState // the description when counts was made
-	history  []*agentpb.Decision
+	// state is the node's last description, and stale says that it may be out of date. counted was it when counts was made.
+	state, counted *agentpb.NodeState
+	stale          bool
+	counts         *agentpb.Counts
 }
 
 // New makes a Core. It serves nothing until Restore.
@@ -139,12 +152,12 @@ func New(cfg Config) *Core {
 		cfg: cfg, sweeper: hostnet.NewSweeper(cfg.Host, 250*time.Millisecond, cfg.Log),
 		wake: make(chan struct{}, 1), relist: make(chan struct{}, 1),
 		table: ports.New(cfg.Quarantine), runs: map[string]*run{}, watchers: map[*Watcher]struct{}{},
-		pods: pods{all: map[types.UID]*pod{}, games: map[string]*corev1.Pod{}, refused: map[int]bool{}},
-		node: node{warnings: map[reasons.Reason]string{}},
+		containers: &exits.Containers{Kernel: cfg.Processes, Log: cfg.Log},
 	}
 	c.table.OwnerName = c.serverName
 	c.lastTick.Store(new(time.Now()))
-	c.metrics, c.memory = newMetrics(c), c.newMemory()
+	c.pods, c.memory = podindex.New(c.table), c.newMemory()
+	c.history = history.New(cfg.Log, history.Register(cfg.Registerer, c.Inspect), c.nodeChanged)
 	return c
 }
 
@@ -154,30 +167,29 @@ func (c *Core) change(r *run, now time.Time, edit func(*agentpb.Server)) error {
 	if edit != nil {
 		edit(next)
 	}
-	c.settle(r, next, now)
-	var err error
-	if !proto.Equal(next, r.server) {
-		err = c.commit(r, next)
-	}
+	err := c.update(r, next, now)
 	r.behind = err != nil
 	return err
 }
 
+func (c *Core) update(r *run, next *agentpb.Server, now time.Time) error {
+	if c.settle(r, next, now); proto.Equal(next, r.server) {
+		return nil
+	}
+	return c.commit(r, next)
+}
+
 func (c *Core) settle(r *run, s *agentpb.Server, now time.Time) {
 	token := s.GetSpec().GetRun()
-	_, listed := c.pods.listed[types.NamespacedName{Namespace: s.GetSpec().GetNamespace(), Name: s.GetSpec().GetName()}]
-	address := s.GetAddress()
-	if address == "" {
-		address = c.node.tracker.Address()
-	}
+	address := cmp.Or(s.GetAddress(), c.node.Tracker.Address())
 	facts := servers.Facts{
-		Now: now, Pod: c.pods.games[token], Listed: listed, Conflict: c.pods.conflicts[token],
-		NodeAddress: c.node.tracker.Address(), Standing: c.node.tracker.Standing(address),
-		Closed: c.node.closed, Deadline: c.node.deadline, Quarantine: c.cfg.Quarantine,
-		NodeStale: !c.node.live, ReportedUpTo: r.reportedUpTo, HeardSince: c.catchUpUntil.Add(-health.Grace),
+		Now: now, Pod: c.pods.Games[token], Listed: c.pods.IsListed(s.GetSpec()), Conflict: c.conflicts[token],
+		NodeAddress: c.node.Tracker.Address(), Standing: c.node.Tracker.Standing(address),
+		Closed: c.node.Closed, Deadline: c.node.Deadline, Quarantine: c.cfg.Quarantine,
+		NodeStale: !c.node.Live, ReportedUpTo: r.reportedUpTo, HeardSince: c.catchUpUntil.Add(-health.Grace),
 	}
 	if container := servers.Container(s, facts.Pod); container != "" {
-		facts.Process = c.process(container)
+		facts.Process = c.containers.Process(container)
 		facts.Doubted = c.doubts(r, container, facts.Process, now)
 	}
 	c.listen(r, s, &facts)
@@ -194,21 +206,22 @@ func (c *Core) commit(r *run, next *agentpb.Server, with ...journal.Entry) error
 	c.version++
 	next.Version = c.version
 	token := next.GetSpec().GetRun()
-	if err := c.write(append(with, entry(journal.Servers, token, next))...); err != nil {
+	if err := c.write(append(with, journal.Encode(journal.Servers, token, next))...); err != nil {
 		return err
 	}
 	old := r.server
 	r.server, c.runs[token] = next, r
 	if old.GetPod() == nil {
-		c.node.stale = true
+		c.stale = true
 	}
-	if len(old.GetPod().GetIps()) == 0 && len(next.GetPod().GetIps()) > 0 {
-		c.clearFlows(next, next.GetPod().GetIps())
+	// Flows that began before a pod's mapping was in place would never reach it.
+	if ips := next.GetPod().GetIps(); len(old.GetPod().GetIps()) == 0 && len(ips) > 0 && !next.GetSpec().GetHostNetwork() {
+		c.clearFlows(ports.BlocksOf(next.GetSpec()), ips)
 	}
 	if next.WithheldFor() == reasons.NotListedByKubelet {
 		poke(c.relist)
 	}
-	c.record(old, next)
+	c.history.Record(old, next)
 	c.announce(token, next)
 	return nil
 }
@@ -219,16 +232,27 @@ func (c *Core) write(entries ...journal.Entry) error {
 	if err == nil {
 		return nil
 	}
-	if c.journalErr == nil { // games may be held up in calls that cannot be journalled
+	if c.journalErr() == nil { // games may be held up in calls that cannot be journalled
 		c.forgive(time.Now())
 	}
 	size := 0
 	for _, e := range entries {
 		size += len(e.Value)
 	}
-	c.journalErr, c.unwritten = fmt.Errorf("writing the journal: %w", err), max(c.unwritten, size)
-	c.warn(reasons.JournalUnwritable, c.journalErr)
-	return c.journalErr
+	err, c.unwritten = fmt.Errorf("writing the journal: %w", err), max(c.unwritten, size)
+	c.history.Warn(reasons.JournalUnwritable, err)
+	return err
+}
+
+func (c *Core) journalErr() error { return c.history.Warning(reasons.JournalUnwritable) }
+
+// records yields each run's token and record.
+func (c *Core) records(yield func(string, *agentpb.Server) bool) {
+	for token, r := range c.runs {
+		if !yield(token, r.server) {
+			return
+		}
+	}
 }
 
 // refresh settles every server. A failed write is tried again by the next refresh.
@@ -236,12 +260,6 @@ func (c *Core) refresh(now time.Time) {
 	for _, r := range c.runs {
 		_ = c.change(r, now, nil)
 	}
-}
-
-func entry(kind journal.Kind, key string, m proto.Message) journal.Entry {
-	// Marshalling fails only on invalid UTF-8, and every string here has come through a decoder that checks it.
-	value, _ := proto.MarshalOptions{}.MarshalAppend([]byte{}, m)
-	return journal.Entry{Kind: kind, Key: key, Value: value}
 }
 
 func poke(signal chan struct{}) {

@@ -55,22 +55,29 @@ func (c *Core) Reinstate(req *agentpb.ReinstateRequest) (*agentpb.ServerResponse
 
 // SetQuality records a probe's outcome. A failed write loses it until the probe's next change.
 func (c *Core) SetQuality(token, name string, ok bool, result string) {
-	_, _ = c.command(token, func(r *run, now time.Time) (*agentpb.Refusal, error) {
-		return nil, c.change(r, now, func(s *agentpb.Server) { servers.SetQuality(s, name, ok, result, now) })
+	c.with(token, func(r *run, now time.Time) {
+		_ = c.change(r, now, func(s *agentpb.Server) { servers.SetQuality(s, name, ok, result, now) })
 	})
 }
 
-// command runs do on one run under the lock. The reply has the server as it then is, also beside a refusal.
-func (c *Core) command(token string, do func(*run, time.Time) (*agentpb.Refusal, error)) (*agentpb.ServerResponse, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	r := c.runs[token]
-	if r == nil {
-		return refusal(reasons.UnknownRun, "node %s has no record of run %s", c.cfg.Node, token), nil
-	}
-	refused, err := do(r, time.Now())
+// command runs do on one run. The reply has the server as it then is, also beside a refusal.
+func (c *Core) command(token string, do func(*run, time.Time) (*agentpb.Refusal, error)) (reply *agentpb.ServerResponse, err error) {
+	reply = refusal(reasons.UnknownRun, "node %s has no record of run %s", c.cfg.Node, token)
+	c.with(token, func(r *run, now time.Time) {
+		reply.Refusal, err = do(r, now)
+		reply.Server = r.server
+	})
 	if err != nil {
 		return nil, err
 	}
-	return &agentpb.ServerResponse{Server: r.server, Refusal: refused}, nil
+	return reply, nil
+}
+
+// with runs do on one run under the lock, if there is such a run.
+func (c *Core) with(token string, do func(*run, time.Time)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r := c.runs[token]; r != nil {
+		do(r, time.Now())
+	}
 }

@@ -25,7 +25,7 @@ func TestADeadlineEndsOnlyTheMatchesOfItsOwnDrain(t *testing.T) {
 				w := newWorld(t, 1)
 				deadline := time.Now().Add(time.Minute).Format(time.RFC3339)
 				cordon := func(closed bool) {
-					node := w.node.object.DeepCopy()
+					node := w.node.Object.DeepCopy()
 					node.Spec.Unschedulable, node.Annotations = closed, map[string]string{v1alpha1.AnnotationDrainDeadline: deadline}
 					w.SetNode(node)
 				}

@@ -1,88 +1,48 @@
 package core
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"berth.dev/berth/agent/internal/exits"
+	"berth.dev/berth/agent/internal/podindex"
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
-// Processes is the kernel's word on containers, which it names as the kubelet does.
-type Processes interface {
-	// Follow may read the disk, and must precede Runs.
-	Follow(container string) error
-	Runs(container string) bool
-	Keep(wanted func(container string) bool)
-}
+// Processes is the kernel's word on containers.
+type Processes = exits.Processes
 
 // follow starts to watch a game pod's containers. The caller holds no lock, so that allocations do not wait for it.
 func (c *Core) follow(object *corev1.Pod) {
-	if c.cfg.Processes == nil || object.Annotations[v1alpha1.AnnotationRunSpec] == "" {
+	if object.Annotations[v1alpha1.AnnotationRunSpec] == "" {
 		return
 	}
-	for _, status := range []corev1.ContainerStatus{servers.GameStatus(object, agentpb.RunOf(object.Annotations)), relayStatus(object)} {
+	for _, status := range []corev1.ContainerStatus{servers.GameStatus(object, agentpb.RunOf(object.Annotations)), podindex.Relay(object)} {
 		if status.State.Running != nil {
-			c.followContainer(status.ContainerID)
+			c.containers.Follow(status.ContainerID)
 		}
 	}
 }
 
-func (c *Core) followContainer(id string) {
-	if _, sought := c.followed.Load(id); sought || id == "" || c.cfg.Processes == nil {
-		return
-	}
-	if err := c.cfg.Processes.Follow(id); err != nil {
-		c.cfg.Log.Warn("Cannot read a container's cgroup", "container", id, "error", err)
-		return
-	}
-	c.followed.Store(id, time.Now())
-}
-
-// followPods makes good what follow has missed, and drops the containers that no run has. Those that are new stay,
-// since a container is followed before its pod is taken in.
+// followPods makes good what follow has missed, and drops the containers that no run has.
 func (c *Core) followPods() {
-	if c.cfg.Processes == nil {
-		return
-	}
 	wanted := map[string]bool{}
 	c.mu.Lock()
 	for _, r := range c.runs {
 		wanted[r.server.GetPod().GetContainerId()] = true
 	}
-	for _, object := range c.pods.games {
-		wanted[relayStatus(object).ContainerID] = true
+	for _, object := range c.pods.Games {
+		wanted[podindex.Relay(object).ContainerID] = true
 	}
 	c.mu.Unlock()
-	for id := range wanted {
-		c.followContainer(id)
-	}
-	stale := map[string]bool{}
-	for id, since := range c.followed.Range {
-		if !wanted[id.(string)] && time.Since(since.(time.Time)) > time.Minute {
-			stale[id.(string)] = true
-			c.followed.Delete(id)
-		}
-	}
-	c.cfg.Processes.Keep(func(id string) bool { return !stale[id] })
-}
-
-func (c *Core) process(container string) servers.Process {
-	if c.cfg.Processes == nil {
-		return servers.Hidden
-	}
-	if c.cfg.Processes.Runs(container) {
-		return servers.Present
-	}
-	if _, sought := c.followed.Load(container); !sought {
-		return servers.Hidden
-	}
-	return servers.Absent
+	c.containers.FollowOnly(wanted)
 }
 
 // stillRuns reports whether a server's record can be trusted to say that its game runs.
@@ -92,7 +52,7 @@ func (c *Core) stillRuns(r *run) bool { return !r.behind && !c.exited(r) }
 // cannot be journalled.
 func (c *Core) exited(r *run) bool {
 	pod := r.server.GetPod()
-	if pod.GetExitedAt() == 0 && (!pod.GetWatched() || c.process(pod.GetContainerId()) != servers.Absent) {
+	if pod.GetExitedAt() == 0 && (!pod.GetWatched() || c.containers.Process(pod.GetContainerId()) != servers.Absent) {
 		return false
 	}
 	_ = c.change(r, time.Now(), nil)
@@ -111,7 +71,7 @@ func (c *Core) doubts(r *run, container string, process servers.Process, now tim
 	if now.Sub(r.disconnectedAt) < disconnectDoubt {
 		return true
 	}
-	pod := c.pods.games[r.server.GetSpec().GetRun()]
+	pod := c.pods.Games[r.server.GetSpec().GetRun()]
 	return process == servers.Absent && now.Sub(r.containerSeen) < servers.KubeletLag && (pod == nil || pod.Spec.RuntimeClassName == nil)
 }
 
@@ -129,7 +89,7 @@ func (c *Core) warnOfExits(now time.Time) {
 	if cause != nil {
 		cause = fmt.Errorf("a game's exit is known only from the kubelet, so a dead server can be handed out for a second or two: %w", cause)
 	}
-	c.warn(reasons.ExitsUnwatched, cause)
+	c.history.Warn(reasons.ExitsUnwatched, cause)
 
 	var unreported error
 	for _, r := range c.runs {
@@ -137,5 +97,46 @@ func (c *Core) warnOfExits(now time.Time) {
 			unreported = errors.New("a game's process has been gone for over a minute, and the kubelet has not reported it; check the kubelet and the container runtime")
 		}
 	}
-	c.warn(reasons.ExitUnreported, unreported)
+	c.history.Warn(reasons.ExitUnreported, unreported)
+}
+
+// SetPodCheck takes a way to ask the API server whether a copy of a pod is its latest version.
+func (c *Core) SetPodCheck(current func(context.Context, *corev1.Pod) (bool, error)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.podIsCurrent = current
+}
+
+// checkReports finds out, for each server that waits to hear of a restart, whether that news could have come. A pod
+// that has not changed proves nothing while the API server, the watch or the kubelet is away.
+func (c *Core) checkReports(ctx context.Context) {
+	waiting := map[*run]*corev1.Pod{}
+	c.mu.Lock()
+	current, reachable := c.podIsCurrent, c.history.Warning(reasons.KubeletSilent) == nil
+	for token, r := range c.runs {
+		if pod := c.pods.Games[token]; pod != nil && current != nil && r.server.WithheldFor() == reasons.MayHaveExited {
+			waiting[r] = pod
+		} else {
+			r.currentSince = time.Time{}
+		}
+	}
+	c.mu.Unlock()
+	for r, pod := range waiting {
+		asked, same := time.Now(), false
+		if reachable {
+			var err error
+			same, err = current(ctx, pod)
+			reachable = err == nil
+		}
+		c.mu.Lock()
+		switch {
+		case !same:
+			r.currentSince = time.Time{}
+		case r.currentSince.IsZero():
+			r.currentSince = asked
+		case asked.Sub(r.currentSince) >= servers.KubeletLag:
+			r.reportedUpTo = asked.Add(-servers.KubeletLag)
+		}
+		c.mu.Unlock()
+	}
 }

@@ -93,7 +93,7 @@ func TestTheSDKProtectsAServerOrFails(t *testing.T) {
 			w.SetPod(w.truth["a"])
 		},
 		"past a drain's deadline": func(w *world) {
-			node := w.node.object.DeepCopy()
+			node := w.node.Object.DeepCopy()
 			node.Annotations = map[string]string{v1alpha1.AnnotationDrain: "", v1alpha1.AnnotationDrainDeadline: "2001-01-01T00:00:00Z"}
 			w.SetNode(node)
 		},
@@ -154,7 +154,7 @@ func TestARemovedJournalIsWrittenAgain(t *testing.T) {
 func TestAnUnwatchedServerWaitsUntilARestartWouldHaveBeenReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, 1)
-		w.cfg.Processes = nil
+		w.containers.Kernel = nil
 		var away error
 		w.SetPodCheck(func(context.Context, *corev1.Pod) (bool, error) { return away == nil, away })
 		w.startSDK("a", 600, 3)

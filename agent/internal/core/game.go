@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"berth.dev/berth/agent/internal/podindex"
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
@@ -18,31 +19,21 @@ import (
 type Games struct{ Core *Core }
 
 // Get returns a server and its node, or nil while the record may not be that of the process which asks.
-func (g Games) Get(token string) (*agentpb.Server, *agentpb.NodeState) {
-	c := g.Core
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	now := time.Now()
-	r := c.runs[token]
-	if r == nil {
-		return nil, nil
-	}
-	if c.unsettled(r, now) != nil {
-		r.health.Forgive(now)
-		return nil, nil
-	}
-	return r.server, c.describe(now)
+func (g Games) Get(token string) (s *agentpb.Server, node *agentpb.NodeState) {
+	g.Core.with(token, func(r *run, now time.Time) {
+		if g.Core.unsettled(r, now) != nil {
+			r.health.Forgive(now)
+		} else {
+			s, node = r.server, g.Core.describe(now)
+		}
+	})
+	return s, node
 }
 
 // PodIPs returns the addresses of a server's pod.
-func (g Games) PodIPs(token string) []string {
-	c := g.Core
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if r := c.runs[token]; r != nil {
-		return r.server.GetPod().GetIps()
-	}
-	return nil
+func (g Games) PodIPs(token string) (ips []string) {
+	g.Core.with(token, func(r *run, _ time.Time) { ips = r.server.GetPod().GetIps() })
+	return ips
 }
 
 // unsettled says why a game's call must wait. The relay repeats it.
@@ -103,51 +94,37 @@ func refusalStatus(refused *agentpb.Refusal) error {
 
 // Shutdown ends the run. It waits for nothing, since a game often exits as soon as it has made the call.
 func (g Games) Shutdown(token string) error {
-	reply, err := g.Core.command(token, func(r *run, now time.Time) (*agentpb.Refusal, error) {
-		return nil, g.Core.change(r, now, func(s *agentpb.Server) {
+	err := errGone
+	g.Core.with(token, func(r *run, now time.Time) {
+		err = unavailable(g.Core.change(r, now, func(s *agentpb.Server) {
 			servers.End(s, v1alpha1.Shutdown, reasons.SDKShutdown, "the game called Shutdown", now)
-		})
+		}))
 	})
-	if err != nil {
-		return status.Error(codes.Unavailable, err.Error())
-	} else if reply.GetServer() == nil {
-		return errGone
-	}
-	return nil
+	return err
 }
 
 // Ping is a sign of health. It returns the time for which further pings would change nothing.
-func (g Games) Ping(token string) time.Duration {
-	c := g.Core
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	r := c.runs[token]
-	if r == nil {
-		return 0
-	}
-	r.pingedThrough = relayStatus(c.pods.games[token]).ContainerID
-	return r.health.Ping(time.Now())
+func (g Games) Ping(token string) (covers time.Duration) {
+	g.Core.with(token, func(r *run, now time.Time) {
+		r.pingedThrough, covers = podindex.Relay(g.Core.pods.Games[token]).ContainerID, r.health.Ping(now)
+	})
+	return covers
 }
 
 // Silence is the relay's word that the game has sent no ping for so many periods.
 func (g Games) Silence(token string, periods int) {
-	c := g.Core
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if r := c.runs[token]; r != nil {
-		r.health.Report(periods)
-	}
+	g.Core.with(token, func(r *run, _ time.Time) { r.health.Report(periods) })
 }
 
 // Disconnected is the relay's word that the game's stream of pings has broken. The kernel closes a dying process's
 // sockets before its cgroup empties, so the server is withheld for a moment. That happens once for each container,
 // since a game that outlives it is one that drops its streams in good health.
 func (g Games) Disconnected(token string) {
-	_, _ = g.Core.command(token, func(r *run, now time.Time) (*agentpb.Refusal, error) {
+	g.Core.with(token, func(r *run, now time.Time) {
 		if r.disconnectedAt.IsZero() {
 			r.disconnectedAt = now
 		}
-		return nil, g.Core.change(r, now, nil)
+		_ = g.Core.change(r, now, nil)
 	})
 }
 
@@ -155,30 +132,33 @@ var errGone = status.Error(codes.NotFound, "this game server is gone")
 
 // Edit applies edit to a copy of the server, and commits it unless edit fails.
 func (g Games) Edit(token string, edit func(*agentpb.Server) error) (s *agentpb.Server, err error) {
-	c := g.Core
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	r, now := c.runs[token], time.Now()
-	if r == nil {
-		return nil, errGone
-	}
-	defer func() {
-		if status.Code(err) == codes.Unavailable { // a game that waits for its call may be unable to ping
-			r.health.Forgive(now)
+	err = errGone
+	g.Core.with(token, func(r *run, now time.Time) {
+		if s, err = g.edit(r, edit, now); status.Code(err) == codes.Unavailable {
+			r.health.Forgive(now) // a game that waits for its call may be unable to ping
 		}
-	}()
-	if err := c.unsettled(r, now); err != nil {
+	})
+	return s, err
+}
+
+func (g Games) edit(r *run, edit func(*agentpb.Server) error, now time.Time) (*agentpb.Server, error) {
+	if err := g.Core.unsettled(r, now); err != nil {
 		return nil, err
 	}
 	next := proto.CloneOf(r.server)
 	if err := edit(next); err != nil {
 		return nil, err
 	}
-	c.settle(r, next, now)
-	if !proto.Equal(next, r.server) {
-		if err := c.commit(r, next); err != nil {
-			return nil, status.Error(codes.Unavailable, err.Error())
-		}
+	if err := g.Core.update(r, next, now); err != nil {
+		return nil, unavailable(err)
 	}
 	return r.server, nil
+}
+
+// unavailable makes the relay repeat a call that could not be journalled.
+func unavailable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return status.Error(codes.Unavailable, err.Error())
 }

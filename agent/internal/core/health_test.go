@@ -136,8 +136,8 @@ func TestTheTimeOfAFullDiskIsNotCounted(t *testing.T) {
 		}
 		w.survives("a", 60)
 		w.journal, _ = w.openJournal()
-		if !w.survives("a", 3) || w.server("a").Phase() != v1alpha1.Reserved || w.journalErr != nil {
-			t.Errorf("before the game could repeat its call, the server is %v, and the journal says %v", w.server("a"), w.journalErr)
+		if !w.survives("a", 3) || w.server("a").Phase() != v1alpha1.Reserved || w.journalErr() != nil {
+			t.Errorf("before the game could repeat its call, the server is %v, and the journal says %v", w.server("a"), w.journalErr())
 		}
 	})
 }

@@ -3,14 +3,10 @@ package core
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
-	"regexp"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
-	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/agent/internal/hostnet"
 	"berth.dev/berth/agent/internal/ports"
@@ -20,9 +16,6 @@ import (
 
 // leaseLife is how long a lease waits for its pod.
 const leaseLife = time.Minute
-
-// A run's token names a folder, and can come from any pod's label.
-var tokenForm = regexp.MustCompile(`^[A-Za-z0-9]{1,32}$`)
 
 // Lease grants ports to new runs, after one socket dump for them all.
 func (c *Core) Lease(items []*agentpb.LeaseRequest_Item) *agentpb.LeaseResponse {
@@ -36,9 +29,9 @@ func (c *Core) Lease(items []*agentpb.LeaseRequest_Item) *agentpb.LeaseResponse 
 		outcome := "Granted"
 		if r := result.GetRefusal(); r != nil {
 			outcome = r.GetReason()
-			c.decide(item.GetSpec().GetNamespace()+"/"+item.GetSpec().GetName(), "LeaseRefused", r.Cause().Reason, r.GetMessage())
+			c.history.Decide(item.GetSpec().GetNamespace()+"/"+item.GetSpec().GetName(), "LeaseRefused", r.Cause().Reason, r.GetMessage())
 		}
-		c.metrics.leases.WithLabelValues(outcome).Inc()
+		c.history.Leases.WithLabelValues(outcome).Inc()
 		reply.Results = append(reply.Results, result)
 	}
 	c.nodeChanged()
@@ -48,30 +41,30 @@ func (c *Core) Lease(items []*agentpb.LeaseRequest_Item) *agentpb.LeaseResponse 
 
 // lease adds what it grants to requested.
 func (c *Core) lease(item *agentpb.LeaseRequest_Item, requested map[string]int64, now time.Time) *agentpb.ServerResponse {
-	if err := checkSpec(item.GetSpec()); err != nil {
+	if err := ports.CheckRun(item.GetSpec()); err != nil {
 		return refusal(reasons.Invalid, "%v", err)
 	}
 	spec := proto.CloneOf(item.GetSpec())
 	if r := c.runs[spec.GetRun()]; r != nil {
 		return &agentpb.ServerResponse{Server: r.server}
 	}
-	if c.journalErr != nil {
-		return refusal(reasons.JournalUnwritable, "%v", c.journalErr)
+	if c.journalErr() != nil {
+		return refusal(reasons.JournalUnwritable, "%v", c.journalErr())
 	}
-	if err := c.noLeases(); err != nil {
+	if err := c.node.NoLeases(); err != nil {
 		return refusal(reasons.PortsUnknown, "%v", err)
 	}
-	if c.node.closed != "" {
-		return refusal(reasons.NodesClosed, "the node is closed: %s", c.node.closed)
+	if c.node.Closed != "" {
+		return refusal(reasons.NodesClosed, "the node is closed: %s", c.node.Closed)
 	}
-	if name := c.shortOf(spec.GetRequests(), requested); name != "" {
+	if name := c.node.ShortOf(spec.GetRequests(), requested); name != "" {
 		return refusal(reasons.InsufficientResources, "it is short of %s", name)
 	}
-	blocks, err := c.leasePorts(spec.GetRun(), requestsOf(spec), now)
+	blocks, err := c.leasePorts(spec.GetRun(), ports.RequestsOf(spec), now)
 	if refused := (*ports.Refusal)(nil); errors.As(err, &refused) {
 		return refusal(refused.Reason, "%s", refused.Message)
 	}
-	for i, port := range hostPortsOf(spec) {
+	for i, port := range ports.OnHost(spec) {
 		port.HostPort = int32(blocks[i].Port)
 	}
 	s := c.newServer(spec, item.GetDirectives(), now)
@@ -87,28 +80,13 @@ func (c *Core) lease(item *agentpb.LeaseRequest_Item, requested map[string]int64
 	return &agentpb.ServerResponse{Server: s}
 }
 
-// shortOf names a resource of which the node has too little left, if any. Sets that grow at the same moment each see
-// the same room, and only here do they meet before kube-scheduler would refuse their pods.
-func (c *Core) shortOf(wanted, requested map[string]int64) string {
-	if c.node.object == nil {
-		return ""
-	}
-	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		if all, known := c.node.object.Status.Allocatable[corev1.ResourceName(name)]; known && wanted[name] > 0 && wanted[name] > all.MilliValue()-requested[name] {
-			return name
-		}
-	}
-	return ""
-}
-
-// leasePorts notes the fixed ports that it cannot grant, so that the node's reports say when they are free.
+// leasePorts notes the fixed ports that it cannot grant.
 func (c *Core) leasePorts(token string, requests []ports.Request, now time.Time) ([]ports.Block, error) {
 	blocks, err := c.table.Lease(token, requests, now)
-	refused, ok := errors.AsType[*ports.Refusal](err)
-	if ok && refused.Reason == reasons.PortHeld {
+	if refused, ok := errors.AsType[*ports.Refusal](err); ok && refused.Reason == reasons.PortHeld {
 		for _, r := range requests {
 			for i := 0; r.Port != 0 && i < r.Count; i++ {
-				c.pods.refused[r.Port+i] = true
+				c.node.Refused[r.Port+i] = true
 			}
 		}
 	}
@@ -131,7 +109,7 @@ func (c *Core) Cancel(token string) *agentpb.ServerResponse {
 
 func (c *Core) cancel(r *run, reason reasons.Reason) {
 	c.table.Cancel(r.server.GetSpec().GetRun())
-	c.decide(r.server.Key(), "LeaseEnded", reason, "no pod followed the lease")
+	c.history.Decide(r.server.Key(), "LeaseEnded", reason, "no pod followed the lease")
 	c.forget(r)
 }
 
@@ -140,7 +118,7 @@ func (c *Core) readSockets() {
 	c.dumping.Lock()
 	defer c.dumping.Unlock()
 	sockets, err := c.cfg.Host.Sockets()
-	c.metrics.dumps.Inc()
+	c.history.Dumps.Inc()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err != nil {
@@ -148,15 +126,11 @@ func (c *Core) readSockets() {
 	} else {
 		c.table.SetSockets(sockets, time.Now())
 	}
-	c.pods.socketsErr = err
-	c.warn(reasons.SocketsUnknown, err)
+	c.history.Warn(reasons.SocketsUnknown, err)
 }
 
-// clearFlows drops the flows that began before a pod's mapping was in place, which would never reach it.
-func (c *Core) clearFlows(s *agentpb.Server, podIPs []string) {
-	if s.GetSpec().GetHostNetwork() {
-		return
-	}
+// clearFlows drops the UDP flows to some ports, except those that reach one of the pod IPs.
+func (c *Core) clearFlows(blocks []ports.Block, podIPs []string) {
 	var keep []netip.Addr
 	for _, text := range podIPs {
 		if ip, err := netip.ParseAddr(text); err == nil {
@@ -164,66 +138,20 @@ func (c *Core) clearFlows(s *agentpb.Server, podIPs []string) {
 		}
 	}
 	var clears []hostnet.Clear
-	for _, b := range blocksOf(s.GetSpec()) {
+	for _, b := range blocks {
 		for port := b.Port; port < b.Port+b.Count && b.Protocol&ports.UDP != 0; port++ {
 			clears = append(clears, hostnet.Clear{Port: port, Keep: keep})
 		}
 	}
 	if len(clears) > 0 {
-		c.sweeper.Add(clears, nil)
+		c.sweeper.Add(clears)
 	}
 }
 
-func checkSpec(spec *agentpb.RunSpec) error {
-	if !tokenForm.MatchString(spec.GetRun()) || spec.GetNamespace() == "" || spec.GetName() == "" {
-		return errors.New("a run needs a namespace, a name, and a token of up to 32 letters and digits")
+// serverName is a run's namespace/name, or empty if it has no record.
+func (c *Core) serverName(token string) string {
+	if r := c.runs[token]; r != nil {
+		return r.server.Key()
 	}
-	if len(spec.GetPorts()) > ports.MaxRequests {
-		return fmt.Errorf("a run has at most %d ports", ports.MaxRequests)
-	}
-	for _, p := range spec.GetPorts() {
-		if p.GetCount() < 1 || p.GetCount() > 64 || !p.GetTcp() && !p.GetUdp() {
-			return fmt.Errorf("port %q needs a protocol, and a count from 1 to 64", p.GetName())
-		}
-	}
-	return nil
-}
-
-func hostPortsOf(spec *agentpb.RunSpec) []*agentpb.Port {
-	var list []*agentpb.Port
-	for _, p := range spec.GetPorts() {
-		if p.GetRange() != "" || p.GetHostPort() != 0 {
-			list = append(list, p)
-		}
-	}
-	return list
-}
-
-func requestsOf(spec *agentpb.RunSpec) []ports.Request {
-	var requests []ports.Request
-	for _, p := range hostPortsOf(spec) {
-		// A fixed port is meant to come back at the same address, so it does not wait out a quarantine.
-		requests = append(requests, ports.Request{
-			Range: p.GetRange(), Protocol: protocolOf(p), Count: int(p.GetCount()), Port: int(p.GetHostPort()), IgnoreQuarantine: p.GetRange() == "",
-		})
-	}
-	return requests
-}
-
-func blocksOf(spec *agentpb.RunSpec) []ports.Block {
-	var blocks []ports.Block
-	for _, p := range hostPortsOf(spec) {
-		blocks = append(blocks, ports.Block{Port: int(p.GetHostPort()), Count: int(p.GetCount()), Protocol: protocolOf(p)})
-	}
-	return blocks
-}
-
-func protocolOf(p *agentpb.Port) (protocol ports.Protocol) {
-	if p.GetTcp() {
-		protocol |= ports.TCP
-	}
-	if p.GetUdp() {
-		protocol |= ports.UDP
-	}
-	return protocol
+	return ""
 }

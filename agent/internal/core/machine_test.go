@@ -82,7 +82,7 @@ func TestANodeThatIsRegisteredAgainKeepsItsGames(t *testing.T) {
 	w := newWorld(t, 2)
 	w.start("a", "b")
 	w.wantTake("1", "a", false, "a")
-	again := w.node.object.DeepCopy()
+	again := w.node.Object.DeepCopy()
 	again.UID = "new"
 	w.SetNode(again)
 	if s := w.server("a"); s.Phase() != v1alpha1.Allocated {

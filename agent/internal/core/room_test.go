@@ -12,7 +12,7 @@ import (
 
 func TestLeasesNeverPromiseMoreThanTheNodeHas(t *testing.T) {
 	w := newWorld(t, 20)
-	node := w.node.object.DeepCopy()
+	node := w.node.Object.DeepCopy()
 	node.Status.Allocatable = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourcePods: resource.MustParse("4")}
 	w.SetNode(node)
 	lease := func(cpu int64, runs ...string) (results []string) {

@@ -24,7 +24,7 @@ const (
 func (c *Core) Run(ctx context.Context) {
 	if ephemeral, err := c.cfg.Host.EphemeralRange(); err == nil {
 		c.mu.Lock()
-		c.node.ephemeral = ephemeral
+		c.node.Ephemeral = ephemeral
 		c.mu.Unlock()
 	}
 	var group sync.WaitGroup
@@ -65,9 +65,9 @@ func (c *Core) AskKubelet(ctx context.Context) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	changed := !maps.Equal(listed, c.pods.listed)
-	c.pods.listed, c.pods.kubeletErr = listed, err
-	c.warn(reasons.KubeletSilent, err)
+	changed := !maps.Equal(listed, c.pods.Listed)
+	c.pods.Listed = listed
+	c.history.Warn(reasons.KubeletSilent, err)
 	if changed {
 		c.refresh(time.Now())
 	}
@@ -81,14 +81,15 @@ func (c *Core) tick() {
 	stalled := c.sinceTick(now) > stall
 	c.lastTick.Store(&now)
 	c.mendJournal()
-	if stalled || c.journalErr != nil {
+	if stalled || c.journalErr() != nil {
 		c.forgive(now)
 	}
-	address := c.node.tracker.Address()
-	c.observeNode(now) // streams carry what it finds with their next heartbeat, and gossip after the next audit
+	address := c.node.Tracker.Address()
+	c.node.Observe(now)
+	c.stale = true // streams carry what it finds with their next heartbeat, and gossip after the next audit
 	for _, r := range c.runs {
 		r.health.Listen(now)
-		if s := r.server; c.node.closed != "" || s.GetAddress() != c.node.tracker.Address() || address != s.GetAddress() || timed(r, s) {
+		if s := r.server; c.node.Closed != "" || s.GetAddress() != c.node.Tracker.Address() || address != s.GetAddress() || timed(r, s) {
 			_ = c.change(r, now, nil)
 		}
 	}
@@ -104,14 +105,14 @@ func timed(r *run, s *agentpb.Server) bool {
 // mendJournal puts back a file that was removed, and finds out whether a disk that was full has room again.
 func (c *Core) mendJournal() {
 	mended, err := c.journal.Mend()
-	c.warn(reasons.JournalRemoved, err)
+	c.history.Warn(reasons.JournalRemoved, err)
 	if mended {
-		c.decide("", "JournalMended", "", "the journal's file was removed, and has been written again")
+		c.history.Decide("", "JournalMended", "", "the journal's file was removed, and has been written again")
 	}
-	if c.journalErr != nil && c.journal.CheckRoom(c.unwritten) == nil {
-		c.journalErr, c.unwritten = nil, 0
+	if c.journalErr() != nil && c.journal.CheckRoom(c.unwritten) == nil {
+		c.unwritten = 0
 		c.forgive(time.Now())
-		c.warn(reasons.JournalUnwritable, nil)
+		c.history.Warn(reasons.JournalUnwritable, nil)
 	}
 }
 
@@ -130,5 +131,5 @@ func (c *Core) Ready() error {
 	if !c.complete {
 		return errors.New("the agent has no journal, and has not yet read its node's pods")
 	}
-	return errors.Join(c.journalErr, c.pods.kubeletErr, c.pods.socketsErr)
+	return errors.Join(c.journalErr(), c.history.Warning(reasons.KubeletSilent), c.history.Warning(reasons.SocketsUnknown))
 }

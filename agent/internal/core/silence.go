@@ -1,27 +1,15 @@
 package core
 
 import (
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/agent/internal/health"
+	"berth.dev/berth/agent/internal/podindex"
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
-	"berth.dev/berth/api/v1alpha1"
 )
-
-func relayStatus(pod *corev1.Pod) corev1.ContainerStatus {
-	if pod != nil {
-		for _, status := range pod.Status.InitContainerStatuses {
-			if status.Name == v1alpha1.RelayContainer {
-				return status
-			}
-		}
-	}
-	return corev1.ContainerStatus{}
-}
 
 // forgive notes that the agent could not serve any game just now.
 func (c *Core) forgive(now time.Time) {
@@ -33,7 +21,7 @@ func (c *Core) forgive(now time.Time) {
 
 // catchingUp reports whether the agent has lately been unable to take any game's calls.
 func (c *Core) catchingUp(now time.Time) bool {
-	return now.Before(c.catchUpUntil) || c.journalErr != nil || c.sinceTick(now) > stall
+	return now.Before(c.catchUpUntil) || c.journalErr() != nil || c.sinceTick(now) > stall
 }
 
 // sinceTick takes the longer of two clocks' word, since the monotonic one stops while the machine is suspended.
@@ -54,22 +42,16 @@ func (c *Core) listen(r *run, s *agentpb.Server, f *servers.Facts) {
 	}
 	if due := max(a.GetClaimDeadline(), a.GetReservedUntil()); due != 0 {
 		// A relay that does not report may have no cause to call, and reaches any socket in the folder that it has used.
-		presumed := contact.Since.IsZero() && !contact.Reports && !contact.Lost && f.Pod != nil && !relayReports(f.Pod)
+		presumed := contact.Since.IsZero() && !contact.Reports && !contact.Lost && f.Pod != nil && !podindex.RelayReports(f.Pod)
 		f.RelayUnheard = !presumed && !contact.Carries(time.Unix(0, a.GetAt()), time.Unix(0, due), f.Now) || !contact.Reports && !c.relayRuns(r, f.Pod)
 	}
 	// Most SDKs never reopen their stream of pings, so after a relay's restart silence says nothing of the game.
-	if relay := relayStatus(f.Pod); relay.ContainerID == r.pingedThrough || relay.RestartCount == 0 {
+	if relay := podindex.Relay(f.Pod); relay.ContainerID == r.pingedThrough || relay.RestartCount == 0 {
 		f.GameSilent = r.health.Proven(contact, f.Now) && c.relayRuns(r, f.Pod)
 	}
 }
 
 func (c *Core) relayRuns(r *run, pod *corev1.Pod) bool {
-	relay := relayStatus(pod)
-	return relay.State.Running != nil && (!r.server.GetPod().GetWatched() || c.process(relay.ContainerID) != servers.Absent)
-}
-
-func relayReports(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool {
-		return c.Name == v1alpha1.RelayContainer && slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == v1alpha1.EnvRelayPeriod })
-	})
+	relay := podindex.Relay(pod)
+	return relay.State.Running != nil && (!r.server.GetPod().GetWatched() || c.containers.Process(relay.ContainerID) != servers.Absent)
 }

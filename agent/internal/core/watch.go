@@ -7,7 +7,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"berth.dev/berth/agent/internal/ports"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/api/version"
@@ -67,11 +66,11 @@ func (c *Core) announce(token string, s *agentpb.Server) {
 		w.dirty[token] = struct{}{}
 		poke(w.Changed)
 	}
-	c.cfg.Changed(token, s, c.pods.games[token])
+	c.cfg.Changed(token, s, c.pods.Games[token])
 }
 
 func (c *Core) nodeChanged() {
-	c.node.stale = true
+	c.stale = true
 	for w := range c.watchers {
 		poke(w.Changed)
 	}
@@ -79,85 +78,17 @@ func (c *Core) nodeChanged() {
 
 // describe returns the same pointer for as long as the description is the same.
 func (c *Core) describe(now time.Time) *agentpb.NodeState {
-	n := &c.node
-	if n.state != nil && !n.stale {
-		return n.state
-	}
-	state := &agentpb.NodeState{
-		Name: c.cfg.Node, AgentVersion: version.Version, Address: n.tracker.Address(), Closed: n.closed, Paused: c.paused(),
-		Requested: c.requested(), Held: c.heldOutsideRanges(now), ExecProbes: c.cfg.ExecProbes, Warnings: c.sortedWarnings(),
-		Keys: c.memory.State(),
-	}
-	if n.object != nil {
-		state.Uid = string(n.object.UID)
-		for _, a := range n.object.Status.Addresses {
-			state.Addresses = append(state.Addresses, &agentpb.Address{Type: string(a.Type), Address: a.Address})
+	if c.state == nil || c.stale {
+		state := &agentpb.NodeState{Name: c.cfg.Node, AgentVersion: version.Version, Requested: c.requested(), ExecProbes: c.cfg.ExecProbes, Keys: c.memory.State()}
+		c.node.Describe(state, now)
+		if c.stale = false; !proto.Equal(state, c.state) {
+			c.state = state
 		}
 	}
-	if n.closed != "" && !n.deadline.IsZero() {
-		state.DrainDeadline = n.deadline.UnixNano()
-	}
-	if err := c.noLeases(); err != nil {
-		state.NoLeases = err.Error()
-	}
-	for _, k := range c.table.Counts(now) {
-		state.Ranges = append(state.Ranges, &agentpb.Range{
-			Name: k.Range.Name, First: int32(k.Range.First), Last: int32(k.Range.Last), Grantable: c.table.Bitmap(k.Range.Name, now),
-			Free: int32(k.Free), Leased: int32(k.Leased), Foreign: int32(k.Pod + k.Socket), Quarantined: int32(k.Quarantined), Benched: int32(k.Benched),
-		})
-	}
-	n.stale = false
-	if !proto.Equal(state, n.state) {
-		n.state = state
-	}
-	return n.state
+	return c.state
 }
 
-func (c *Core) requested() map[string]int64 {
-	sum := map[string]int64{}
-	add := func(requests map[string]int64) {
-		for name, amount := range requests {
-			sum[name] += amount
-		}
-	}
-	for _, p := range c.pods.all {
-		add(p.requests)
-	}
-	for token, r := range c.runs {
-		if c.pods.games[token] == nil {
-			add(r.server.GetSpec().GetRequests())
-		}
-	}
-	return sum
-}
-
-func (c *Core) heldOutsideRanges(now time.Time) []*agentpb.HeldPort {
-	var held []*agentpb.HeldPort
-	for _, e := range c.table.List(now) {
-		if protocol := protocolHeld(e); e.Range == "" {
-			held = append(held, &agentpb.HeldPort{Port: int32(e.Port), Tcp: protocol&ports.TCP != 0, Udp: protocol&ports.UDP != 0})
-		}
-	}
-	for _, b := range c.unlisted() {
-		held = append(held, &agentpb.HeldPort{Port: int32(b.Port), Tcp: b.Protocol&ports.TCP != 0, Udp: b.Protocol&ports.UDP != 0})
-	}
-	return held
-}
-
-// unlisted returns the ports outside the ranges that only a socket or a NAT rule holds. Every outgoing
-// connection would change the list, so an ephemeral port is in it only once it has been asked for.
-func (c *Core) unlisted() []ports.Block {
-	return slices.DeleteFunc(c.table.Unlisted(), func(b ports.Block) bool {
-		return c.node.ephemeral.Contains(b.Port) && !c.pods.refused[b.Port]
-	})
-}
-
-func protocolHeld(e ports.Entry) (protocol ports.Protocol) {
-	for _, h := range e.Holders {
-		protocol |= h.Protocol
-	}
-	return protocol
-}
+func (c *Core) requested() map[string]int64 { return c.pods.Requested(c.records) }
 
 // count derives the totals from the tables, so that no repeated or missed event can skew them.
 func (c *Core) count(now time.Time) *agentpb.Counts {
@@ -190,14 +121,9 @@ func (c *Core) Inspect() *agentpb.Inspection {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	look := &agentpb.Inspection{Node: c.describe(now), Counts: c.count(now), Decisions: slices.Clone(c.history)}
+	look := &agentpb.Inspection{Node: c.describe(now), Counts: c.count(now), Ports: c.node.Ports(now), Decisions: c.history.Decisions()}
 	for _, token := range slices.Sorted(maps.Keys(c.runs)) {
 		look.Servers = append(look.Servers, c.runs[token].server)
-	}
-	entries := append(c.table.List(now), c.table.Explain(c.unlisted())...)
-	slices.SortFunc(entries, func(a, b ports.Entry) int { return a.Port - b.Port })
-	for _, e := range entries {
-		look.Ports = append(look.Ports, c.portStatus(e))
 	}
 	return look
 }

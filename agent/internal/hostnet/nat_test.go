@@ -114,22 +114,20 @@ type clearFunc func([]Clear) error
 func (f clearFunc) ClearFlows(_ context.Context, c []Clear) (int, error) { return 0, f(c) }
 
 func TestSweeperBatchesAndRetries(t *testing.T) {
-	calls, replies, outcomes := make(chan []Clear), make(chan error), make(chan error, 2)
+	calls, replies := make(chan []Clear), make(chan error)
 	s := NewSweeper(clearFunc(func(c []Clear) error {
 		slices.SortFunc(c, func(a, b Clear) int { return a.Port - b.Port })
 		calls <- c
 		return <-replies
 	}), time.Millisecond, quiet)
-	s.Add([]Clear{{Port: 1}}, func(err error) { outcomes <- err })
-	s.Add([]Clear{{Port: 2}}, nil)
+	s.Add([]Clear{{Port: 1}})
+	s.Add([]Clear{{Port: 2}})
 	go s.Run(t.Context())
 	equal(t, receive(t, calls), "[{1 []} {2 []}]")
-	s.Add([]Clear{{Port: 2, Keep: []netip.Addr{netip.IPv6Loopback()}}}, func(err error) { outcomes <- err })
+	s.Add([]Clear{{Port: 2, Keep: []netip.Addr{netip.IPv6Loopback()}}})
 	replies <- syscall.EPERM
-	equal(t, receive(t, outcomes), syscall.EPERM.Error())
 	equal(t, receive(t, calls), "[{1 []} {2 [::1]}]")
 	replies <- nil
-	must(t, receive(t, outcomes))
 }
 
 func BenchmarkClear100PortsAmong200000Flows(b *testing.B) {

@@ -25,7 +25,6 @@ type Sweeper struct {
 
 	mu      sync.Mutex
 	pending map[int]Clear // by port
-	waiting []func(error)
 }
 
 // NewSweeper returns a Sweeper that rests for interval after each batch, or for as long as the batch took if
@@ -35,16 +34,11 @@ func NewSweeper(host FlowClearer, interval time.Duration, log *slog.Logger) *Swe
 }
 
 // Add queues requests without blocking. Each replaces any that is queued for the same port.
-//
-// If done is not nil, Run's goroutine calls it once, with the outcome of the first attempt. After an error the
-// requests are retried until they succeed, but no caller waits for ever on a node where they cannot.
-func (s *Sweeper) Add(clears []Clear, done func(error)) {
+// One that fails is retried until it succeeds.
+func (s *Sweeper) Add(clears []Clear) {
 	s.mu.Lock()
 	for _, c := range clears {
 		s.pending[c.Port] = Clear{Port: c.Port, Keep: slices.Clone(c.Keep)}
-	}
-	if done != nil {
-		s.waiting = append(s.waiting, done)
 	}
 	s.mu.Unlock()
 	s.signal()
@@ -57,7 +51,7 @@ func (s *Sweeper) signal() {
 	}
 }
 
-// Run serves requests until ctx ends. What is still queued then is dropped, without a call of done.
+// Run serves requests until ctx ends. What is still queued then is dropped.
 func (s *Sweeper) Run(ctx context.Context) {
 	rest := s.interval
 	for {
@@ -81,8 +75,8 @@ func (s *Sweeper) Run(ctx context.Context) {
 
 func (s *Sweeper) sweep(ctx context.Context) (err error) {
 	s.mu.Lock()
-	batch, waiting := s.pending, s.waiting
-	s.pending, s.waiting = map[int]Clear{}, nil
+	batch := s.pending
+	s.pending = map[int]Clear{}
 	s.mu.Unlock()
 
 	if len(batch) > 0 {
@@ -97,9 +91,6 @@ func (s *Sweeper) sweep(ctx context.Context) (err error) {
 		s.pending = batch
 		s.mu.Unlock()
 		s.signal()
-	}
-	for _, done := range waiting {
-		done(err)
 	}
 	return err
 }

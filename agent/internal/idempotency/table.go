@@ -44,11 +44,7 @@ func (t *table) get(key string, r record) bool {
 	return ok
 }
 
-func (t *table) entry(key string, r record) journal.Entry {
-	// Marshalling fails only on invalid UTF-8, and every string here has come through a decoder that checks it.
-	value, _ := proto.MarshalOptions{}.MarshalAppend([]byte{}, r)
-	return journal.Entry{Kind: t.kind, Key: key, Value: value}
-}
+func (t *table) entry(key string, r record) journal.Entry { return journal.Encode(t.kind, key, r) }
 
 // put takes the entry of a record, once it has been journalled.
 func (t *table) put(e journal.Entry, r record) {

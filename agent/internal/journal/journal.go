@@ -19,6 +19,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+	"google.golang.org/protobuf/proto"
 )
 
 const format = "1"
@@ -46,6 +47,13 @@ type Entry struct {
 	Kind  Kind
 	Key   string
 	Value []byte
+}
+
+// Encode makes the entry that writes a message.
+func Encode(kind Kind, key string, m proto.Message) Entry {
+	// Marshalling fails only on invalid UTF-8, and every string here has come through a decoder that checks it.
+	value, _ := proto.MarshalOptions{}.MarshalAppend([]byte{}, m)
+	return Entry{Kind: kind, Key: key, Value: value}
 }
 
 // Contents is what a journal held when it was opened.

@@ -104,14 +104,14 @@ func (t *Table) place(owner string, requests []Request, tight bool) ([]Block, *R
 		b := Block{Port: r.Port, Count: r.count(), Protocol: r.Protocol}
 		if r.Port != 0 {
 			if refusal := t.checkExact(owner, r); refusal != nil {
-				t.unclaim(owner, blocks, 0)
+				t.unhold(owner, blocks, 0)
 				return nil, refusal
 			}
 		} else if b.Port = t.choose(t.pool(r.Range), b.Count, tight); b.Port == 0 {
 			// The reason depends on the blocks placed so far; the message must not count them as held.
 			p := t.pool(r.Range)
 			reason := t.shortage(p, b.Count, t.demand(p, requests, order[n:]))
-			t.unclaim(owner, blocks, 0)
+			t.unhold(owner, blocks, 0)
 			return nil, t.explain(reason, p, b.Count, t.demand(p, requests, order))
 		}
 		t.hold(owner, b)
@@ -159,8 +159,8 @@ func (t *Table) hold(owner string, b Block) {
 	}
 }
 
-// unclaim undoes hold, and starts a quarantine unless released is zero.
-func (t *Table) unclaim(owner string, blocks []Block, released instant) {
+// unhold undoes hold, and starts a quarantine unless released is zero.
+func (t *Table) unhold(owner string, blocks []Block, released instant) {
 	for _, b := range blocks {
 		for port := b.Port; port < b.Port+b.Count; port++ {
 			s := t.slot(port)
@@ -198,30 +198,11 @@ func (t *Table) Cancel(owner string) { t.end(owner, 0) }
 func (t *Table) end(owner string, released instant) []Block {
 	blocks := t.leases[owner]
 	delete(t.leases, owner)
-	t.unclaim(owner, blocks, released)
+	t.unhold(owner, blocks, released)
 	return blocks
 }
 
-// Releases returns, in order of port, the last release of each port that was released at or after since.
-// The zero time gives all of them, and so the whole order of reuse.
-func (t *Table) Releases(since time.Time) []Released {
-	var out []Released
-	from := t.instant(since)
-	for port := 1; port <= maxPort; port++ {
-		s := t.peek(port)
-		if s == nil {
-			continue
-		}
-		for i, at := range s.released {
-			if at >= from {
-				out = append(out, Released{Port: port, Protocol: protocols[i], At: t.time(at)})
-			}
-		}
-	}
-	return out
-}
-
-// RestoreReleases takes back what Releases gave, in any order. A time in the future counts as now.
+// RestoreReleases takes back the journalled releases, in any order. A time in the future counts as now.
 func (t *Table) RestoreReleases(releases []Released, now time.Time) {
 	t.advance(now)
 	for _, r := range releases {

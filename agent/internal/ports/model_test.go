@@ -189,7 +189,7 @@ func TestModel(t *testing.T) {
 				table = New(quarantine)
 				table.RestoreReleases(old.Releases(time.Time{}), m.now)
 				for _, owner := range old.Owners() {
-					blocks, _ := old.Blocks(owner)
+					blocks := old.leases[owner]
 					table.Restore(owner, blocks)
 				}
 				must(t, table.SetRanges(m.ranges))
@@ -252,4 +252,23 @@ func must(t failer, err error) {
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
+}
+
+// Releases returns, in order of port, the last release of each port that was released at or after since.
+// The zero time gives all of them, and so the whole order of reuse.
+func (t *Table) Releases(since time.Time) []Released {
+	var out []Released
+	from := t.instant(since)
+	for port := 1; port <= maxPort; port++ {
+		s := t.peek(port)
+		if s == nil {
+			continue
+		}
+		for i, at := range s.released {
+			if at >= from {
+				out = append(out, Released{Port: port, Protocol: protocols[i], At: t.time(at)})
+			}
+		}
+	}
+	return out
 }

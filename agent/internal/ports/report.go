@@ -39,15 +39,6 @@ func (t *Table) Bitmap(name string, now time.Time) []byte {
 // Owners returns the owners of all leases, sorted.
 func (t *Table) Owners() []string { return slices.Sorted(maps.Keys(t.leases)) }
 
-// Pods returns the UIDs of the pods that hold a port, sorted.
-func (t *Table) Pods() []string { return slices.Sorted(maps.Keys(t.pods)) }
-
-// Blocks returns owner's lease, and whether it has one.
-func (t *Table) Blocks(owner string) ([]Block, bool) {
-	blocks, ok := t.leases[owner]
-	return slices.Clone(blocks), ok
-}
-
 // Leased reports whether a lease has the port, in either protocol.
 func (t *Table) Leased(port int) bool {
 	s := t.peek(port)

@@ -90,11 +90,11 @@ type HostPort struct {
 	HostNetwork bool
 }
 
-// Released records when a port was last given up.
+// Released records when a port was last given up. The journal holds it as JSON.
 type Released struct {
-	Port     int
-	Protocol Protocol
-	At       time.Time
+	Port     int       `json:"port"`
+	Protocol Protocol  `json:"protocol"`
+	At       time.Time `json:"at"`
 }
 
 // State says why a port cannot be chosen. Where several apply, a port has the first in this list.

@@ -1,4 +1,4 @@
-package core
+package history
 
 import (
 	"time"
@@ -6,13 +6,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
 )
 
-type metrics struct {
-	core                      *Core
-	leases, endings, findings *prometheus.CounterVec
-	dumps, migrations, drains prometheus.Counter
+// Counters are the agent's metrics of events.
+type Counters struct {
+	Leases, Findings, endings *prometheus.CounterVec
+	Dumps, Migrations, Drains prometheus.Counter
 }
 
 var (
@@ -24,43 +25,41 @@ var (
 	oldestDesc  = prometheus.NewDesc("berth_agent_oldest_allocation_seconds", "Age of the oldest allocation on this node.", nil, nil)
 )
 
-func newMetrics(c *Core) *metrics {
-	with := promauto.With(c.cfg.Registerer)
+// Register exports the counters that it returns, and gauges of the snapshot that the debug pages read.
+func Register(registerer prometheus.Registerer, inspect func() *agentpb.Inspection) *Counters {
+	with := promauto.With(registerer)
 	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: "berth_agent_" + name + "_total", Help: help}, labels)
 	}
-	m := &metrics{
-		core:       c,
-		leases:     counters("leases", "Requests for ports, by result.", "result"),
+	m := &Counters{
+		Leases:     counters("leases", "Requests for ports, by result.", "result"),
 		endings:    counters("endings", "Runs that ended, by reason and the state that they were in.", "reason", "former_state"),
-		findings:   counters("audit_findings", "Differences that the audit found and acted on.", "kind"),
-		dumps:      counters("socket_dumps", "Looks at the node's sockets.").WithLabelValues(),
-		migrations: counters("migrations", "Changes of the node's advertised address.").WithLabelValues(),
-		drains:     counters("drains", "Times that the node was closed.").WithLabelValues(),
+		Findings:   counters("audit_findings", "Differences that the audit found and acted on.", "kind"),
+		Dumps:      counters("socket_dumps", "Looks at the node's sockets.").WithLabelValues(),
+		Migrations: counters("migrations", "Changes of the node's advertised address.").WithLabelValues(),
+		Drains:     counters("drains", "Times that the node was closed.").WithLabelValues(),
 	}
 	// A series that first appears with the value 1 shows no increase, so those that alerts read start at 0.
-	m.leases.WithLabelValues("Granted")
+	m.Leases.WithLabelValues("Granted")
 	for _, kind := range []string{"StalePod", "MissedPod", "RunWithoutPod", "ExpiredLease", "LeaseWithoutRun", "PortConflict"} {
-		m.findings.WithLabelValues(kind)
+		m.Findings.WithLabelValues(kind)
 	}
 	for _, reason := range []reasons.Reason{reasons.Exited, reasons.Crashed, reasons.HealthFailed, reasons.PodFailed, reasons.PodDeleted, reasons.Migrated} {
 		m.endings.WithLabelValues(string(reason), "Allocated")
 	}
 	m.endings.WithLabelValues(string(reasons.Migrated), "Unknown")
-	c.cfg.Registerer.MustRegister(m)
+	registerer.MustRegister(gauges(inspect))
 	return m
 }
 
-// Describe implements prometheus.Collector.
-func (m *metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{portsDesc, serversDesc, closedDesc, pausedDesc, warningDesc, oldestDesc} {
-		out <- d
-	}
-}
+type gauges func() *agentpb.Inspection
 
-// Collect reads the snapshot that the debug pages read.
-func (m *metrics) Collect(out chan<- prometheus.Metric) {
-	look := m.core.Inspect()
+// Describe names no metric, since the first snapshot cannot be taken yet.
+func (gauges) Describe(chan<- *prometheus.Desc) {}
+
+// Collect implements prometheus.Collector.
+func (inspect gauges) Collect(out chan<- prometheus.Metric) {
+	look := inspect()
 	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...)
 	}

@@ -1,4 +1,4 @@
-package core
+package nodestate
 
 import (
 	"fmt"
@@ -21,20 +21,19 @@ const (
 )
 
 // observeDrain derives why the node is closed, and when its matches must end.
-func (c *Core) observeDrain(now time.Time) {
-	n := &c.node
-	closed, wasClosed := closedBy(n.object, c.cfg.DrainTaints), n.closed != ""
-	if closed != n.closed {
-		n.closed = closed
+func (n *Node) observeDrain(now time.Time) {
+	closed, wasClosed := closedBy(n.Object, n.cfg.DrainTaints), n.Closed != ""
+	if closed != n.Closed {
+		n.Closed = closed
 		if closed == "" {
-			c.decide("", "Reopened", "", "the node takes servers and allocations again")
+			n.history.Decide("", "Reopened", "", "the node takes servers and allocations again")
 		} else {
-			c.metrics.drains.Inc()
-			c.decide("", "Closed", reasons.NodeDrain, closed)
+			n.history.Drains.Inc()
+			n.history.Decide("", "Closed", reasons.NodeDrain, closed)
 		}
 	}
 
-	text := n.object.Annotations[v1alpha1.AnnotationDrainDeadline]
+	text := n.Object.Annotations[v1alpha1.AnnotationDrainDeadline]
 	deadline, err := time.Parse(time.RFC3339, strings.TrimSpace(text))
 	// Left on an open node, a deadline would end every match at the next cordon.
 	spent := n.spentDeadline
@@ -46,7 +45,7 @@ func (c *Core) observeDrain(now time.Time) {
 	}
 	if spent != n.spentDeadline {
 		n.spentDeadline = spent
-		_ = c.write(journal.Entry{Kind: journal.Node, Key: spentKey, Value: []byte(spent)}) // the next process sees it again while the node is open
+		_ = n.cfg.Write(journal.Entry{Kind: journal.Node, Key: spentKey, Value: []byte(spent)}) // the next process sees it again while the node is open
 	}
 	switch {
 	case text == "":
@@ -58,8 +57,8 @@ func (c *Core) observeDrain(now time.Time) {
 			err = fmt.Errorf("annotation %s is ignored: %s belongs to an earlier drain", v1alpha1.AnnotationDrainDeadline, text)
 		}
 	}
-	n.deadline, n.lastDeadline = deadline, text
-	c.warn(reasons.BadDrainDeadline, err)
+	n.Deadline, n.lastDeadline = deadline, text
+	n.history.Warn(reasons.BadDrainDeadline, err)
 }
 
 func closedBy(object *corev1.Node, drainTaints []string) string {

@@ -1,0 +1,54 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
+)
+
+func newHistory(warned func()) *History {
+	return New(slog.New(slog.DiscardHandler), Register(prometheus.NewRegistry(), func() *agentpb.Inspection { return nil }), warned)
+}
+
+func TestOnlyAChangeOfAWarningIsNews(t *testing.T) {
+	changes := 0
+	h := newHistory(func() { changes++ })
+	for i, step := range []struct {
+		err     error
+		changes int
+	}{{nil, 0}, {errors.New("full"), 1}, {errors.New("full"), 1}, {errors.New("read-only"), 2}, {nil, 3}, {nil, 3}} {
+		h.Warn(reasons.JournalUnwritable, step.err)
+		if stands := step.err != nil; changes != step.changes || len(h.Decisions()) != changes || (h.Warning(reasons.JournalUnwritable) != nil) != stands || (len(h.Warnings()) == 1) != stands {
+			t.Errorf("step %d: %d changes, and the warnings %v", i, changes, h.Warnings())
+		}
+	}
+}
+
+func TestOnlyTheLatestDecisionsAreKept(t *testing.T) {
+	h := newHistory(nil)
+	for i := range length + 10 {
+		h.Decide(strconv.Itoa(i), "Leased", "", "")
+	}
+	if all := h.Decisions(); len(all) != length || all[0].GetSubject() != "10" {
+		t.Errorf("got %d decisions, from %v", len(all), all[0])
+	}
+}
+
+func TestARemovalIsCountedUnderItsCause(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	h := New(slog.New(slog.DiscardHandler), Register(registry, func() *agentpb.Inspection { return nil }), nil)
+	old := &agentpb.Server{State: "Ready", Retired: string(reasons.ScaleDown)}
+	h.Record(old, &agentpb.Server{State: "Shutdown", FormerState: "Ready", Reason: string(reasons.PodDeleted), Retired: old.Retired})
+	families, err := registry.Gather()
+	if text := fmt.Sprint(families); err != nil || !strings.Contains(text, string(reasons.ScaleDown)) || !strings.Contains(text, "berth_agent_paused") {
+		t.Errorf("got %s, %v", text, err)
+	}
+}
