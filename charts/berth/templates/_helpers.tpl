@@ -66,3 +66,7 @@ readOnlyRootFilesystem: true
 capabilities: {drop: [ALL]}
 seccompProfile: {type: RuntimeDefault}
 {{- end }}
+
+{{- define "berth.replicasIgnored" -}}
+replicas has no effect while the set has spec.autoscaling. Change its minReplicas, maxReplicas or bufferSize, or remove it.
+{{- end }}

@@ -157,7 +157,7 @@ func (cp *ControlPlane) startControllers(ctx context.Context) error {
 	if !cp.opts.ControllerManager {
 		return nil
 	}
-	args = append(args, "--root-ca-file="+certFile, "--service-account-private-key-file="+keyFile,
+	args = append(args, "--kubeconfig="+cp.file(managerKubeconfig), "--root-ca-file="+certFile, "--service-account-private-key-file="+keyFile,
 		"--flex-volume-plugin-dir="+cp.file("volume-plugins"))
 	if _, err := cp.launch(ctx, "kube-controller-manager", args...); err != nil {
 		return err

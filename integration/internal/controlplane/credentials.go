@@ -23,6 +23,8 @@ const (
 	certFile  = "tls.crt"
 	keyFile   = "tls.key"
 	tokenFile = "tokens.csv"
+	// kube-controller-manager has its usual name, by which admission policies know the garbage collector.
+	managerKubeconfig = "controller-manager.kubeconfig"
 )
 
 const kubeconfigFormat = `apiVersion: v1
@@ -55,14 +57,16 @@ func (cp *ControlPlane) writeCredentials(server string) error {
 		return err
 	}
 	cert, token := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}), rand.Text()
+	managerToken := rand.Text()
 	if err := os.MkdirAll(cp.opts.Dir, 0o700); err != nil {
 		return err
 	}
 	for name, data := range map[string][]byte{
-		certFile:     cert,
-		keyFile:      pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}),
-		tokenFile:    []byte(token + ",admin,admin,system:masters\n"),
-		"kubeconfig": fmt.Appendf(nil, kubeconfigFormat, server, cp.file(certFile), token),
+		certFile:          cert,
+		keyFile:           pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}),
+		tokenFile:         []byte(token + ",admin,admin,system:masters\n" + managerToken + ",system:kube-controller-manager,manager,system:masters\n"),
+		managerKubeconfig: fmt.Appendf(nil, kubeconfigFormat, server, cp.file(certFile), managerToken),
+		"kubeconfig":      fmt.Appendf(nil, kubeconfigFormat, server, cp.file(certFile), token),
 	} {
 		if err := os.WriteFile(cp.file(name), data, 0o600); err != nil {
 			return err
