@@ -1,5 +1,6 @@
 {{- /*
 The API server calls every entry that matches an eviction at once, and each must allow it.
+The first two match all: an Eviction has none of its pod's labels, and a server that stands alone may have any name.
 The leading coordinator fills in the fields that are absent here, and an upgrade leaves those alone.
 */ -}}
 apiVersion: admissionregistration.k8s.io/v1
@@ -15,10 +16,6 @@ webhooks:
       service: {name: berth-webhook, namespace: {{ quote .Release.Namespace }}, path: /evict, port: 443}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction], scope: Namespaced}
-    # An Eviction has none of its pod's labels, so only the name can narrow the calls.
-    matchConditions:
-      - name: named-like-a-game-server
-        expression: "request.name.matches('-[0-9]+$')"
     # Berth being down must never block the eviction of another pod.
     failurePolicy: Ignore
     sideEffects: NoneOnDryRun
@@ -30,9 +27,6 @@ webhooks:
       service: {name: berth-webhook, namespace: {{ quote .Release.Namespace }}, port: 443}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction], scope: Namespaced}
-    matchConditions:
-      - name: named-like-a-game-server
-        expression: "request.name.matches('-[0-9]+$')"
     # With Fail, the error would show the path to whoever evicts.
     failurePolicy: Ignore
     sideEffects: NoneOnDryRun
