@@ -1,12 +1,15 @@
 // Command berth-coordinator drives GameServerSets and serves allocations.
 // "berth-coordinator check --host=HOST" is the chart's test: the image has no other program to fetch a URL with.
+// "berth-coordinator uninstall" is its post-delete hook.
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -18,12 +21,18 @@ import (
 
 	"berth.dev/berth/api/impl/logging"
 	"berth.dev/berth/coordinator"
+	"berth.dev/berth/coordinator/uninstall"
 )
 
 func main() {
 	command := run
-	if len(os.Args) > 1 && os.Args[1] == "check" {
-		command = check
+	if len(os.Args) > 1 {
+		switch os.Args[1] {
+		case "check":
+			command = check
+		case "uninstall":
+			command = removeFinalizers
+		}
 	}
 	if err := command(); err != nil {
 		fmt.Fprintln(os.Stderr, "berth-coordinator:", err)
@@ -46,6 +55,23 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	return c.Run(ctx)
+}
+
+func removeFinalizers() error {
+	flags := flag.NewFlagSet("uninstall", flag.ExitOnError)
+	binding := flags.String("cluster-role-binding", "", "the coordinator's ClusterRoleBinding; nothing is done while it exists")
+	_ = flags.Parse(os.Args[2:]) // it exits on an error
+	if *binding == "" {
+		return errors.New("--cluster-role-binding is required")
+	}
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return err
+	}
+	// This is shorter than the Job's deadline, which would delete the pod and so its last words.
+	ctx, cancel := context.WithTimeout(context.Background(), 90*time.Second)
+	defer cancel()
+	return uninstall.Run(ctx, config, *binding, slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 }
 
 func check() error {

@@ -40,12 +40,11 @@ func eventually(t *testing.T, what string, ok func() bool) {
 	}
 }
 
-func TestOnAnAPIServer(t *testing.T) {
-	cp := controlplane.New(t, controlplane.Options{})
-	client, ctx := kubernetes.NewForConfigOrDie(cp.Config), t.Context()
-	run := func(stdin, tool string, args ...string) string {
+// runner returns a function that runs helm or kubectl against the control plane, and returns what it prints.
+func runner(t *testing.T, cp *controlplane.ControlPlane) func(stdin, tool string, args ...string) string {
+	return func(stdin, tool string, args ...string) string {
 		t.Helper()
-		cmd := exec.CommandContext(ctx, tools.Require(t, tool), append(args, "--kubeconfig", cp.Kubeconfig)...)
+		cmd := exec.CommandContext(t.Context(), tools.Require(t, tool), append(args, "--kubeconfig", cp.Kubeconfig)...)
 		cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), t.Output()
 		out, err := cmd.Output()
 		if err != nil {
@@ -53,6 +52,13 @@ func TestOnAnAPIServer(t *testing.T) {
 		}
 		return string(out)
 	}
+}
+
+func TestOnAnAPIServer(t *testing.T) {
+	t.Parallel()
+	cp := controlplane.New(t, controlplane.Options{})
+	client, ctx := kubernetes.NewForConfigOrDie(cp.Config), t.Context()
+	run := runner(t, cp)
 	// A CRD of the test's own joins the generated ones, and changes between install and upgrade.
 	copied := t.TempDir()
 	if err := errors.Join(os.CopyFS(copied, os.DirFS(chart)), os.MkdirAll(copied+"/files/crds", 0o700)); err != nil {
@@ -65,6 +71,11 @@ func TestOnAnAPIServer(t *testing.T) {
 	}
 	writeCRD("first")
 	run("", "helm", "install", "b", copied, "-n", "games", "--create-namespace")
+	// Helm keeps a release in one Secret, which holds 1 MiB.
+	release, err := client.CoreV1().Secrets("games").Get(ctx, "sh.helm.release.v1.b.v1", metav1.GetOptions{})
+	if err != nil || len(release.Data["release"]) > 700<<10 {
+		t.Errorf("the release takes %d bytes: %v", len(release.Data["release"]), err)
+	}
 	// A second install, by kubectl, in a namespace that YAML could take for a number.
 	run("", "kubectl", "create", "namespace", "123")
 	run(run("", "helm", "template", "b", chart, "-n", "123", "--skip-tests", "--set", "crds.install=false"), "kubectl", "apply", "-f", "-")
@@ -133,8 +144,9 @@ func TestOnAnAPIServer(t *testing.T) {
 		t.Error("rotating the mesh changed the matchmakers' CA")
 	}
 
-	run("", "helm", "uninstall", "b", "-n", "games")
-	if left := run("", "kubectl", "get", "validatingwebhookconfigurations,clusterroles,priorityclasses", "-o", "name"); strings.Contains(left, "-games") {
+	checkUninstall(t, cp)
+	const kinds = "validatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings,clusterroles,clusterrolebindings,priorityclasses"
+	if left := run("", "kubectl", "get", kinds, "-o", "name"); strings.Contains(left, "-games") {
 		t.Errorf("uninstalling left some of:\n%s", left)
 	}
 	files, _ := filepath.Glob(copied + "/files/crds/*.yaml")

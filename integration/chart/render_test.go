@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
@@ -64,11 +65,13 @@ func TestPodsAreConfinedAndGetTheirValues(t *testing.T) {
 	var agent appsv1.DaemonSet
 	var coordinator appsv1.Deployment
 	var test corev1.Pod
+	var uninstall batchv1.Job
 	render(t, "agent.yaml", &agent, set)
 	render(t, "coordinator.yaml", &coordinator, set)
 	render(t, "tests/ready.yaml", &test, set)
+	render(t, "uninstall.yaml", &uninstall, set)
 	var args []string
-	for _, pod := range []corev1.PodSpec{agent.Spec.Template.Spec, coordinator.Spec.Template.Spec, test.Spec} {
+	for _, pod := range []corev1.PodSpec{agent.Spec.Template.Spec, coordinator.Spec.Template.Spec, test.Spec, uninstall.Spec.Template.Spec} {
 		for _, c := range pod.Containers {
 			args = append(args, c.Args...)
 			sc := c.SecurityContext
@@ -89,5 +92,15 @@ func TestPodsAreConfinedAndGetTheirValues(t *testing.T) {
 		if !slices.Contains(args, want) {
 			t.Errorf("%s is not among %q", want, args)
 		}
+	}
+}
+
+func TestUninstallRunsWhereTheCoordinatorDoes(t *testing.T) {
+	var job batchv1.Job
+	render(t, "uninstall.yaml", &job, "imagePullSecrets[0].name=pull,coordinator.tolerations[0].operator=Exists,coordinator.nodeSelector.pool=system")
+	pod := job.Spec.Template.Spec
+	// The chart's priority class has gone by then, and a pod that names it would be refused.
+	if len(pod.ImagePullSecrets) != 1 || len(pod.Tolerations) != 1 || pod.NodeSelector["pool"] != "system" || pod.PriorityClassName != "" {
+		t.Errorf("%+v", pod)
 	}
 }
