@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/overview"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/dashboard"
 )
@@ -14,6 +16,10 @@ type source struct{ c *Coordinator }
 func (s source) Sets() []*v1alpha1.GameServerSet { return s.c.cluster.Sets.List() }
 
 func (s source) GameServers() []*v1alpha1.GameServer { return s.c.cluster.Servers.List() }
+
+func (s source) Classify(gs *v1alpha1.GameServer) (v1alpha1.Class, reasons.Cause) {
+	return overview.StoredClass(gs)
+}
 
 func (s source) ServersOn(node string) []*agentpb.Server { return s.c.view.ServersOn(node) }
 

@@ -106,7 +106,7 @@ func (o operator) portsRunOut() {
 	o.problem(overview.CodePortHeld, o.Namespace+"/fixed", "port 9555 is held")
 	o.comesToSay(3, "status", "CRITICAL  PortsExhausted", "CRITICAL  PortHeld")
 	o.comesToSay(3, "why crowded-0", "PortsExhausted")
-	o.comesToSay(3, "why fixed-0", "PortHeld", "9555", "berth ports "+operatorNode)
+	o.comesToSay(3, "why fixed-0", "PortHeld", "9555", "berth ports", operatorNode)
 	table := o.says(0, "ports "+operatorNode, "0 of 1001 free")
 	if !regexp.MustCompile(`(?m)^9555 .*UDP socket of uid 0`).MatchString(table) || strings.Count(table, "\n") > 50 {
 		o.T.Error("the table lacks the holder of port 9555, or buries it under a thousand like rows")

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -17,6 +19,12 @@ type Cluster struct {
 	servers map[string]*Server // by namespace/name
 	sets    map[string]*setView
 	nodes   map[string]*nodeView
+	setless map[setlessKey][]*Server
+}
+
+type setlessKey struct {
+	namespace string
+	orphans   bool
 }
 
 type setView struct {
@@ -38,6 +46,7 @@ func Build(f Facts) *Cluster {
 	c := &Cluster{
 		Snapshot: Snapshot{Time: f.Now, Leader: f.Leader, APIOnly: f.NoCoordinator != "", Sets: []Set{}, Nodes: []Node{}},
 		servers:  make(map[string]*Server, len(f.GameServers)), sets: map[string]*setView{}, nodes: map[string]*nodeView{},
+		setless: map[setlessKey][]*Server{},
 	}
 	c.join(f)
 	var nodeProblems, problems []Problem
@@ -50,11 +59,26 @@ func Build(f Facts) *Cluster {
 		c.Snapshot.Totals.add(n)
 	}
 	for _, s := range c.sets {
-		s.problems = ranked(s.find(f.Now))
+		if classes := countClasses(s.servers); classes[""] == 0 {
+			s.Ready, s.InUse, s.Unknown = classes[v1alpha1.ClassAllocatable], classes[v1alpha1.ClassInUse], classes[v1alpha1.ClassSilent]
+		}
+		s.find(f.Now)
+		s.problems = ranked(s.problems)
 		s.Severity = worst(s.problems)
 		problems = append(problems, s.problems...)
 		c.Snapshot.Sets = append(c.Snapshot.Sets, s.Set)
 	}
+	for key, servers := range c.setless {
+		slices.SortFunc(servers, byKey)
+		classes := countClasses(servers)
+		group := Setless{Namespace: key.namespace, Orphans: key.orphans, Servers: len(servers), Ready: classes[v1alpha1.ClassAllocatable], InUse: classes[v1alpha1.ClassInUse]}
+		for _, s := range servers[:min(len(servers), maxNamed)] {
+			group.First = append(group.First, s.Key)
+		}
+		c.Snapshot.Setless = append(c.Snapshot.Setless, group)
+		problems = append(problems, sharedProblems(servers, f.Now)...)
+	}
+	slices.SortFunc(c.Snapshot.Setless, func(a, b Setless) int { return compareNames(a.First[0], b.First[0]) })
 	for _, s := range c.servers {
 		if c.nodes[s.Node] == nil {
 			c.Snapshot.Totals.Other++
@@ -71,8 +95,19 @@ func (c *Cluster) join(f Facts) {
 		view := &setView{Set: setOf(set), object: set}
 		c.sets[view.Key] = view
 	}
+	if f.Classify == nil {
+		f.Classify = StoredClass
+	}
 	for _, gs := range f.GameServers {
-		s := serverOf(gs)
+		class, why := f.Classify(gs)
+		s := serverOf(gs, class, why)
+		if c.sets[s.Set] == nil {
+			// A server that still has its controller is on its way in or out with its set.
+			if s.Orphan = !s.Standalone && metav1.GetControllerOfNoCopy(gs) == nil; s.Orphan || s.Standalone {
+				key := setlessKey{gs.Namespace, s.Orphan}
+				c.setless[key] = append(c.setless[key], &s)
+			}
+		}
 		c.servers[s.Key] = &s
 	}
 	for i := range f.Nodes {
@@ -81,7 +116,7 @@ func (c *Cluster) join(f Facts) {
 		for _, rec := range node.Servers {
 			// An agent may still have a record of an earlier run.
 			if s := c.servers[rec.Key()]; s != nil && s.Run == rec.GetSpec().GetRun() {
-				s.correct(node, rec)
+				s.correct(node.Name, rec)
 			}
 		}
 	}
@@ -95,22 +130,25 @@ func (c *Cluster) join(f Facts) {
 	}
 }
 
+func countClasses(servers []*Server) map[v1alpha1.Class]int32 {
+	counts := map[v1alpha1.Class]int32{}
+	for _, s := range servers {
+		counts[s.Class]++
+	}
+	return counts
+}
+
 func (n *nodeView) count(apiOnly bool) {
 	f, state := n.facts, n.facts.State
 	n.Node = Node{
 		Name: f.Name, Address: state.GetAddress(), Heard: f.Heard, Servers: len(n.servers),
 		Closed: clip(state.GetClosed()), DrainDeadline: fromNanos(state.GetDrainDeadline()),
 	}
-	for _, s := range n.servers {
-		if s.InUse {
-			n.InUse++
-		} else if s.State == v1alpha1.Ready && s.Withheld == "" {
-			n.Ready++
-		}
-	}
-	// The agent's own counts hold even while GameServers lag or the API server is down.
+	classes := countClasses(n.servers)
+	n.Ready, n.InUse = int(classes[v1alpha1.ClassAllocatable]), int(classes[v1alpha1.ClassInUse])
+	// The agent also counts the servers whose GameServers this replica has yet to see.
 	if c := f.Counts; c != nil {
-		n.Servers, n.Ready, n.InUse = int(c.GetServers()), int(c.GetReady()), int(c.GetAllocated())
+		n.Servers, n.InUse = int(c.GetServers()), int(c.GetAllocated())
 	}
 	for _, r := range state.GetRanges() {
 		n.FreePorts += int(r.GetFree())

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -47,13 +48,13 @@ func (d *NodeDetail) Inspected(in *agentpb.Inspection) {
 		d.Ports = append(d.Ports, Port{p.GetPort(), p.GetProtocol(), p.GetRange(), p.GetState(), p.GetHolder(), p.GetServer()})
 	}
 	for _, e := range in.GetDecisions() {
-		d.Decisions = append(d.Decisions, Event{Time: fromNanos(e.GetAt()), What: e.GetAction(), Reason: e.GetReason(), Message: clip(e.GetMessage()), Server: e.GetSubject()})
+		d.Decisions = append(d.Decisions, Event{Time: fromNanos(e.GetAt()), What: e.GetAction(), Reason: reasons.Reason(e.GetReason()), Message: clip(e.GetMessage()), Server: e.GetSubject()})
 	}
 }
 
 func listed(servers []*Server) []Server {
 	calm := func(s *Server) int {
-		if s.Reason == "" && s.Conflict == "" {
+		if s.Reason == "" && s.Conflict == "" && s.ActionFailed == nil {
 			return 1
 		}
 		return 0
@@ -97,21 +98,26 @@ func (c *Cluster) Server(key string, timeline []Event) (ServerDetail, bool) {
 
 func (s *Server) verdict() string {
 	var text string
+	why := explained(s.Reason, s.Message)
 	switch {
-	case s.Reason == v1alpha1.ReasonAgentSilent:
+	case s.Class == v1alpha1.ClassSilent || s.Reason == reasons.AgentSilent:
 		return fmt.Sprintf("It was %s when the agent on %s was last heard. Until that agent answers, it is neither handed out nor removed.", s.State, s.Node)
 	case s.InUse && s.WindDown != nil && s.WindDown.Deadline != nil:
 		text = "It is in use, and will be ended at " + s.WindDown.Deadline.UTC().Format(time.RFC3339) + "."
 	case s.InUse:
 		text = "It is in use, so no scale-down, rollout or drain takes it away."
-	case s.State == v1alpha1.Ready && s.Withheld != "":
-		text = "It is Ready, but not handed out: " + sentence(s.Withheld)
-	case s.State == v1alpha1.Ready:
+	case s.Class == v1alpha1.ClassWithheld:
+		text = "It is Ready, but not handed out: " + sentence(why)
+	case s.Class == v1alpha1.ClassAllocatable:
 		text = "It is Ready and can be handed out."
-	case s.State.Ended():
-		text = "Its run has ended: " + sentence(cmp.Or(explained(s.Reason, s.Message), string(s.State)))
+	case s.Class == v1alpha1.ClassEnding && s.State.Ended():
+		text = "Its run has ended: " + sentence(cmp.Or(why, string(s.State)))
+	case s.Class == v1alpha1.ClassEnding:
+		text = "It is being taken away: " + sentence(cmp.Or(why, string(s.State)))
+	case s.Class == "":
+		text = "It is " + string(s.State) + ": " + sentence(cmp.Or(why, "no coordinator has said more yet"))
 	default:
-		text = "It is " + string(s.State) + ": " + sentence(cmp.Or(explained(s.Reason, s.Message), "its game is not ready yet"))
+		text = "It is " + string(s.State) + ": " + sentence(cmp.Or(why, "its game is not ready yet"))
 	}
 	if s.WindDown != nil {
 		text += " It has been asked to finish, for " + string(s.WindDown.Reason) + "."

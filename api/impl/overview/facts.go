@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -19,6 +20,8 @@ type Facts struct {
 	Sets        []*v1alpha1.GameServerSet
 	GameServers []*v1alpha1.GameServer
 	Nodes       []NodeFacts
+	// Classify says what a server is now, and why. If it is nil, StoredClass does.
+	Classify func(*v1alpha1.GameServer) (v1alpha1.Class, reasons.Cause)
 	// NoCoordinator is why no coordinator could be asked. If it is set, a node's State has only Closed and DrainDeadline.
 	NoCoordinator string
 }
@@ -46,6 +49,11 @@ func setOf(set *v1alpha1.GameServerSet) Set {
 	out := Set{
 		Key: set.Namespace + "/" + set.Name, Target: st.TargetReplicas, Replicas: st.Replicas, Ready: st.ReadyReplicas,
 		InUse: st.AllocatedReplicas + st.ReservedReplicas, Unknown: st.UnknownReplicas, Updated: st.UpdatedReplicas, Revision: st.UpdateRevision,
+		Extra: st.ExtraReplicas, WorkingRevision: st.WorkingRevision, Deleting: set.DeletionTimestamp != nil,
+	}
+	if f := st.FailedTrial; f != nil && f.Revision == st.UpdateRevision {
+		out.FailedTrial = f.DeepCopy()
+		out.FailedTrial.Message = clip(f.Message)
 	}
 	if st.ObservedGeneration == 0 && set.Spec.Replicas != nil {
 		out.Target = *set.Spec.Replicas
@@ -55,9 +63,14 @@ func setOf(set *v1alpha1.GameServerSet) Set {
 			out.Image = c.Image
 		}
 	}
+	progressing := meta.FindStatusCondition(st.Conditions, v1alpha1.ConditionProgressing)
 	switch strategy := set.Spec.UpdateStrategy; {
-	case stalled(set) != nil:
+	case out.Deleting:
+		out.Target = 0
+	case Stalled(set).Reason != "":
 		out.Rollout = "Stalled"
+	case progressing != nil && reasons.Reason(progressing.Reason) == reasons.Trial:
+		out.Rollout = "Trial"
 	case st.UpdatedReplicas >= st.Replicas:
 	case strategy.Type == v1alpha1.OnDeleteStrategy:
 		out.Rollout = "OnDelete"
@@ -71,26 +84,52 @@ func setOf(set *v1alpha1.GameServerSet) Set {
 	return out
 }
 
-// stalled returns the Progressing condition if it says that a rollout has stopped against the user's will.
-func stalled(set *v1alpha1.GameServerSet) *metav1.Condition {
+// Stalled returns why a set's rollout has stopped against the user's will, or nothing.
+func Stalled(set *v1alpha1.GameServerSet) reasons.Cause {
 	c := meta.FindStatusCondition(set.Status.Conditions, v1alpha1.ConditionProgressing)
-	if c != nil && c.Status == metav1.ConditionFalse && (c.Reason == "Stalled" || c.Reason == "InPlaceImpossible") {
-		return c
+	if c == nil || c.Status != metav1.ConditionFalse {
+		return reasons.Cause{}
 	}
-	return nil
+	if reason := reasons.Reason(c.Reason); reason == reasons.Stalled || reason == reasons.InPlaceImpossible {
+		return reasons.Cause{Reason: reason, Message: c.Message}
+	}
+	return reasons.Cause{}
 }
 
-func serverOf(gs *v1alpha1.GameServer) Server {
+// StoredClass returns what a coordinator last wrote of a server. A status from before there were classes says only
+// whether the server is in use or allocatable; for any other, the class is empty.
+func StoredClass(gs *v1alpha1.GameServer) (v1alpha1.Class, reasons.Cause) {
+	st := &gs.Status
+	class := st.Class
+	switch {
+	case class != "":
+	case st.State.InUse() || !st.State.Ended() && st.OpsState == v1alpha1.OpsAllocated:
+		class = v1alpha1.ClassInUse
+	case meta.IsStatusConditionTrue(st.Conditions, v1alpha1.ConditionAllocatable):
+		class = v1alpha1.ClassAllocatable
+	}
+	return class, reasons.Cause{Reason: st.Reason, Message: st.Message}
+}
+
+func serverOf(gs *v1alpha1.GameServer, class v1alpha1.Class, why reasons.Cause) Server {
 	st := &gs.Status
 	s := Server{
-		Key: gs.Namespace + "/" + gs.Name, Set: gs.Namespace + "/" + gs.Labels[v1alpha1.LabelSet],
+		Key: gs.Namespace + "/" + gs.Name, Standalone: gs.Spec.Template != nil,
 		State: cmp.Or(st.State, v1alpha1.Pending), Since: gs.CreationTimestamp.Time, OpsState: gs.Spec.OpsState,
-		Reason: string(st.Reason), Message: clip(st.Message), Node: st.NodeName, Address: st.Address, Ports: st.Ports,
-		Run: st.Run, Revision: st.Revision, WindDown: st.WindDown, LastEnding: st.LastEnding,
+		Class: class, InUse: class == v1alpha1.ClassInUse, Reason: why.Reason, Message: clip(why.Message),
+		Node: st.NodeName, Address: st.Address, Ports: st.Ports, Run: st.Run, Revision: st.Revision, WindDown: st.WindDown, LastEnding: st.LastEnding,
 	}
-	s.InUse = s.State.InUse() || !s.State.Ended() && s.OpsState == v1alpha1.OpsAllocated
-	if s.Reason == v1alpha1.ReasonPortConflict && !s.State.Ended() {
+	if set := gs.Labels[v1alpha1.LabelSet]; set != "" && !s.Standalone {
+		s.Set = gs.Namespace + "/" + set
+	}
+	if class == v1alpha1.ClassWithheld {
+		s.Withheld = explained(why.Reason, why.Message)
+	}
+	if s.Reason == reasons.PortConflict && !s.State.Ended() {
 		s.Conflict = s.Message
+	}
+	if c := meta.FindStatusCondition(st.Conditions, v1alpha1.ConditionActionFailed); c != nil && c.Status == metav1.ConditionTrue {
+		s.ActionFailed = &Failure{Reason: reasons.Reason(c.Reason), Message: clip(c.Message)}
 	}
 	// The status has no time for its state; the latest of these is the nearest.
 	later := func(t *metav1.Time) {
@@ -104,28 +143,14 @@ func serverOf(gs *v1alpha1.GameServer) Server {
 	}
 	if c := meta.FindStatusCondition(st.Conditions, v1alpha1.ConditionAllocatable); c != nil {
 		later(&c.LastTransitionTime)
-		if c.Status != metav1.ConditionTrue && s.State == v1alpha1.Ready {
-			s.Withheld = explained(c.Reason, c.Message)
-		}
 	}
 	return s
 }
 
-// correct lays an agent's record of the same run over what the GameServer said.
-func (s *Server) correct(node *NodeFacts, rec *agentpb.Server) {
-	if s.State != rec.Phase() || rec.GetReason() != "" || s.Reason == v1alpha1.ReasonAgentSilent {
-		s.Reason, s.Message = rec.GetReason(), clip(rec.GetMessage())
-	}
-	s.State, s.Since, s.InUse = rec.Phase(), fromNanos(rec.GetStateSince()), rec.InUse()
-	if s.State != v1alpha1.Ready {
-		s.Withheld = ""
-	} else if rec.GetWithheld() == "" || !strings.HasPrefix(s.Withheld, rec.GetWithheld()) {
-		s.Withheld = rec.GetWithheld()
-	}
-	s.Conflict, s.Node, s.Address, s.Ports = rec.GetConflict(), node.Name, rec.GetAddress(), rec.GetSpec().PublicPorts()
-	if !node.Live {
-		s.Reason, s.Message = v1alpha1.ReasonAgentSilent, "this is the last state that was heard"
-	}
+// correct lays an agent's record of the same run over what the GameServer said. The class and its cause stand.
+func (s *Server) correct(node string, rec *agentpb.Server) {
+	s.State, s.Since = rec.Phase(), fromNanos(rec.GetStateSince())
+	s.Conflict, s.Node, s.Address, s.Ports = rec.GetConflict(), node, rec.GetAddress(), rec.GetSpec().PublicPorts()
 }
 
 // maxText bounds a text from a user, a game or a container runtime, in bytes.
@@ -138,9 +163,9 @@ func clip(text string) string {
 	return strings.ToValidUTF8(text[:maxText], "") + "…"
 }
 
-func explained(reason, message string) string {
+func explained(reason reasons.Reason, message string) string {
 	if reason == "" || message == "" {
-		return reason + clip(message)
+		return string(reason) + clip(message)
 	}
-	return reason + ": " + clip(message)
+	return string(reason) + ": " + clip(message)
 }

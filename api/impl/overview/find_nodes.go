@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/api/reasons"
 )
 
 const (
@@ -44,7 +44,7 @@ func (n *nodeView) find(now time.Time) []Problem {
 		if s.InUse {
 			inUse = append(inUse, s.Key)
 		}
-		if s.Reason == v1alpha1.ReasonAgentSilent {
+		if s.Reason == reasons.AgentSilent {
 			silent = append(silent, s.Key)
 		}
 	}
@@ -88,7 +88,7 @@ func (n *nodeView) find(now time.Time) []Problem {
 		if w.GetCode() == "EphemeralOverlap" || w.GetCode() == "NATRulesUnknown" { // Lasting traits of a working node.
 			severity = Note
 		}
-		add(CodeAgentWarning, severity, sentence(explained(w.GetCode(), w.GetMessage())), "Read the agent's log, and its decisions on the node's page.")
+		add(CodeAgentWarning, severity, sentence(explained(reasons.Reason(w.GetCode()), w.GetMessage())), "Read the agent's log, and its decisions on the node's page.")
 	}
 	seeHolders := "`berth ports " + n.Name + "` names each holder."
 	for _, r := range state.GetRanges() {

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -21,6 +22,19 @@ type Snapshot struct {
 	Totals   Totals    `json:"totals"`
 	Sets     []Set     `json:"sets"`
 	Nodes    []Node    `json:"nodes"`
+	// Setless has the servers that are in no set.
+	Setless []Setless `json:"setless,omitempty"`
+}
+
+// Setless sums the servers of a namespace that stand alone, or those that are orphans.
+type Setless struct {
+	Namespace string `json:"namespace"`
+	Orphans   bool   `json:"orphans,omitempty"`
+	Servers   int    `json:"servers"`
+	Ready     int32  `json:"ready"`
+	InUse     int32  `json:"inUse"`
+	// First names the first few as namespace/name.
+	First []string `json:"first"`
 }
 
 // Totals sums the nodes. The servers of a silent node count as Unknown and nothing else.
@@ -34,7 +48,7 @@ type Totals struct {
 	LiveNodes int `json:"liveNodes"`
 }
 
-// Set is a GameServerSet, as its status has it.
+// Set is a GameServerSet, as its status has it. Ready, InUse and Unknown count the classes of its servers.
 type Set struct {
 	// Key is namespace/name.
 	Key      string `json:"key"`
@@ -44,10 +58,17 @@ type Set struct {
 	InUse    int32  `json:"inUse"`
 	Unknown  int32  `json:"unknown"`
 	Updated  int32  `json:"updated"`
-	// Rollout is empty, or Rolling, Paused, Stalled, Partitioned or OnDelete while some servers run an old revision.
+	// Extra counts the servers above the target that make up for lost ones, or that try a new revision.
+	Extra int32 `json:"extra"`
+	// Deleting means that the set has been deleted. Its problem SetDeleting says what it waits for.
+	Deleting bool `json:"deleting,omitempty"`
+	// Rollout is empty, or Trial, Rolling, Paused, Stalled, Partitioned or OnDelete while some servers run an old revision.
 	Rollout  string `json:"rollout,omitempty"`
 	Revision string `json:"revision,omitempty"`
 	Image    string `json:"image,omitempty"`
+	// WorkingRevision is the latest revision that has worked.
+	WorkingRevision string                `json:"workingRevision,omitempty"`
+	FailedTrial     *v1alpha1.FailedTrial `json:"failedTrial,omitempty"`
 	// Severity is that of the set's worst problem.
 	Severity Severity `json:"severity,omitempty"`
 }
@@ -88,15 +109,20 @@ type Node struct {
 
 // Server is a game server: its GameServer, corrected by its agent's fresher record.
 type Server struct {
-	// Key and Set are namespace/name.
+	// Key and Set are namespace/name. Set is empty for a server that stands alone.
 	Key      string            `json:"key"`
 	Set      string            `json:"set"`
 	State    v1alpha1.State    `json:"state"`
 	Since    time.Time         `json:"since,omitzero"`
 	OpsState v1alpha1.OpsState `json:"opsState,omitempty"`
-	InUse    bool              `json:"inUse"`
-	Reason   string            `json:"reason,omitempty"`
-	Message  string            `json:"message,omitempty"`
+	// Standalone servers have a template of their own. An Orphan has none, and no set any more.
+	Standalone bool `json:"standalone,omitempty"`
+	Orphan     bool `json:"orphan,omitempty"`
+	// Class is empty until a coordinator has classified the server. Reason and Message say why it has that class.
+	Class   v1alpha1.Class `json:"class,omitempty"`
+	InUse   bool           `json:"inUse"`
+	Reason  reasons.Reason `json:"reason,omitempty"`
+	Message string         `json:"message,omitempty"`
 	// Withheld is why a Ready server is not handed out.
 	Withheld   string                `json:"withheld,omitempty"`
 	Conflict   string                `json:"conflict,omitempty"`
@@ -107,6 +133,14 @@ type Server struct {
 	Revision   string                `json:"revision,omitempty"`
 	WindDown   *v1alpha1.WindDown    `json:"windDown,omitempty"`
 	LastEnding *v1alpha1.Ending      `json:"lastEnding,omitempty"`
+	// ActionFailed is something that Berth keeps failing to do for the server.
+	ActionFailed *Failure `json:"actionFailed,omitempty"`
+}
+
+// Failure is why an action failed.
+type Failure struct {
+	Reason  reasons.Reason `json:"reason"`
+	Message string         `json:"message,omitempty"`
 }
 
 // SetDetail is the page of one set.
@@ -172,13 +206,13 @@ type ServerDetail struct {
 
 // Event is a step in a server's life, or a decision of an agent.
 type Event struct {
-	Time    time.Time `json:"time"`
-	What    string    `json:"what"`
-	Reason  string    `json:"reason,omitempty"`
-	Message string    `json:"message,omitempty"`
-	Server  string    `json:"server,omitempty"`
-	Node    string    `json:"node,omitempty"`
-	Run     string    `json:"run,omitempty"`
+	Time    time.Time      `json:"time"`
+	What    string         `json:"what"`
+	Reason  reasons.Reason `json:"reason,omitempty"`
+	Message string         `json:"message,omitempty"`
+	Server  string         `json:"server,omitempty"`
+	Node    string         `json:"node,omitempty"`
+	Run     string         `json:"run,omitempty"`
 }
 
 // Charts is the recent history of allocation.

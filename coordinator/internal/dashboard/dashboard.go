@@ -15,6 +15,7 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/overview"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/api/version"
 )
@@ -23,6 +24,8 @@ import (
 type Source interface {
 	Sets() []*v1alpha1.GameServerSet
 	GameServers() []*v1alpha1.GameServer
+	// Classify says what a server is now, and why.
+	Classify(*v1alpha1.GameServer) (v1alpha1.Class, reasons.Cause)
 	Nodes() []Node
 	ServersOn(node string) []*agentpb.Server
 	Inspect(ctx context.Context, node string) (*agentpb.Inspection, error)
@@ -116,7 +119,7 @@ func (d *Dashboard) ServerChanged(node string, old, cur *agentpb.Server) {
 }
 
 func newlyAllocated(old, cur *agentpb.Server) bool {
-	return cur.Phase() == v1alpha1.Allocated && cur.GetReason() != v1alpha1.ReasonJournalLost &&
+	return cur.Phase() == v1alpha1.Allocated && cur.Cause().Reason != reasons.JournalLost &&
 		(old.Phase() != v1alpha1.Allocated || old.GetAllocation().GetId() != cur.GetAllocation().GetId())
 }
 
@@ -140,7 +143,7 @@ func (d *Dashboard) look() *picture {
 		return d.picture
 	}
 	source := d.config.Source
-	facts := overview.Facts{Now: start.UTC(), Leader: source.Leader(), Sets: source.Sets(), GameServers: source.GameServers()}
+	facts := overview.Facts{Now: start.UTC(), Leader: source.Leader(), Sets: source.Sets(), GameServers: source.GameServers(), Classify: source.Classify}
 	for _, n := range source.Nodes() {
 		facts.Nodes = append(facts.Nodes, overview.NodeFacts{Name: n.Name, Live: n.Live, Heard: n.Heard, State: n.State, Counts: n.Counts, Servers: source.ServersOn(n.Name)})
 	}

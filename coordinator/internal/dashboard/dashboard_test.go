@@ -19,6 +19,7 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/overview"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -160,7 +161,7 @@ func TestCharts(t *testing.T) {
 		// None of these is a new allocation.
 		d.ServerChanged("node-2", nil, inState(ready, v1alpha1.Allocated, time.Now().Add(-time.Second)))
 		d.ServerChanged("node-1", f.servers["node-1"][0], f.servers["node-1"][0])
-		d.ServerChanged("node-2", ready, changed(ready, func(s *agentpb.Server) { s.State, s.Reason = "Allocated", v1alpha1.ReasonJournalLost }))
+		d.ServerChanged("node-2", ready, changed(ready, func(s *agentpb.Server) { s.State, s.Reason = "Allocated", string(reasons.JournalLost) }))
 		for i := range 100 {
 			d.Allocation(codes.OK, time.Duration(i+1)*time.Millisecond)
 		}

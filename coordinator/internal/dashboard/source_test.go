@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -51,6 +52,23 @@ func (f *fleet) GameServers() []*v1alpha1.GameServer {
 
 func (f *fleet) ServersOn(node string) []*agentpb.Server {
 	return locked(f, func() []*agentpb.Server { return f.servers[node] })
+}
+
+// Classify goes by the made-up agents' records, of which each server has one.
+func (f *fleet) Classify(gs *v1alpha1.GameServer) (v1alpha1.Class, reasons.Cause) {
+	servers := f.ServersOn(gs.Status.NodeName)
+	s := servers[slices.IndexFunc(servers, func(s *agentpb.Server) bool { return s.Spec.Name == gs.Name })]
+	switch {
+	case s.InUse():
+		return v1alpha1.ClassInUse, s.Cause()
+	case slices.ContainsFunc(f.nodes, func(n Node) bool { return !n.Live && n.Name == gs.Status.NodeName }):
+		return v1alpha1.ClassSilent, reasons.Cause{Reason: reasons.AgentSilent}
+	case s.Idle():
+		return v1alpha1.ClassAllocatable, s.Cause()
+	case s.Reason != "":
+		return v1alpha1.ClassFailing, s.Cause()
+	}
+	return v1alpha1.ClassStarting, s.Cause()
 }
 
 func (f *fleet) Nodes() []Node {
@@ -217,7 +235,7 @@ func busyEvening(nodes int) *Dashboard {
 	}
 	ago := func(minutes float64) time.Time { return time.Now().Add(-time.Duration(minutes * float64(time.Minute))) }
 	earlier := changed(inState(first, v1alpha1.Starting, ago(31)), func(s *agentpb.Server) { s.Spec.Run, s.CreatedAt = "5be210", s.StateSince })
-	crashed := changed(inState(earlier, v1alpha1.Unhealthy, ago(2)), func(s *agentpb.Server) { s.Reason, s.Message = v1alpha1.ReasonCrashed, "exit code 137 (OOMKilled)" })
+	crashed := changed(inState(earlier, v1alpha1.Unhealthy, ago(2)), func(s *agentpb.Server) { s.Reason, s.Message = string(reasons.Crashed), "exit code 137 (OOMKilled)" })
 	var old *agentpb.Server
 	for _, cur := range []*agentpb.Server{earlier, inState(earlier, v1alpha1.Ready, ago(30.8)), inState(earlier, v1alpha1.Allocated, ago(24)), crashed, first} {
 		d.ServerChanged("node-1", old, cur)

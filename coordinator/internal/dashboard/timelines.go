@@ -10,6 +10,7 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/overview"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -102,7 +103,7 @@ func (t *timelines) matching(text string, limit int) []string {
 // changes describes the step between two records of one run. Counters, lists and metadata make no events.
 func changes(now time.Time, node string, old, cur *agentpb.Server) []overview.Event {
 	var events []overview.Event
-	add := func(nanos int64, what, reason, message string) {
+	add := func(nanos int64, what string, reason reasons.Reason, message string) {
 		run, at := cur.GetSpec().GetRun(), now
 		if cur == nil {
 			run = old.GetSpec().GetRun()
@@ -132,27 +133,27 @@ func changes(now time.Time, node string, old, cur *agentpb.Server) []overview.Ev
 		add(0, "Restarted", "", cur.GetLastExit())
 	}
 	if cur.GetState() != old.GetState() {
-		add(cur.GetStateSince(), cur.GetState(), cur.GetReason(), cur.GetMessage())
+		add(cur.GetStateSince(), cur.GetState(), cur.Cause().Reason, cur.GetMessage())
 	} else if cur.GetReason() != old.GetReason() && cur.GetReason() != "" || newlyAllocated(old, cur) {
-		add(0, cur.GetState(), cur.GetReason(), cur.GetMessage())
+		add(0, cur.GetState(), cur.Cause().Reason, cur.GetMessage())
 	}
 	if ops := cur.OpsState(); ops != old.OpsState() {
-		add(0, "OpsState", string(ops), "")
+		add(0, "OpsState", reasons.Reason(ops), "")
 	}
 	if why := cur.GetWindDown().GetReason(); why != old.GetWindDown().GetReason() && why != "" {
-		add(0, "Asked to finish", why, "")
+		add(0, "Asked to finish", reasons.Reason(why), "")
 	}
 	if why := cur.GetConflict(); why != old.GetConflict() && why != "" {
 		add(0, "Port conflict", "", why)
 	}
-	switch why := cur.GetRetired(); {
-	case why != old.GetRetired() && why != "":
+	switch why := cur.RetiredFor(); {
+	case why != old.RetiredFor() && why != "":
 		add(0, "Retired", why, "")
-	case why != old.GetRetired():
+	case why != old.RetiredFor():
 		add(0, "Reinstated", "", "")
 	case cur.Phase() != v1alpha1.Ready:
-	case cur.GetWithheld() != "" && (cur.GetWithheld() != old.GetWithheld() || old.Phase() != v1alpha1.Ready):
-		add(0, "Withheld", cur.GetWithheld(), "")
+	case cur.WithheldFor() != "" && (cur.WithheldFor() != old.WithheldFor() || old.Phase() != v1alpha1.Ready):
+		add(0, "Withheld", cur.WithheldFor(), "")
 	case cur.Idle() && old.Phase() == v1alpha1.Ready && !old.Idle():
 		add(0, "Ready", "", "no longer withheld")
 	}

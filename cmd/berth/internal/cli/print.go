@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"berth.dev/berth/api/impl/overview"
+	"berth.dev/berth/api/reasons"
 )
 
 // A printer writes text in which nothing from a user or a game can act on the terminal.
@@ -126,11 +127,11 @@ func ago(now, then time.Time) string {
 	return duration.HumanDuration(max(now.Sub(then), 0)) + " ago"
 }
 
-func joined(reason, message string) string {
+func joined(reason reasons.Reason, message string) string {
 	if reason == "" || message == "" {
-		return reason + message
+		return string(reason) + message
 	}
-	return reason + ": " + message
+	return string(reason) + ": " + message
 }
 
 // report prints a result as one line of text, or as JSON.

@@ -41,7 +41,10 @@ If no coordinator answers, it shows what Kubernetes was last told. It exits with
 			if only := a.overrides.Context.Namespace; only != "" {
 				outside := func(key string) bool { return !strings.HasPrefix(key, only+"/") }
 				snapshot.Sets = slices.DeleteFunc(snapshot.Sets, func(s overview.Set) bool { return outside(s.Key) })
-				snapshot.Problems = slices.DeleteFunc(snapshot.Problems, func(p overview.Problem) bool { return p.Kind == overview.KindSet && outside(p.Subject) })
+				snapshot.Setless = slices.DeleteFunc(snapshot.Setless, func(s overview.Setless) bool { return s.Namespace != only })
+				snapshot.Problems = slices.DeleteFunc(snapshot.Problems, func(p overview.Problem) bool {
+					return (p.Kind == overview.KindSet || p.Kind == overview.KindServer) && outside(p.Subject)
+				})
 			}
 			if a.output == "json" {
 				a.out.json(snapshot)
@@ -145,10 +148,26 @@ func (a *app) printStatus(s overview.Snapshot, all bool) {
 		if rollout != "" {
 			rollout += fmt.Sprintf(" %d/%d", set.Updated, set.Replicas)
 		}
+		if set.Deleting {
+			rollout = "Deleting"
+		}
+		servers := fmt.Sprint(set.Replicas)
+		if set.Extra > 0 {
+			servers += fmt.Sprintf(" (%d extra)", set.Extra)
+		}
 		troubled := set.Severity != ""
-		rows[troubled] = append(rows[troubled], []any{set.Key, set.Target, set.Replicas, set.Ready, set.InUse, rollout})
+		rows[troubled] = append(rows[troubled], []any{set.Key, set.Target, servers, set.Ready, set.InUse, rollout})
 	}
 	section("SET,TARGET,SERVERS,READY,IN USE,ROLLOUT", rows[true], rows[false])
+	clear(rows)
+	for _, g := range s.Setless {
+		kind := "standalone"
+		if g.Orphans {
+			kind = "orphans"
+		}
+		rows[g.Orphans] = append(rows[g.Orphans], []any{some(g.First, g.Servers), kind, g.Servers, g.Ready, g.InUse})
+	}
+	section("IN NO SET,KIND,SERVERS,READY,IN USE", rows[true], rows[false])
 	clear(rows)
 	for _, n := range s.Nodes {
 		row := []any{n.Name, n.Status, n.Servers, n.Ready, n.InUse, fmt.Sprintf("%d/%d", n.FreePorts, n.Ports), ago(s.Time, n.Heard)}

@@ -88,15 +88,19 @@ func (a *app) printServer(d overview.ServerDetail) {
 				a.out.line("%-12s %s", name+":", value)
 			}
 		}
+		fact("Class", string(s.Class))
 		fact("State", string(s.State))
 		fact("Changed", ago(d.Time, s.Since))
 		fact("OpsState", string(s.OpsState))
+		if s.Standalone {
+			fact("Set", "none: it stands alone")
+		}
 		fact("Node", s.Node)
 		if s.Address != "" {
 			fact("Address", dialable(s.Address, s.Ports))
 		}
 		if e := s.LastEnding; e != nil {
-			fact("Last ending", strings.TrimSuffix(fmt.Sprintf("%s, %s, while %s", joined(string(e.Reason), e.Message), ago(d.Time, e.Time.Time), e.FormerState), ", while "))
+			fact("Last ending", strings.TrimSuffix(fmt.Sprintf("%s, %s, while %s", joined(e.Reason, e.Message), ago(d.Time, e.Time.Time), e.FormerState), ", while "))
 		}
 	}
 	if len(d.Timeline) == 0 {

@@ -7,16 +7,19 @@ import {portMap} from './portmap.js';
 const title = (kind, name, ...rest) => h('div.title', null, h('span.dim', null, kind), h('h1', null, name), rest);
 const namespace = key => key.split('/')[0];
 const dial = (address = '', port) => `${address.includes(':') ? `[${address}]` : address}:${port.port}`;
+const failed = s => s.actionFailed && explained(s.actionFailed.reason, s.actionFailed.message);
+const setOf = s => (s.standalone ? 'None: it stands alone' : s.orphan ? 'None: it is an orphan' : link('set', s.set));
 
 function serverTable(servers, now, column, cell) {
   if (!servers.length) return empty('There are no servers here.');
-  return table(['Server', 'State', 'For#', 'Address', column, 'Reason'], servers.map(s => [
+  return table(['Server', 'Class', 'State', 'For#', 'Address', column, 'Reason'], servers.map(s => [
     rowLink('server', s.key),
-    [s.reason === 'AgentSilent' ? h('span.pill.quiet', null, `was ${s.state}`) : pill(s.state), s.opsState && s.opsState !== 'None' && h('small.space', null, `opsState ${s.opsState}`)],
+    s.class && pill(s.class),
+    [s.reason === 'AgentSilent' ? `was ${s.state}` : s.state, s.opsState && s.opsState !== 'None' && h('small.space', null, `opsState ${s.opsState}`)],
     h('span.dim', null, s.since && between(s.since, now)),
     s.ports && dial(s.address, s.ports[0]),
     cell(s),
-    h('span.text', null, explained(s.reason, s.message) || s.conflict || s.withheld),
+    h('span.text', null, explained(s.reason, s.message) || s.conflict || failed(s)),
   ]));
 }
 
@@ -40,10 +43,13 @@ export function setPage({set, time, ...detail}) {
     h('div.stats', null,
       stat('used', 'In use', number(set.inUse), 'Allocated or Reserved'),
       stat('ready', 'Ready', number(set.ready), 'can be handed out'),
-      stat('plain', 'Servers', number(set.replicas), `of ${number(set.target)} wanted`),
+      stat('plain', 'Servers', number(set.replicas), `of ${number(set.target)} wanted${set.extra ? `, and ${number(set.extra)} extra` : ''}`),
       stat('plain', 'Unknown', number(set.unknown), 'on silent nodes')),
     h('div.pair', null,
-      card('Capacity', null, setBar(set), facts([['Image', set.image], ['Revision', set.revision], ['Rollout', rollout(set)]])),
+      card('Capacity', null, setBar(set), facts([
+        ['Image', set.image], ['Revision', set.revision], ['Working revision', set.workingRevision !== set.revision && set.workingRevision], ['Rollout', rollout(set)],
+        ['Failed trials', set.failedTrial && `${number(set.failedTrial.count)}, the next in ${between(time, set.failedTrial.retryTime)}`],
+      ])),
       card('Conditions', null, detail.conditions?.length
         ? table(['Type', 'Status', 'Reason'], detail.conditions.map(c => [c.type, c.status, h('span.text', null, explained(c.reason, c.message))]))
         : empty('No coordinator has reported on this set yet.'))),
@@ -65,7 +71,7 @@ export function nodePage(detail) {
       figure('plain', 'Free ports', node.freePorts, `of ${number(node.ports)}`),
       stat('plain', 'Last report', node.heard ? [between(node.heard, time), h('small', null, 'ago')] : 'never', detail.agentVersion && `agent ${detail.agentVersion}`)),
     detail.inspectError ? card('Port map', null, empty(`The ports are unknown: ${detail.inspectError}`)) : portMap(detail),
-    card('Servers', null, serverTable(detail.servers, time, 'Set', s => link('set', s.set))),
+    card('Servers', null, serverTable(detail.servers, time, 'Set', setOf)),
     detail.decisions && card('The agent’s latest decisions', null, timeline(detail.decisions.slice(-50), time)),
   ];
 }
@@ -77,7 +83,8 @@ export function serverPage({key, server: s, time, ...detail}) {
     h('p.verdict', null, detail.verdict),
     problems(detail.problems),
     s && card('Now', null, facts([
-      ['Set', link('set', s.set)],
+      ['Class', s.class && pill(s.class)],
+      ['Set', setOf(s)],
       ['Node', s.node && link('node', s.node)],
       ...(s.ports ?? []).map(port => [`Port ${port.name}`, h('code', null, dial(s.address, port))]),
       [`${s.state} for`, s.since && between(s.since, time)],

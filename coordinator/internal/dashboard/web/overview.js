@@ -1,13 +1,13 @@
 // The pages about the whole cluster.
 import {charts} from './charts.js';
 import {h} from './dom.js';
-import {bar, between, card, counted, empty, flag, href, legend, number, pill, problems, rowLink, stat, table} from './parts.js';
+import {bar, between, card, counted, empty, flag, href, legend, link, number, pill, problems, rowLink, stat, table} from './parts.js';
 
 // How many rows the overview shows of each list, and a page of one list.
 const brief = {problems: 5, sets: 8, nodes: 8};
 const pageSize = 100;
 
-const urgency = item => ({critical: 0, warning: 1}[item.severity] ?? (item.status === 'Draining' || item.rollout ? 2 : 3));
+const urgency = item => ({critical: 0, warning: 1}[item.severity] ?? (item.status === 'Draining' || item.rollout || item.deleting ? 2 : 3));
 const urgentFirst = items => items.toSorted((a, b) => urgency(a) - urgency(b));
 const unheard = node => node.status === 'Silent' || node.status === 'NoAgent';
 const key = legend.bind(null, [['used', 'In use'], ['ready', 'Ready'], ['other', 'Other'], ['unknown', 'Unknown']]);
@@ -20,9 +20,10 @@ export const setBar = s => bar(Math.max(s.target, s.replicas), [
 
 const progress = (word, done, total, note) => h('div.progress', null, pill(word), bar(total, [['violet', done, `of ${number(total)} done`]]), h('small', null, note));
 
-export const rollout = s => (s.rollout
-  ? progress(s.rollout, s.updated, s.replicas, `${number(s.updated)}/${number(s.replicas)}`)
-  : h('span.dim', null, 'Up to date'));
+export function rollout(s) {
+  if (s.deleting) return [pill('Deleting'), h('small.space', null, `${number(s.replicas)} left`)];
+  return s.rollout ? progress(s.rollout, s.updated, s.replicas, `${number(s.updated)}/${number(s.replicas)}`) : h('span.dim', null, 'Up to date');
+}
 
 export function nodeStatus(n) {
   if (n.status !== 'Draining') return pill(n.status);
@@ -33,9 +34,14 @@ function setTable(sets) {
   if (!sets.length) return empty('There are no GameServerSets yet.');
   return table(['Set', 'Servers', 'In use#', 'Ready#', 'Target#', 'Rollout'], sets.map(s => [
     [rowLink('set', s.key), h('small.space', null, s.key.split('/')[0]), flag(s.severity)],
-    setBar(s), number(s.inUse), number(s.ready), number(s.target), rollout(s),
+    setBar(s), number(s.inUse), number(s.ready), [number(s.target), s.extra > 0 && h('small', {'data-tip': 'Extra servers'}, ` +${number(s.extra)}`)], rollout(s),
   ]));
 }
+
+const setless = groups => groups.length > 0 && card('Servers in no set', null, table(['Namespace', 'Kind', 'Servers#', 'In use#', 'Ready#', 'Names'], groups.map(g => [
+  g.namespace, pill(g.orphans ? 'Orphans' : 'Standalone'), number(g.servers), number(g.inUse), number(g.ready),
+  [g.first.map(name => [link('server', name), ' ']), g.servers > g.first.length && h('span.dim', null, `+${number(g.servers - g.first.length)}`)],
+])));
 
 function nodeTable(nodes, snapshot, wide) {
   if (!nodes.length) return empty('There are no nodes yet.');
@@ -88,6 +94,7 @@ export function overview(snapshot, history) {
       card('Sets', key(), setTable(urgentFirst(sets).slice(0, brief.sets)), sets.length > brief.sets && all('#/sets', sets.length, 'set')),
       card('Nodes', nodes.length > brief.nodes ? all('#/nodes', nodes.length, 'node') : key(),
         nodes.length > brief.nodes && fleet(nodes), nodeTable(urgentFirst(nodes).slice(0, nodes.length > brief.nodes ? brief.nodes - 2 : brief.nodes), snapshot))),
+    setless((snapshot.setless ?? []).slice(0, brief.sets)),
   ];
 }
 
@@ -103,7 +110,10 @@ function paged(path, items, wanted, draw) {
 
 export const problemsPage = (snapshot, page) => [headline(snapshot), paged('#/problems', snapshot.problems, page, problems)];
 
-export const setsPage = (snapshot, page) => card(counted(snapshot.sets.length, 'set'), key(), paged('#/sets', urgentFirst(snapshot.sets), page, setTable));
+export const setsPage = (snapshot, page) => [
+  card(counted(snapshot.sets.length, 'set'), key(), paged('#/sets', urgentFirst(snapshot.sets), page, setTable)),
+  setless(snapshot.setless ?? []),
+];
 
 export const nodesPage = (snapshot, page) => [
   card('Share of servers in use', legend([['fill0', 'None'], ['fill2', 'Half'], ['fill4', 'All'], ['warning', 'Closed or paused'], ['critical', 'Silent'], ['free', 'Empty']]), fleet(snapshot.nodes)),

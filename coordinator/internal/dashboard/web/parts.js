@@ -23,12 +23,13 @@ export const link = (kind, key, text = short(key)) => h('a', {href: href(kind, k
 export const rowLink = (kind, key) => h('a.row', {href: href(kind, key)}, short(key));
 
 const tones = {
-  Ready: 'ready', Open: 'ready', Allocated: 'used', Reserved: 'used', Rolling: 'used',
+  Ready: 'ready', Open: 'ready', Allocated: 'used', Reserved: 'used', Rolling: 'used', Trial: 'used',
+  Allocatable: 'ready', InUse: 'used', Failing: 'critical', Deleting: 'warning', Orphans: 'warning',
   Unhealthy: 'critical', Silent: 'critical', Stalled: 'critical', 'Port conflict': 'critical',
   Draining: 'warning', Paused: 'warning', Withheld: 'warning', 'Asked to finish': 'warning', Restarted: 'warning',
 };
 export const tone = word => (Object.hasOwn(tones, word) ? tones[word] : 'quiet');
-export const pill = word => h(`span.pill.${tone(word)}`, null, word === 'NoAgent' ? 'No agent' : word);
+export const pill = word => h(`span.pill.${tone(word)}`, null, word === 'NoAgent' ? 'No agent' : word === 'InUse' ? 'In use' : word);
 export const flag = severity => severity && severity !== 'note' && h(`i.dot.${severity}`, {role: 'img', 'aria-label': severity, 'data-tip': `Worst problem: ${severity}`});
 export const empty = text => h('p.empty', null, text);
 export const legend = items => h('div.legend', null, items.map(([kind, text]) => h('span', null, h(`i.${kind}`), text)));
