@@ -11,12 +11,8 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
-type (
-	// Sets reads and writes GameServerSets.
-	Sets = gentype.ClientWithList[*v1alpha1.GameServerSet, *v1alpha1.GameServerSetList]
-	// Servers reads and writes GameServers.
-	Servers = gentype.ClientWithList[*v1alpha1.GameServer, *v1alpha1.GameServerList]
-)
+// Sets reads and writes GameServerSets.
+type Sets = gentype.ClientWithList[*v1alpha1.GameServerSet, *v1alpha1.GameServerSetList]
 
 // Client reaches Berth's resources.
 type Client struct {
@@ -55,7 +51,7 @@ func (c *Client) Sets(namespace string) *Sets {
 
 // Servers returns the servers of a namespace, or of all namespaces if it is empty.
 func (c *Client) Servers(namespace string) *Servers {
-	return gentype.NewClientWithList("gameservers", c.rest, c.params, namespace,
+	return &Servers{gentype.NewClientWithList("gameservers", c.rest, c.params, namespace,
 		func() *v1alpha1.GameServer { return &v1alpha1.GameServer{} },
-		func() *v1alpha1.GameServerList { return &v1alpha1.GameServerList{} })
+		func() *v1alpha1.GameServerList { return &v1alpha1.GameServerList{} })}
 }
