@@ -28,6 +28,10 @@ func (s server) testRules(t *testing.T) {
 		{reserve, "1", "1.5 | true", "spec.reserveGameServerIds[0]", "integer"},
 		{"%s: 1", "replicas", "replica | Replicas", "", "unknown field"},
 		{"scheduling: %s", "Packed | Distributed", "packed", "spec.scheduling", `"Packed", "Distributed"`},
+		{"identity: %s", "Stable | Unique", "unique", "spec.identity", `"Stable", "Unique"`},
+		{"reserveGameServerIds: [1], identity: %s", "Stable", "Unique", "spec.identity", "have no ids"},
+		{claims("{metadata: {name: save}, spec: {}}") + ", identity: %s", "Stable", "Unique", "spec.identity", "have no ids"},
+		{"identity: Unique, scaleStrategy: {scaleDownStrategyType: %s}", "General", "ReserveIds", "spec.identity", "have no ids"},
 		{"sdk: %s", "None | Agones", "agones", "spec.sdk", `"None", "Agones"`},
 		{"container: %s", "game", "other", "spec.container", "must name one of gameServerTemplate.spec.containers"},
 		{template("nodeName: %s"), `""`, "node-1", "spec.gameServerTemplate.spec.nodeName", "use nodeSelector or affinity"},
@@ -112,6 +116,7 @@ func (s server) testLimits(t *testing.T) {
 	}{
 		{"replicas: %s", "spec.replicas", number, v1alpha1.MaxReplicas, 1},
 		{"replicas: %s", "spec.replicas", number, 0, -1},
+		{"startTimeoutSeconds: %s", "spec.startTimeoutSeconds", number, 0, -1},
 		{"claimTimeoutSeconds: %s", "spec.claimTimeoutSeconds", number, 0, -1},
 		{"reserveGameServerIds: [%s]", "spec.reserveGameServerIds", many(`"#-999999"`), v1alpha1.MaxReservedEntries, 1},
 		{"reserveGameServerIds: [%s]", "spec.reserveGameServerIds", number, v1alpha1.MaxID, 1},

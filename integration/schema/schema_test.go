@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
+	"berth.dev/berth/api/client"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/controlplane"
 	"berth.dev/berth/integration/internal/tools"
@@ -25,6 +26,7 @@ const group = "/apis/berth.dev/v1alpha1/namespaces/default/"
 
 type server struct {
 	client     rest.Interface
+	servers    *client.Servers
 	kubeconfig string
 }
 
@@ -34,14 +36,20 @@ func TestSchema(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := server{kube.Discovery().RESTClient(), cp.Kubeconfig}
-	s.kubectl(t, "", "create", "-f", "../../charts/berth/files/crds")
+	berth, err := client.New(cp.Config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := server{kube.Discovery().RESTClient(), berth.Servers("default"), cp.Kubeconfig}
+	// A client-side apply keeps each CRD in an annotation, which holds 256 KiB.
+	s.kubectl(t, "", "apply", "-f", "../../charts/berth/files/crds")
 	s.kubectl(t, "", "wait", "--for=condition=Established", "--timeout=90s", "crd", "--all")
 	t.Run("rules", s.testRules)
 	t.Run("limits", s.testLimits)
 	t.Run("names", s.testNames)
 	t.Run("defaults and scale", s.testDefaultsAndScale)
 	t.Run("opsState", s.testOpsState)
+	t.Run("standalone", s.testStandalone)
 	t.Run("examples", s.testExamples)
 }
 
