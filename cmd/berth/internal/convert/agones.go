@@ -18,6 +18,7 @@ const agonesCapacity = 1000
 func fromFleet(o *object) *set {
 	s, spec := newSet(o), o.at("spec")
 	s.takeOwnMetadata()
+	s.Spec.Identity = v1alpha1.Unique
 	s.Spec.Replicas = new(int32(0))
 	spec.at("replicas").into(s.Spec.Replicas)
 	spec.at("scheduling").into(&s.Spec.Scheduling)
@@ -48,9 +49,12 @@ func fromFleet(o *object) *set {
 
 func fromGameServer(o *object) *set {
 	s := newSet(o)
-	o.remark(warning, "becomes a set of one: the server is named %s-0, and gets a new pod whenever the game exits", s.Name)
-	s.Spec.Replicas = new(int32(1))
-	o.at("spec", "scheduling").into(&s.Spec.Scheduling)
+	s.Kind = kindServer
+	if o.at("metadata", "name").peek() == "" {
+		s.Name, s.GenerateName = "", o.at("metadata", "generateName").peek()
+	}
+	o.at("spec", "scheduling").useIf(string(v1alpha1.Packed))
+	o.at("spec", "scheduling").drop("a server that stands alone is packed: spread it with the pod's affinity or topologySpreadConstraints")
 	s.takeMetadata(o.at("metadata"))
 	s.takeAgonesServer(o.at("spec"))
 	return s

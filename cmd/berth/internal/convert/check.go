@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -26,7 +27,7 @@ type checker struct{ *set }
 
 func (c checker) need(ok bool, path, format string, args ...any) {
 	if !ok {
-		c.from.remark(failure, "Berth would refuse the set: %s %s", path, fmt.Sprintf(format, args...))
+		c.from.remark(failure, "Berth would refuse the %s: %s %s", c.noun(), path, fmt.Sprintf(format, args...))
 	}
 }
 
@@ -44,7 +45,11 @@ func oneOf[T ~string](c checker, path string, value T, allowed ...T) {
 
 func check(s *set) {
 	c, spec := checker{s}, &s.Spec
-	c.need(len(s.Name) <= 52 && len(validation.IsDNS1123Label(s.Name)) == 0, "metadata.name", "must be 1 to 52 lower-case letters, digits and inner hyphens")
+	if s.Kind == kindServer {
+		c.need(len(apivalidation.NameIsDNSSubdomain(cmp.Or(s.Name, s.GenerateName), s.Name == "")) == 0, "metadata.name", "must be lower-case letters, digits, and inner hyphens and dots")
+	} else {
+		c.need(len(s.Name) <= 52 && len(validation.IsDNS1123Label(s.Name)) == 0, "metadata.name", "must be 1 to 52 lower-case letters, digits and inner hyphens")
+	}
 	if spec.Replicas != nil {
 		c.within("replicas", int64(*spec.Replicas), 0, v1alpha1.MaxReplicas)
 	}
@@ -62,6 +67,8 @@ func check(s *set) {
 func (c checker) template() {
 	template := &c.Spec.GameServerTemplate
 	c.need(len(template.Spec.Containers) > 0, "the pod template", "has no containers")
+	c.atMost("containers", len(template.Spec.Containers), 32)
+	c.atMost("initContainers", len(template.Spec.InitContainers), 32)
 	for _, container := range template.Spec.Containers {
 		c.need(container.Name != "" && container.Image != "", fmt.Sprintf("container %q", container.Name), "needs a name and an image")
 	}
@@ -128,7 +135,8 @@ func (c checker) strategies() {
 	oneOf(c, "updateStrategy.type", spec.UpdateStrategy.Type, v1alpha1.RollingUpdateStrategy, v1alpha1.OnDeleteStrategy)
 	if r := spec.UpdateStrategy.RollingUpdate; r != nil {
 		c.need(isCount(r.MaxUnavailable, 0, 100), "rollingUpdate.maxUnavailable", "must be a number or a percentage up to 100%%")
-		c.need(isCount(r.MaxSurge, 0, 100), "rollingUpdate.maxSurge", "must be a number or a percentage up to 100%%")
+		c.need(r.MaxSurge == nil || isCount(r.MaxSurge, 0, 100) && r.MaxSurge.IntVal <= v1alpha1.MaxReplicas,
+			"rollingUpdate.maxSurge", "must be a number up to %d, or a percentage up to 100%%", v1alpha1.MaxReplicas)
 		c.need(r.Partition >= 0, "rollingUpdate.partition", "must not be negative")
 		c.within("rollingUpdate.minReadySeconds", int64(r.MinReadySeconds), 0, 300)
 		oneOf(c, "podUpdatePolicy", r.PodUpdatePolicy, v1alpha1.ReCreate, v1alpha1.InPlaceIfPossible, v1alpha1.InPlaceOnly)

@@ -21,11 +21,11 @@ func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import [FILE...]",
 		Short: "Convert Agones and OpenKruiseGame manifests",
-		Long: `Convert Agones Fleets, GameServers and FleetAutoscalers, and OpenKruiseGame GameServerSets, into Berth GameServerSets.
+		Long: `Convert Agones Fleets, GameServers and FleetAutoscalers, and OpenKruiseGame GameServerSets, into Berth's resources.
 
 Files hold YAML or JSON, up to 64 MiB each. With no file, or with "-", standard input is read. No cluster is contacted.
-The sets go to standard output. Each field or object that is not carried over is named on standard error.
-After an error no set is printed, so a pipe to kubectl applies all or nothing.`,
+The results go to standard output. Each field or object that is not carried over is named on standard error.
+After an error nothing is printed, so a pipe to kubectl applies all or nothing.`,
 		Example: `  berth import fleet.yaml autoscaler.yaml > arena.yaml
   kubectl get fleets,fleetautoscalers -o yaml | berth import`,
 		Args:         cobra.ArbitraryArgs,

@@ -11,7 +11,9 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
-// set is a result, and the object that it came from.
+const kindServer = "GameServer"
+
+// set is a result, and the object that it came from. Of one whose Kind is kindServer, only the ServerSpec is used.
 type set struct {
 	v1alpha1.GameServerSet
 	from *object
@@ -48,9 +50,9 @@ func convert(objects []*object) []*set {
 	}
 	names := map[string]*object{}
 	for _, s := range sets {
-		key := s.Namespace + "/" + s.Name
-		if first := names[key]; first != nil {
-			s.from.remark(failure, "the %s at %s:%d becomes a set of the same name: rename one", first.kind, first.file, first.line)
+		key := s.Kind + "/" + s.Namespace + "/" + s.Name
+		if first := names[key]; first != nil && s.Name != "" {
+			s.from.remark(failure, "the %s at %s:%d becomes a %s of the same name: rename one", first.kind, first.file, first.line, s.noun())
 		}
 		names[key] = s.from
 		check(s)
@@ -115,6 +117,13 @@ func newSet(o *object) *set {
 	return s
 }
 
+func (s *set) noun() string {
+	if s.Kind == kindServer {
+		return "server"
+	}
+	return "set"
+}
+
 func (s *set) takeOwnMetadata() {
 	s.from.at("metadata", "labels").into(&s.Labels)
 	s.from.at("metadata", "annotations").into(&s.Annotations)
@@ -161,7 +170,11 @@ func (s *set) takePodSpec(spec *node) {
 func render(sets []*set) ([]byte, error) {
 	var documents [][]byte
 	for _, s := range sets {
-		data, err := json.Marshal(&s.GameServerSet)
+		var result any = &s.GameServerSet
+		if s.Kind == kindServer {
+			result = &v1alpha1.GameServer{TypeMeta: s.TypeMeta, ObjectMeta: s.ObjectMeta, Spec: v1alpha1.GameServerSpec{Template: &s.Spec.ServerSpec}}
+		}
+		data, err := json.Marshal(result)
 		if err != nil {
 			return nil, err
 		}
