@@ -142,7 +142,7 @@ func followsChanges(b tab) {
 	f.allocate(d, "node-1")
 	b.sees(`[data-stat="In use"]`, "1")
 	b.sees(`[data-stat="Ready"]`, "3")
-	b.wait(`document.activeElement === window.focused && document.querySelector('.bar .used').style.width === '50%%'`)
+	b.wait(`document.activeElement === window.focused && document.querySelector('.bar .used').style.width === '25%%'`)
 
 	down.Store(true)
 	b.sees("#stale", "gone away")
