@@ -18,18 +18,21 @@ import (
 const arena = `{apiVersion: berth.dev/v1alpha1, kind: GameServerSet, metadata: {name: arena, namespace: default},
   spec: {replicas: 2, gameServerTemplate: {spec: {containers: [{name: game, image: game}]}}}}`
 
+const duel = `{apiVersion: berth.dev/v1alpha1, kind: GameServer, metadata: {name: duel, namespace: default},
+  spec: {template: {gameServerTemplate: {spec: {containers: [{name: game, image: game}]}}}}}`
+
 func TestCommand(t *testing.T) {
 	l := newLab(t)
 	l.start("status").ends(1, "has no Berth resources")
 	l.install()
 	l.tool(arena, "kubectl", "apply", "-f", "-")
-	l.addServer("arena-0", v1alpha1.GameServerStatus{State: v1alpha1.Starting, NodeName: "n1", Reason: "ErrImagePull", Message: "no such tag\x1b[2J"})
+	l.addServer("arena-0", v1alpha1.GameServerStatus{State: v1alpha1.Starting, Class: v1alpha1.ClassFailing, NodeName: "n1", Reason: "ErrImagePull", Message: "no such tag\x1b[2J"})
 	l.addServer("arena-1", v1alpha1.GameServerStatus{State: v1alpha1.Allocated, NodeName: "n1", Run: "r1", AllocationID: "a1"})
 	// Each step builds on those before it.
 	for _, step := range []struct {
 		name string
 		run  func(*lab)
-	}{{"without a coordinator", withoutCoordinator}, {"drain", drain}, {"release", release}, {"through a coordinator", throughCoordinator}, {"allocate", allocate}} {
+	}{{"without a coordinator", withoutCoordinator}, {"drain", drain}, {"release", release}, {"through a coordinator", throughCoordinator}, {"allocate", allocate}, {"rollout", rollout}} {
 		t.Run(step.name, func(t *testing.T) {
 			l := *l
 			l.T = t
@@ -44,7 +47,10 @@ func withoutCoordinator(l *lab) {
 	if err := json.Unmarshal([]byte(l.start("status -o json -n other").ends(3)), &snapshot); err != nil || !snapshot.APIOnly || len(snapshot.Sets) != 0 || len(snapshot.Problems) != 1 || snapshot.Nodes[0].InUse != 1 {
 		l.Errorf("%v: %+v", err, snapshot)
 	}
-	l.start("why arena-0").ends(3, "ErrImagePull", "imagePullSecrets")
+	l.start("why arena-0").ends(3, "ErrImagePull", "imagePullSecrets", "Class:       Failing")
+	l.tool(duel, "kubectl", "create", "-f", "-")
+	l.start("status").ends(3, "IN NO SET", "default/duel", "standalone")
+	l.start("why duel").ends(3, "it stands alone")
 	l.start("why arena-0 -n ops").ends(1, "try -n default")
 	l.start("why arena").ends(1, "that is a set")
 	l.start("ports n1").ends(1, "/debug/ports")

@@ -30,6 +30,7 @@ type lab struct {
 	program, kubeconfig string
 	kube                *kubernetes.Clientset
 	servers             *client.Servers
+	sets                *client.Sets
 	standIn             *standIn
 }
 
@@ -44,7 +45,7 @@ func newLab(t *testing.T) *lab {
 	cp := controlplane.New(t, controlplane.Options{})
 	l := &lab{
 		T: t, program: filepath.Join(t.TempDir(), "berth"), kubeconfig: cp.Kubeconfig,
-		kube: must(kubernetes.NewForConfig(cp.Config)), servers: must(client.New(cp.Config)).Servers("default"),
+		kube: must(kubernetes.NewForConfig(cp.Config)), servers: must(client.New(cp.Config)).Servers("default"), sets: must(client.New(cp.Config)).Sets("default"),
 	}
 	build := exec.Command("go", "build", "-o", l.program, "berth.dev/berth/cmd/berth")
 	build.Env = append(build.Environ(), "CGO_ENABLED=0") // shares the images' build cache

@@ -105,7 +105,14 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 status or why found a problem, 13
 	flags.StringVar(&a.overrides.AuthInfo.Impersonate, "as", "", "a user to impersonate")
 	flags.StringVar(&a.berthNamespace, "berth-namespace", "", "the namespace that Berth runs in (default: look for it)")
 	flags.DurationVar(&a.timeout, "request-timeout", 10*time.Second, "how long to wait for one reply; 0 waits for a day")
-	for _, cmd := range []*cobra.Command{a.status(), a.why(), a.ports(), a.allocate(), a.release(), a.drain(), a.undrain(), a.certificate(), a.dashboard(), a.version()} {
+	a.addCommands(root, a.status(), a.why(), a.ports(), a.allocate(), a.release(), a.drain(), a.undrain(), a.certificate(), a.dashboard(), a.version())
+	root.AddCommand(a.rollout(), convert.Command())
+	return root
+}
+
+// addCommands also gives each the flag --output.
+func (a *app) addCommands(parent *cobra.Command, commands ...*cobra.Command) {
+	for _, cmd := range commands {
 		cmd.Flags().StringVarP(&a.output, "output", "o", "text", "text or json")
 		_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 		cmd.PreRunE = func(*cobra.Command, []string) error {
@@ -114,10 +121,8 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 status or why found a problem, 13
 			}
 			return nil
 		}
-		root.AddCommand(cmd)
+		parent.AddCommand(cmd)
 	}
-	root.AddCommand(convert.Command())
-	return root
 }
 
 // connected makes a command's body that needs the cluster.

@@ -100,7 +100,7 @@ func (a *app) orMissing(ctx context.Context, err error, k kind, namespace, name 
 	if found := a.list(ctx, k, "", "metadata.name="+name); len(found) > 0 {
 		hint = ": try -n " + found[0].Namespace
 	} else if k == kindServer && len(a.list(ctx, kindSet, namespace, "metadata.name="+name)) > 0 {
-		hint = ": that is a set, whose servers have names like " + name + "-0"
+		hint = ": that is a set, whose servers' names begin with " + name + "-"
 	} else if k == kindSet {
 		var names []string
 		for _, set := range a.list(ctx, k, namespace, "") {
