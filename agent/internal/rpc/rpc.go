@@ -34,14 +34,22 @@ type service struct {
 	stopping <-chan struct{}
 }
 
-// Serve answers coordinators until ctx ends, and finishes the calls in flight.
-func Serve(ctx context.Context, listener net.Listener, config *tls.Config, c *core.Core, leader *fence.Fence, inspect func() *agentpb.Inspection) error {
-	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.ConnectionTimeout(10*time.Second),
-		grpc.UnaryInterceptor(leader.Intercept), grpc.StreamInterceptor(leader.InterceptStream),
+// NewService returns the calls that Serve answers. Each Watch ends when stopping is closed.
+func NewService(c *core.Core, inspect func() *agentpb.Inspection, stopping <-chan struct{}) agentpb.AgentServer {
+	return &service{core: c, inspect: inspect, stopping: stopping}
+}
+
+// Serve answers coordinators until ctx ends, and finishes the calls in flight. Interceptors that are chained in options
+// run before the fence.
+func Serve(ctx context.Context, listener net.Listener, config *tls.Config, c *core.Core, leader *fence.Fence, inspect func() *agentpb.Inspection,
+	options ...grpc.ServerOption,
+) error {
+	server := grpc.NewServer(append(options, grpc.Creds(credentials.NewTLS(config)), grpc.ConnectionTimeout(10*time.Second),
+		grpc.ChainUnaryInterceptor(leader.Intercept), grpc.ChainStreamInterceptor(leader.InterceptStream),
 		grpc.NumStreamWorkers(8), grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(4<<20),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))
-	agentpb.RegisterAgentServer(server, &service{core: c, inspect: inspect, stopping: ctx.Done()})
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))...)
+	agentpb.RegisterAgentServer(server, NewService(c, inspect, ctx.Done()))
 	defer context.AfterFunc(ctx, func() {
 		defer time.AfterFunc(2*time.Second, server.Stop).Stop()
 		server.GracefulStop()

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/memberlist"
 	"golang.org/x/sync/errgroup"
 
+	"berth.dev/berth/agent/internal/fakenode"
 	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/api/impl/mesh"
 )
@@ -20,7 +21,7 @@ import (
 // standInForGossip gives each node a memberlist that only answers: it probes nobody, passes nothing on, publishes no
 // counts and knows only itself. The first node's knows all the others, and introduces them to the coordinator in
 // one exchange, as any real agent would. So the coordinator's own gossip is real and has every member.
-func standInForGossip(ctx context.Context, group *errgroup.Group, nodes []*node, keys *identity.Credentials) error {
+func standInForGossip(ctx context.Context, group *errgroup.Group, nodes []*fakenode.Node, keys *identity.Credentials) error {
 	if at, err := netip.ParseAddrPort(*replica); err != nil || !at.Addr().IsLoopback() {
 		return fmt.Errorf("--coordinator %q must be a loopback address and port", *replica)
 	}
@@ -28,8 +29,8 @@ func standInForGossip(ctx context.Context, group *errgroup.Group, nodes []*node,
 	var introducer *memberlist.Memberlist
 	for _, n := range nodes {
 		c := memberlist.DefaultLANConfig()
-		c.Name, c.Label, c.SecretKey = n.name+"@"+strconv.FormatInt(time.Now().UnixNano(), 36), label, ring[0]
-		c.BindAddr, c.BindPort, c.AdvertiseAddr, c.AdvertisePort = n.ip.String(), gossipPort, n.ip.String(), gossipPort
+		c.Name, c.Label, c.SecretKey = n.Name+"@"+strconv.FormatInt(time.Now().UnixNano(), 36), label, ring[0]
+		c.BindAddr, c.BindPort, c.AdvertiseAddr, c.AdvertisePort = n.IP.String(), gossipPort, n.IP.String(), gossipPort
 		c.ProbeInterval, c.GossipInterval, c.PushPullInterval, c.EnableCompression = 0, 0, 0, false
 		c.Delegate, c.LogOutput = passive{}, io.Discard
 		if introducer != nil {

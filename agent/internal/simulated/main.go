@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"berth.dev/berth/agent/internal/fakenode"
 	"berth.dev/berth/api/impl/logging"
 )
 
@@ -78,10 +79,10 @@ func run() error {
 		return errors.New("--dir is required, and --control must be a loopback address and port")
 	}
 	log := logging.New(slog.LevelWarn)
-	nodes := make([]*node, *count)
+	nodes := make([]*fakenode.Node, *count)
 	for i := range nodes {
 		name := fmt.Sprintf("node-%04d", i)
-		nodes[i] = newNode(name, ip, filepath.Join(*dir, name), log.With("node", name))
+		nodes[i] = fakenode.New(name, ip, filepath.Join(*dir, name), *podsEach, log.With("node", name))
 		ip = ip.Next()
 	}
 	group, ctx := errgroup.WithContext(context.Background())

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"berth.dev/berth/agent/internal/daemon"
+	"berth.dev/berth/agent/internal/fakenode"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -28,7 +29,7 @@ import (
 var matches atomic.Int64
 
 // startWhole registers each node with the API server, and runs on it all that a real node's agent runs.
-func startWhole(ctx context.Context, group *errgroup.Group, nodes []*node, keys string) error {
+func startWhole(ctx context.Context, group *errgroup.Group, nodes []*fakenode.Node, keys string) error {
 	config, err := clientcmd.BuildConfigFromFlags("", *kubeconfig)
 	if err != nil {
 		return err
@@ -39,16 +40,16 @@ func startWhole(ctx context.Context, group *errgroup.Group, nodes []*node, keys 
 	if err != nil {
 		return err
 	}
-	k := &kubelets{client: client, nodes: map[string]*node{}}
+	k := &kubelets{client: client, nodes: map[string]*fakenode.Node{}}
 	for _, n := range nodes {
-		if _, err := client.Nodes().Create(ctx, n.object(), metav1.CreateOptions{}); err != nil {
-			return fmt.Errorf("registering %s: %w", n.name, err)
+		if _, err := client.Nodes().Create(ctx, n.Object(), metav1.CreateOptions{}); err != nil {
+			return fmt.Errorf("registering %s: %w", n.Name, err)
 		}
-		k.nodes[n.name] = n
+		k.nodes[n.Name] = n
 		group.Go(func() error {
 			return daemon.Run(ctx, daemon.Config{
-				Core: n.coreConfig(), IP: n.ip, GossipPort: gossipPort, RPCPort: rpcPort, MetricsPort: metricsPort, DebugPort: debugPort,
-				KeysDir: keys, StateDir: n.dir, Kubernetes: config,
+				Core: n.CoreConfig(), IP: n.IP, GossipPort: gossipPort, RPCPort: rpcPort, MetricsPort: metricsPort, DebugPort: debugPort,
+				KeysDir: keys, StateDir: n.Dir, Kubernetes: config,
 			})
 		})
 	}
@@ -59,7 +60,7 @@ func startWhole(ctx context.Context, group *errgroup.Group, nodes []*node, keys 
 // kubelets does the work of every node's kubelet from one watch. A pod starts at once, with one write of its status.
 type kubelets struct {
 	client *typedcorev1.CoreV1Client
-	nodes  map[string]*node // by name
+	nodes  map[string]*fakenode.Node // by name
 	pods   cache.Store
 	queue  workqueue.TypedRateLimitingInterface[types.NamespacedName]
 	ends   sync.Map // the time.Time at which each match ends, by its pod's UID
@@ -101,16 +102,15 @@ func (k *kubelets) sync(ctx context.Context, key types.NamespacedName) error {
 	n, pods := k.nodes[pod.Spec.NodeName], k.client.Pods(pod.Namespace)
 	switch {
 	case pod.DeletionTimestamp != nil:
-		n.setRunning(key, false)
+		n.Unlist(pod)
 		k.ends.Delete(pod.UID)
 		return pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID}})
 	case pod.Status.Phase == corev1.PodPending:
-		n.setRunning(key, true)
 		pod = pod.DeepCopy()
-		n.start(pod)
+		n.Start(pod)
 		_, err = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 	case pod.Status.Phase == corev1.PodSucceeded:
-		n.setRunning(key, false)
+		n.Unlist(pod)
 		k.ends.Delete(pod.UID)
 	case matchTime.get() > 0 && pod.Labels[v1alpha1.LabelInUse] != "":
 		end, _ := k.ends.LoadOrStore(pod.UID, time.Now().Add(matchTime.get()))
@@ -119,7 +119,7 @@ func (k *kubelets) sync(ctx context.Context, key types.NamespacedName) error {
 			return nil
 		}
 		pod = pod.DeepCopy()
-		finish(pod)
+		fakenode.Finish(pod)
 		// The write is conditional on the pod's version, so a match is counted once.
 		if _, err = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{}); err == nil {
 			matches.Add(1)

@@ -10,7 +10,7 @@ import (
 	"berth.dev/berth/api/impl/agentpb"
 )
 
-// node is guarded by View.mu. What a pick reads comes first, to share cache lines.
+// node is guarded by View.mu.
 type node struct {
 	open    bool // live, and neither closed nor paused
 	used    int  // servers that are Allocated or Reserved

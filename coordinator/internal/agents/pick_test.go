@@ -66,7 +66,7 @@ func TestPickAgreesWithAScan(t *testing.T) {
 		for version := uint64(1); version < 2500; version++ {
 			node, id := oneOf(r, nodes...), r.IntN(25)
 			s := at(node+strconv.Itoa(id), oneOf(r, "Ready", "Ready", "Allocated", "Allocated", "Reserved", "Starting"), version)
-			s.Spec.Namespace, s.Spec.Set = []string{"default", "default", "other"}[id%3], []string{"arena", "duel"}[id%2]
+			s.Spec.Namespace, s.Spec.Set = []string{"default", "default", "other"}[id%3], []string{"arena", "duel", "duel", "arena", ""}[id%5]
 			s.Withheld, s.Counters["rooms"].Count = oneOf(r, "", "", "", "Maintaining"), r.Int64N(5)
 			s.Labels = map[string]string{"map": strconv.Itoa(r.IntN(1 + 20*int(seed%2)))} // odd seeds have too many pools to walk
 			switch op := r.IntN(100); {

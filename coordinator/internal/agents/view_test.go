@@ -1,7 +1,9 @@
 package agents
 
 import (
+	"context"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -11,18 +13,18 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/goleak"
 
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/api/impl/mesh"
-	"berth.dev/berth/coordinator/internal/agenttest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func at(run, state string, version uint64) *agentpb.Server {
-	s := agenttest.Ready(run)
-	s.State, s.Version = state, version
-	return s
+	spec := agenttest.Spec(run)
+	spec.Run = run
+	return &agentpb.Server{Spec: spec, State: state, Version: version, Counters: map[string]*agentpb.Counter{"rooms": {Capacity: 4}}}
 }
 
 // resync and report do what a link does, without a connection.
@@ -149,12 +151,12 @@ func TestFollowsAnAgent(t *testing.T) {
 		v.ObserveNode(node, nil, nil) // a callback may call back in
 		mu.Lock()
 		defer mu.Unlock()
-		run := old.GetSpec().GetRun()
-		if mirror[run] != old {
-			t.Errorf("an event is out of order: its old server is %v, and the last was %v", old, mirror[run])
+		name := old.GetSpec().GetName()
+		if mirror[name] != old {
+			t.Errorf("an event is out of order: its old server is %v, and the last was %v", old, mirror[name])
 		}
-		if delete(mirror, run); cur != nil {
-			mirror[cur.GetSpec().GetRun()] = cur
+		if delete(mirror, name); cur != nil {
+			mirror[cur.GetSpec().GetName()] = cur
 		}
 	})
 	v.OnNode(func(_, cur Node) {
@@ -162,18 +164,29 @@ func TestFollowsAnAgent(t *testing.T) {
 		defer mu.Unlock()
 		heardLive = cur.Live
 	})
-	wait := func(what string, live bool, runs ...string) {
+	wait := func(what string, live bool, names ...string) {
 		t.Helper()
 		agenttest.Eventually(t, what, func() bool {
 			n, _ := v.Node("n")
 			mu.Lock()
 			defer mu.Unlock()
 			return n.Live == live && heardLive == live && v.Has(Query{Namespace: "default"}) == live &&
-				len(v.ServersOn("n")) == len(runs) && slices.Equal(slices.Sorted(maps.Keys(mirror)), runs)
+				len(v.ServersOn("n")) == len(names) && slices.Equal(slices.Sorted(maps.Keys(mirror)), names)
 		})
 	}
+	// The agents report more often than their heartbeat, to suit the short silence.
+	start := func(ready int) *agenttest.Agent {
+		a := agenttest.Start(t, keys.Agent.AgentServer(), "n", ready)
+		agenttest.Go(t, func(ctx context.Context) error {
+			for ; ctx.Err() == nil; time.Sleep(25 * time.Millisecond) {
+				a.Nudge()
+			}
+			return nil
+		})
+		return a
+	}
 	agenttest.Go(t, v.Run)
-	a := agenttest.Start(t, keys.Agent.AgentServer(), "n", 2)
+	a := start(2)
 	v.SetMember(a.Member())
 	v.SetNode("n", true)
 	wait("it is synced", true, "n-0", "n-1")
@@ -181,9 +194,9 @@ func TestFollowsAnAgent(t *testing.T) {
 		t.Errorf("metrics: %v", g)
 	}
 
-	a.Mute.Store(true)
+	a.Mute(true)
 	wait("silence ends liveness and keeps the servers", false, "n-0", "n-1")
-	a.Mute.Store(false)
+	a.Mute(false)
 	wait("it is heard again", true, "n-0", "n-1")
 
 	lost := a.Member()
@@ -195,14 +208,15 @@ func TestFollowsAnAgent(t *testing.T) {
 	a.Stop()
 	wait("the stream ends", false, "n-0", "n-1")
 	a.Remove("n-0")
-	a.Put(agenttest.Ready("n-2"))
-	a.Listen(t)
+	a.Add(agenttest.Spec("n-2"))
+	a.Restart()
+	a.Listen(keys.Agent.AgentServer())
 	wait("a new stream replaces the servers", true, "n-1", "n-2")
 
-	v.Observe("n", at("ghost", "Ready", 1000))
+	v.Observe("n", at("ghost", "Ready", math.MaxUint64))
 	wait("a reply that the stream never confirms is dropped", true, "n-1", "n-2")
 
-	moved := agenttest.Start(t, keys.Agent.AgentServer(), "n", 1)
+	moved := start(1)
 	v.SetMember(moved.Member())
 	wait("it is followed to a new address", true, "n-0")
 
@@ -230,5 +244,26 @@ func TestACopyOfARunOnAnotherNodeDoesNotHideIt(t *testing.T) {
 	}
 	if s, node, ok := v.Server("other", "a"); ok || s != nil || !node.Live {
 		t.Errorf("a live node without the run: got %v on %+v", s, node)
+	}
+}
+
+func TestAServerWithoutASetIsPickedAndCounted(t *testing.T) {
+	registry := prometheus.NewPedanticRegistry()
+	v := New(Config{Registerer: registry})
+	alone := at("alone", "Ready", 1)
+	alone.Spec.Set = ""
+	resync(v, "n", time.Now(), &agentpb.Report{Version: 1, Servers: []*agentpb.Server{alone}})
+	for selector, want := range map[*agentpb.Selector]bool{
+		{}: true,
+		{Labels: map[string]string{"agones.dev/fleet": ""}}:                                                          false,
+		{Labels: map[string]string{"agones.dev/fleet": "arena"}}:                                                     false,
+		{Expressions: []*agentpb.Expression{{Key: "agones.dev/fleet", Operator: agentpb.Expression_DOES_NOT_EXIST}}}: true,
+	} {
+		if got := v.Has(Query{Namespace: "default", Selector: selector}); got != want {
+			t.Errorf("selector %v: got %t", selector, got)
+		}
+	}
+	if g := gauges(t, registry); g["berth_gameservers"] != 1 {
+		t.Errorf("metrics: %v", g)
 	}
 }

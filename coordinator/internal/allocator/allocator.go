@@ -51,6 +51,15 @@ type Config struct {
 	MaxInFlight int
 }
 
+// View is what the allocator needs of agents.View.
+type View interface {
+	idempotency.View
+	Pick(agents.Query) (*agents.Pick, <-chan struct{})
+	Has(agents.Query) bool
+	Observe(node string, s *agentpb.Server)
+	Deleted(node string) bool
+}
+
 // timing is apart so that tests can change it.
 type timing struct {
 	impatient time.Duration // the wait for an agent while another node has a candidate
@@ -61,7 +70,7 @@ type timing struct {
 
 // Allocator is safe for concurrent use.
 type Allocator struct {
-	view        *agents.View
+	view        View
 	tables      idempotency.Tables
 	log         *slog.Logger
 	metrics     *metrics
@@ -78,9 +87,9 @@ type Allocator struct {
 }
 
 // New returns an Allocator. It allocates at once, but takes back lost allocations only while Run runs.
-func New(f *agents.View, tables idempotency.Tables, cfg Config) *Allocator {
+func New(view View, tables idempotency.Tables, cfg Config) *Allocator {
 	a := &Allocator{
-		view: f, tables: tables, log: cfg.Log, maxInFlight: int64(cfg.MaxInFlight), orphans: make(chan orphan, maxOrphans),
+		view: view, tables: tables, log: cfg.Log, maxInFlight: int64(cfg.MaxInFlight), orphans: make(chan orphan, maxOrphans),
 		timing: timing{impatient: 800 * time.Millisecond, patient: 5 * time.Second, request: 10 * time.Second, shun: 2 * time.Second},
 	}
 	if a.log == nil {
@@ -99,9 +108,9 @@ func (a *Allocator) OnResult(fn func(code codes.Code, took time.Duration)) {
 	a.onResult = append(a.onResult, fn)
 }
 
-// Allocate commits one server. Its errors are gRPC statuses: ResourceExhausted if nothing matches, Unavailable if
-// a retry may succeed, InvalidArgument if the key was used for another request, FailedPrecondition if the key's
-// match has ended, and those of ctx.
+// Allocate commits one server. Its errors are gRPC statuses: ResourceExhausted if no server can take the request,
+// Unavailable if a retry may succeed, InvalidArgument if the key was used for another request, FailedPrecondition if
+// the key's match has ended, and those of ctx.
 func (a *Allocator) Allocate(ctx context.Context, req *Request) (result *Result, err error) {
 	start := time.Now()
 	switch s := newSearch(a, req, start); {

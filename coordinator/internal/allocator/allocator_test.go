@@ -15,11 +15,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/agents"
-	"berth.dev/berth/coordinator/internal/agenttest"
 	"berth.dev/berth/coordinator/internal/idempotency"
 )
 
@@ -48,23 +48,27 @@ func newWorld(t *testing.T, ready ...int) *world {
 
 // replica waits for agents without limit, so that a slow machine cannot look like a fault.
 func (w *world) replica(keepers ...string) *Allocator {
-	f := agents.New(agents.Config{TLS: w.keys.Coordinator.AgentClient()})
-	agenttest.Go(w, f.Run)
+	view := agents.New(agents.Config{TLS: w.keys.Coordinator.AgentClient()})
+	agenttest.Go(w, view.Run)
 	for _, a := range w.agents {
-		f.SetNode(a.Name, true)
-		f.SetMember(a.Member())
+		view.SetNode(a.Name, true)
+		view.SetMember(a.Member())
 	}
 	agenttest.Eventually(w, "all agents are live", func() bool {
-		return !slices.ContainsFunc(f.Nodes(), func(n agents.Node) bool { return !n.Live })
+		return !slices.ContainsFunc(view.Nodes(), func(n agents.Node) bool { return !n.Live })
 	})
 	table := &idempotency.Table{Epoch: 1}
 	for _, node := range keepers {
-		table.Keepers = append(table.Keepers, idempotency.Keeper{Node: node, Journal: agenttest.FirstJournal})
+		table.Keepers = append(table.Keepers, idempotency.Keeper{Node: node, Journal: w.agent(node).Keys().GetJournal()})
 	}
-	a := New(f, table, Config{Registerer: prometheus.NewPedanticRegistry()})
+	a := New(view, table, Config{Registerer: prometheus.NewPedanticRegistry()})
 	a.timing = timing{impatient: time.Minute, patient: time.Minute, request: time.Minute, shun: time.Minute}
 	agenttest.Go(w, a.Run)
 	return a
+}
+
+func (w *world) agent(name string) *agenttest.Agent {
+	return w.agents[slices.IndexFunc(w.agents, func(a *agenttest.Agent) bool { return a.Name == name })]
 }
 
 func (w *world) count(state v1alpha1.State) (counts []int) {
@@ -160,9 +164,9 @@ func TestPackedFillsOneNodeAndDistributedSpreads(t *testing.T) {
 
 func TestSelectorsAreTriedInOrder(t *testing.T) {
 	w := newWorld(t, 2, 0)
-	duel := agenttest.Ready("duel")
-	duel.Spec.Set = "duel"
-	w.agents[1].Put(duel)
+	duel := agenttest.Spec("duel")
+	duel.Set = "duel"
+	w.agents[1].Add(duel)
 	a := w.replica()
 	req := Request{Selectors: []*agentpb.Selector{{Labels: map[string]string{"agones.dev/fleet": "duel"}}, {}}}
 	for _, want := range []string{"duel", "a-0", "a-1", "ResourceExhausted"} {
@@ -214,7 +218,7 @@ func TestASlowAgentIsLeftOnlyForAnother(t *testing.T) {
 
 	w.agents[0].SetHook(onAllocate(func(ctx context.Context, do func()) error {
 		do()
-		w.agents[1].Put(agenttest.Ready("b-0"))
+		w.agents[1].Add(agenttest.Spec("b-0"))
 		<-ctx.Done()
 		return ctx.Err()
 	}))

@@ -12,9 +12,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
-	"berth.dev/berth/coordinator/internal/agenttest"
+	"berth.dev/berth/coordinator/internal/agents"
 )
 
 // hide keeps changes out of reports, so that a replica learns only from replies.
@@ -37,7 +38,7 @@ func TestAKeyKeepsItsServerUntilItsMatchEnds(t *testing.T) {
 	w.want(second, Request{Key: "other"}, "ResourceExhausted")
 
 	// The server is released and goes to another key, which no replica has heard of.
-	w.agents[0].Put(agenttest.Ready("a-0"))
+	w.agents[0].Release("a-0")
 	w.want(first, Request{Key: "k"}, "FailedPrecondition")
 	first.view.Observe("a", w.agents[0].In(v1alpha1.Ready)[0])
 	w.want(first, Request{Key: "other"}, "a-0")
@@ -80,7 +81,7 @@ func TestAnUnknownOutcomeNeverGivesASecondServer(t *testing.T) {
 	w.want(second, Request{Key: "k"}, "a-0")
 	w.wantAllocated(1, 0)
 
-	first.view.SetNode("a", false)
+	first.view.(*agents.View).SetNode("a", false)
 	w.want(first, Request{Key: "k"}, "Unavailable") // its match may outlive the Node
 	w.agents = w.agents[1:]
 	w.want(w.replica("b"), Request{Key: "k"}, "Unavailable") // it has yet to hear of the node
@@ -97,7 +98,7 @@ func TestANodeThatHasJustDiedStopsNoNewKey(t *testing.T) {
 	w := newWorld(t, 9, 4, 4)
 	a := w.replica("a", "b", "c")
 	a.timing.impatient = 500 * time.Millisecond
-	w.agents[0].Mute.Store(true)
+	w.agents[0].Mute(true)
 	w.agents[0].SetHook(func(ctx context.Context, _ any, _ func()) error { <-ctx.Done(); return ctx.Err() })
 	agenttest.Eventually(t, "its last report has arrived", func() bool { n, _ := a.view.Node("a"); return time.Since(n.Heard) > 4*heardLately })
 	if got := race(4, func(i int) string { return outcome(t.Context(), a, Request{Key: fmt.Sprint(i)}) }); len(got) != 4 || got["Unavailable"] > 0 {

@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
-	"berth.dev/berth/coordinator/internal/agenttest"
 )
 
 // rooms sums the counter over every match.

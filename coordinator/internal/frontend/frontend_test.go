@@ -21,15 +21,15 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/agones/allocation"
 	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/coordinator/internal/agents"
-	"berth.dev/berth/coordinator/internal/agenttest"
 	"berth.dev/berth/coordinator/internal/allocator"
 	"berth.dev/berth/coordinator/internal/idempotency"
 )
 
-// rig is the whole path from a matchmaker to a stand-in agent.
+// rig is the whole path from a matchmaker to an agent.
 type rig struct {
 	testing.TB
 	keys         *identity.Install
@@ -42,25 +42,24 @@ type rig struct {
 	grpc         allocation.AllocationServiceClient
 }
 
-var oneKeeper = &idempotency.Table{Epoch: 1, Keepers: []idempotency.Keeper{{Node: "n", Journal: agenttest.FirstJournal}}}
-
 func newRig(t testing.TB, ready int, options ...func(*Frontend)) *rig {
 	keys, err := identity.Generate()
 	if err != nil {
 		t.Fatal(err)
 	}
 	r := &rig{TB: t, keys: keys, agent: agenttest.Start(t, keys.Agent.AgentServer(), "n", ready)}
-	f := agents.New(agents.Config{TLS: keys.Coordinator.AgentClient()})
-	f.SetNode("n", true)
-	f.SetMember(r.agent.Member())
-	agenttest.Go(t, f.Run)
-	agenttest.Eventually(t, "the agent is live", func() bool { n, _ := f.Node("n"); return n.Live })
+	view := agents.New(agents.Config{TLS: keys.Coordinator.AgentClient()})
+	view.SetNode("n", true)
+	view.SetMember(r.agent.Member())
+	agenttest.Go(t, view.Run)
+	agenttest.Eventually(t, "the agent is live", func() bool { n, _ := view.Node("n"); return n.Live })
 
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	r.addr, r.frontend = l.Addr().String(), New(allocator.New(f, oneKeeper, allocator.Config{}), keys.Coordinator.AllocatorServer(), nil)
+	oneKeeper := &idempotency.Table{Epoch: 1, Keepers: []idempotency.Keeper{{Node: "n", Journal: r.agent.Keys().GetJournal()}}}
+	r.addr, r.frontend = l.Addr().String(), New(allocator.New(view, oneKeeper, allocator.Config{}), keys.Coordinator.AllocatorServer(), nil)
 	for _, option := range options {
 		option(r.frontend)
 	}
@@ -123,10 +122,12 @@ func TestOnePortServesEveryProtocol(t *testing.T) {
 	r := newRig(t, 3)
 	_, got := r.post(r.http1, `{"gameServerSelectors":[{"matchLabels":{"agones.dev/fleet":"arena"}}],"metadata":{"labels":{"mode":"ctf"}},
 		"counters":{"rooms":{"action":"Increment","amount":1}},"lists":{"players":{"addValues":["ann"]}}}`)
-	id := r.agent.In("Allocated")[0].GetAllocation().GetId()
-	sameJSON(t, got, `{"gameServerName":"n-0","ports":[{"name":"game","port":7000}],"address":"192.0.2.1","nodeName":"n","source":"local",
-		"metadata":{"labels":{"agones.dev/fleet":"arena","mode":"ctf"},"annotations":{"berth.dev/allocation-id":"`+id+`"}},
-		"addresses":[{"type":"ExternalIP","address":"192.0.2.1"}],
+	s := r.agent.In("Allocated")[0]
+	id, port := s.AllocationID(), strconv.Itoa(int(s.GetSpec().GetPorts()[0].GetHostPort()))
+	sameJSON(t, got, `{"gameServerName":"n-0","ports":[{"name":"game","port":`+port+`}],"address":"192.0.2.1","nodeName":"n","source":"local",
+		"metadata":{"labels":{"agones.dev/fleet":"arena","mode":"ctf"},
+			"annotations":{"berth.dev/allocation-id":"`+id+`","agones.dev/last-allocated":"`+s.GetAnnotations()["agones.dev/last-allocated"]+`"}},
+		"addresses":[{"type":"InternalIP","address":"192.0.2.1"},{"type":"PodIP","address":"192.0.2.1"}],
 		"counters":{"rooms":{"count":"1","capacity":"4"}},"lists":{"players":{"values":["ann"],"capacity":"4"}}}`)
 
 	// One key, and one request in two spellings.

@@ -16,8 +16,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/agones/allocation"
-	"berth.dev/berth/coordinator/internal/agenttest"
 	"berth.dev/berth/coordinator/internal/allocator"
 )
 

@@ -17,8 +17,8 @@ import (
 	"google.golang.org/grpc/encoding/gzip"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/agones/allocation"
-	"berth.dev/berth/coordinator/internal/agenttest"
 )
 
 func (r *rig) dial(config *tls.Config) *grpc.ClientConn {

@@ -14,9 +14,9 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/agones/allocation"
 	"berth.dev/berth/api/impl/identity"
-	"berth.dev/berth/coordinator/internal/agenttest"
 )
 
 func TestOnlyTheFirstAcknowledgementIsDropped(t *testing.T) {

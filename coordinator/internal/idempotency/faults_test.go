@@ -17,7 +17,7 @@ import (
 // withKeepers runs a test on its own clock, with the keepers a, b and c, and the further nodes d and e.
 func withKeepers(t *testing.T, test func(*testing.T, replica, *Table)) {
 	synctest.Test(t, func(t *testing.T) {
-		n := newNetwork(1, 3, "a", "b", "c", "d", "e")
+		n := newNetwork(t, 1, 3, "a", "b", "c", "d", "e")
 		defer time.Sleep(time.Minute) // for the calls that are still on their way
 		table := &Table{Epoch: 1}
 		for _, node := range []string{"a", "b", "c"} {
@@ -54,7 +54,7 @@ func TestAStrayClaimDoesNotEndAKeyWhoseNodeIsSilent(t *testing.T) {
 				r.locked(func() { r.joined["c"] = false })
 				r.want(t, table, "d", codes.OK)
 				stray := &agentpb.Claim{Key: "k", Fingerprint: "same", Attempt: "stray", Node: "e"}
-				if _, err := r.agents["c"].Keep(t.Context(), &agentpb.KeepRequest{Key: "k", Claim: stray, Epoch: 1, Journal: table.Keepers[2].Journal}); err != nil {
+				if _, err := r.agents["c"].Service().Keep(t.Context(), &agentpb.KeepRequest{Key: "k", Claim: stray, Epoch: 1, Journal: table.Keepers[2].Journal}); err != nil {
 					t.Fatal(err)
 				}
 				time.Sleep(age)

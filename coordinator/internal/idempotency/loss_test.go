@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
@@ -24,7 +25,7 @@ type cluster struct {
 // withCluster runs a test on its own clock, once the nodes are keepers.
 func withCluster(t *testing.T, nodes string, test func(cluster)) {
 	synctest.Test(t, func(t *testing.T) {
-		c := cluster{replica{newNetwork(1, 4, strings.Fields(nodes)...), "x"}, t, newHistory(&Table{})}
+		c := cluster{replica{newNetwork(t, 1, 4, strings.Fields(nodes)...), "x"}, t, newHistory(&Table{})}
 		defer time.Sleep(time.Minute) // for the calls that are still on their way
 		c.lead()
 		test(c)
@@ -46,7 +47,7 @@ func (c cluster) lose(nodes ...string) {
 
 func (c cluster) endMatches(node string) {
 	for _, s := range c.agents[node].In(v1alpha1.Allocated) {
-		c.agents[node].Remove(s.GetSpec().GetRun())
+		c.agents[node].Remove(s.GetSpec().GetName())
 	}
 }
 
@@ -80,9 +81,8 @@ func TestKeysThatLostEveryRecordAreNotTakenAsNew(t *testing.T) {
 		c.lose("a")
 		c.wantRefused("k", "a")
 		c.endMatches("a")
-		if c.refuses("new", "a") {
-			t.Error("a key waits though the earlier match is over")
-		}
+		c.agents["a"].Add(agenttest.Spec("a-new"))
+		c.wantServed("new", "a")
 	})
 }
 
@@ -105,7 +105,7 @@ func TestALossSparesTheKeysOfOtherKeepers(t *testing.T) {
 		c.lose("a", "b")
 		for i := range 60 {
 			key := strconv.Itoa(i)
-			c.agents["f"].Add("for-" + key)
+			c.agents["f"].Add(agenttest.Spec("for-" + key))
 			theirs := names(keepersOf(before, key))
 			if got := c.refuses(key, "f"); got != (strings.Contains(theirs, "a") && strings.Contains(theirs, "b")) {
 				t.Errorf("key %s had the keepers %s, and refused is %t", key, theirs, got)
@@ -121,8 +121,10 @@ func TestMatchesWhoseClaimsWereCopiedToEveryKeeperHoldUpNoKey(t *testing.T) {
 		c.lose("b", "c")
 		c.endMatches("b")
 		c.endMatches("c")
-		if c.refuses("new", "a") {
-			t.Error("a key waits though keeper a has every claim of its own matches")
+		c.agents["c"].Add(agenttest.Spec("c-new"))
+		c.wantServed("new", "c")
+		if _, err := c.resolve(c.t.Context(), c.table(), "k", "c"); status.Code(err) != codes.Unavailable {
+			t.Errorf("the key whose match is on a got %v", err)
 		}
 	})
 }
@@ -149,7 +151,7 @@ func TestALaterLostJournalDoesNotBringALossBack(t *testing.T) {
 		c.endMatches("a")
 		c.endMatches("b")
 		c.lead()
-		c.agents["a"].Add("a-new")
+		c.agents["a"].Add(agenttest.Spec("a-new"))
 		c.wantServed("second", "a")
 		c.lose("a")
 		c.wantServed("third", "c")

@@ -48,7 +48,7 @@ type absence struct {
 }
 
 // look returns the view, and brings the absences up to date.
-func (m absences) look(f View, t *Table, now time.Time) view {
+func (m absences) look(cluster View, t *Table, now time.Time) view {
 	v := view{}
 	for _, k := range t.Keepers {
 		v[k.Node] = agent{}
@@ -61,16 +61,16 @@ func (m absences) look(f View, t *Table, now time.Time) view {
 			v[n.Name] = agent{}
 		}
 	}
-	for name, at := range f.Deletions() {
+	for name, at := range cluster.Deletions() {
 		v[name] = agent{deleted: true, gone: now.Sub(at) > goneAfter}
 	}
 	anyLive := false
-	for _, n := range f.Nodes() {
+	for _, n := range cluster.Nodes() {
 		a := agent{exists: true, live: n.Live, heard: !n.Heard.IsZero()}
 		if n.Live && !slices.ContainsFunc(n.State.GetWarnings(), func(w *agentpb.Warning) bool { return w.GetCode() == "JournalUnwritable" }) {
 			a.keys = n.State.GetKeys()
 			a.old = a.keys == nil
-			a.earlierMatches = func() []string { return earlierMatches(f.ServersOn(n.Name), n.State.GetKeys().GetJournal()) }
+			a.earlierMatches = func() []string { return earlierMatches(cluster.ServersOn(n.Name), n.State.GetKeys().GetJournal()) }
 		}
 		v[n.Name], anyLive = a, anyLive || n.Live
 	}
@@ -124,7 +124,7 @@ func (s *Store) maintain(ctx context.Context, missing absences) error {
 	return nil
 }
 
-func (h *handover) carryOut(ctx context.Context, f View, save func(*Table) error) error {
+func (h *handover) carryOut(ctx context.Context, cluster View, save func(*Table) error) error {
 	if err := save(h.during); err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func (h *handover) carryOut(ctx context.Context, f View, save func(*Table) error
 	var copies errgroup.Group
 	copies.SetLimit(maxKeepers)
 	for i, source := range h.sources {
-		copies.Go(func() error { failures[i] = h.copyFrom(ctx, f, source); return nil })
+		copies.Go(func() error { failures[i] = h.copyFrom(ctx, cluster, source); return nil })
 	}
 	_ = copies.Wait() // each leaves its error in failures
 	if failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil }); len(failures) > h.spare {
@@ -142,12 +142,12 @@ func (h *handover) carryOut(ctx context.Context, f View, save func(*Table) error
 }
 
 // copyFrom gives each claim of one source to all of its next keepers.
-func (h *handover) copyFrom(ctx context.Context, f View, source Keeper) error {
+func (h *handover) copyFrom(ctx context.Context, cluster View, source Keeper) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stalled := time.AfterFunc(batchTimeout, cancel)
 	defer stalled.Stop()
-	client, err := liveClient(f, source.Node)
+	client, err := liveClient(cluster, source.Node)
 	if err != nil {
 		return fmt.Errorf("node %s: %w", source.Node, err)
 	}
@@ -158,13 +158,13 @@ func (h *handover) copyFrom(ctx context.Context, f View, source Keeper) error {
 			return nil
 		} else if err == nil {
 			stalled.Reset(batchTimeout)
-			err = h.deliver(ctx, f, batch)
+			err = h.deliver(ctx, cluster, batch)
 		}
 	}
 	return fmt.Errorf("copying the claims of node %s: %w", source.Node, err)
 }
 
-func (h *handover) deliver(ctx context.Context, f View, batch *agentpb.KeptClaims) error {
+func (h *handover) deliver(ctx context.Context, cluster View, batch *agentpb.KeptClaims) error {
 	shares := map[Keeper][]*agentpb.KeptClaim{}
 	for _, kept := range batch.GetKept() {
 		for _, k := range keepersOf(h.after.Keepers, kept.GetClaim().GetKey()) {
@@ -174,7 +174,7 @@ func (h *handover) deliver(ctx context.Context, f View, batch *agentpb.KeptClaim
 	var calls errgroup.Group
 	for k, share := range shares {
 		calls.Go(func() error {
-			client, err := liveClient(f, k.Node)
+			client, err := liveClient(cluster, k.Node)
 			if err == nil {
 				_, err = client.TakeOver(ctx, &agentpb.TakeOverRequest{Journal: k.Journal, Claims: &agentpb.KeptClaims{Kept: share, Now: batch.GetNow()}})
 			}

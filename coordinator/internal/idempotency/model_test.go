@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"sync"
@@ -14,14 +15,14 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
 
-// attempts tries nodes at random, and labels the server with its key.
+// attempts tries nodes at random.
 type attempts struct {
 	replica
-	key   string
 	nodes []string
 }
 
@@ -37,13 +38,13 @@ func (a attempts) Commit(client agentpb.AgentClient, claim *agentpb.Claim, epoch
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	return client.Allocate(ctx, &agentpb.AllocateRequest{
-		Attempt: claim.GetAttempt(), Namespace: "default", Labels: map[string]string{"key": a.key}, Claim: claim, Epoch: epoch,
+		Attempt: claim.GetAttempt(), Namespace: "default", Claim: claim, Epoch: epoch,
 	})
 }
 
 func (r replica) resolve(ctx context.Context, tables Tables, key string, nodes ...string) (*Grant, error) {
 	return Resolve(ctx, Request{
-		Namespace: "default", Key: key, Fingerprint: "same", Attempts: attempts{r, key, nodes}, View: r, Tables: tables, Timeout: time.Second,
+		Namespace: "default", Key: key, Fingerprint: "same", Attempts: attempts{r, nodes}, View: r, Tables: tables, Timeout: time.Second,
 	})
 }
 
@@ -95,8 +96,8 @@ func (h *history) lead(ctx context.Context, r replica, missing absences) {
 }
 
 // Each key is sent several times at once and again later, through replicas whose tables lag. Meanwhile messages are
-// lost, late and doubled, two leaders change the keepers, and nodes join, are cut off and lose their journals. Every
-// third run is an upgrade: it starts with arbiters, and one replica never learns of keepers.
+// lost, late and doubled, two leaders change the keepers, and nodes join, are cut off, restart, and lose their journals,
+// several at once. Every third run is an upgrade: it starts with arbiters, and one replica never learns of keepers.
 func TestNoKeyGetsTwoServers(t *testing.T) {
 	var served, handovers int
 	for seed := range uint64(36) {
@@ -115,7 +116,8 @@ func simulate(t *testing.T, seed uint64) (served, handovers int) {
 	const keys, span = 30, 2 * time.Minute
 	nodes := []string{"a", "b", "c", "d", "e", "f"}[:1+seed/3%6]
 	upgrade := seed%3 == 0
-	n := newNetwork(seed, keys, nodes...)
+	ready := min(keys, 2*keys/len(nodes)) // on each node, so that some run out and refuse
+	n := newNetwork(t, seed, ready, nodes...)
 	defer n.inFlight.Wait()
 	n.faulty = true
 	first := &Table{}
@@ -164,7 +166,14 @@ func simulate(t *testing.T, seed uint64) (served, handovers int) {
 		losses = n.roll(4)
 	}
 	for range losses {
-		at(n.upTo(span), n.agents[nodes[n.roll(len(nodes))]].LoseJournal)
+		when, first := n.upTo(span), n.roll(len(nodes))
+		for i := range 1 + n.roll(min(len(nodes), keepersPerKey)) {
+			node := nodes[(first+i)%len(nodes)]
+			at(when, func() { n.loseJournal(node, ready/2) })
+		}
+	}
+	for range 2 {
+		at(n.upTo(span), n.agents[nodes[n.roll(len(nodes))]].Restart)
 	}
 
 	var mu sync.Mutex
@@ -172,7 +181,9 @@ func simulate(t *testing.T, seed uint64) (served, handovers int) {
 	ask := func(via int, key string) error {
 		grant, err := replicas[via].resolve(ctx, tables[via], key, nodes...)
 		if grant == nil {
-			if err != nil && status.Code(err) != codes.Unavailable {
+			// No match ends, so only a key without one may be sent away, and only for an outcome that was lost.
+			code := status.Code(err)
+			if err != nil && code != codes.Unavailable && (code != codes.FailedPrecondition || losses == 0 || len(n.serversOf(key)) > 0) {
 				t.Errorf("seed %d: key %s: %v", seed, key, err)
 			}
 			return fmt.Errorf("no server: %w", err)
@@ -204,17 +215,37 @@ func simulate(t *testing.T, seed uint64) (served, handovers int) {
 			t.Errorf("seed %d: key %d is stuck: %v", seed, k, err)
 		}
 	}
-	var taken []string
-	for _, agent := range n.agents {
-		for _, s := range agent.In(v1alpha1.Allocated) {
-			key := s.GetLabels()["key"]
-			if slices.Contains(taken, key) || firsts[key] > 1 {
-				t.Errorf("seed %d: key %s has two servers, or was answered %d times as if it were new", seed, key, firsts[key])
-			}
-			taken = append(taken, key)
+	for k := range keys {
+		if key := strconv.Itoa(k); len(n.serversOf(key)) > 1 || firsts[key] > 1 {
+			t.Errorf("seed %d: key %s has the servers %v, and was answered %d times as if it were new", seed, key, n.serversOf(key), firsts[key])
 		}
 	}
 	return len(got), int(tables[0].Table().Epoch)
+}
+
+func (n *network) serversOf(key string) (servers []string) {
+	n.locked(func() { servers = slices.Clone(n.committed[key]) })
+	return servers
+}
+
+// loseJournal also does an operator's work: it replaces the servers that no key has, so that nothing but a real
+// match keeps a lost key from a second server.
+func (n *network) loseJournal(node string, ready int) {
+	agent := n.agents[node]
+	agent.LoseJournal()
+	time.Sleep(time.Millisecond) // each commit of the last process has been noted
+	var matches []string
+	n.locked(func() { matches = slices.Concat(slices.Collect(maps.Values(n.committed))...) })
+	for _, s := range agent.In(v1alpha1.Allocated) {
+		if name := s.GetSpec().GetName(); !slices.Contains(matches, name) {
+			agent.Remove(name)
+		}
+	}
+	specs := make([]*agentpb.RunSpec, ready)
+	for i := range specs {
+		specs[i] = agenttest.Spec(fmt.Sprint(node, "-", agent.Keys().GetJournal(), "-", i))
+	}
+	agent.Add(specs...)
 }
 
 // The nodes join one by one, as in a new install, and one dies as soon as the last is a keeper.
@@ -223,7 +254,7 @@ func TestADeadKeeperCostsANewKeyNoTime(t *testing.T) {
 	for size := 3; size <= len(nodes); size++ {
 		for dead := range size {
 			synctest.Test(t, func(t *testing.T) {
-				n := newNetwork(1, 20, nodes[:size]...)
+				n := newNetwork(t, 1, 20, nodes[:size]...)
 				defer n.inFlight.Wait()
 				defer time.Sleep(time.Minute) // for the calls to the dead node
 				r, h := replica{n, "x"}, newHistory(&Table{})

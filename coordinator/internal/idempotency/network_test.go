@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"sync"
+	"testing"
 	"time"
 
 	"google.golang.org/grpc"
@@ -13,10 +14,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/impl/agentpb"
-	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/agents"
-	"berth.dev/berth/coordinator/internal/agenttest"
 )
 
 // network joins coordinators to agents in memory, and loses, delays and duplicates what they send.
@@ -32,16 +32,18 @@ type network struct {
 	cut     map[[2]string]time.Time // since when, by coordinator and node
 	full    map[string]bool         // agents that cannot write their journals
 	deleted map[string]time.Time
+	// committed lists the servers that agents have allocated for each key, whether or not anybody heard of it.
+	committed map[string][]string
 }
 
-func newNetwork(seed uint64, ready int, nodes ...string) *network {
+func newNetwork(t *testing.T, seed uint64, ready int, nodes ...string) *network {
 	n := &network{
 		agents: map[string]*agenttest.Agent{}, random: rand.New(rand.NewPCG(seed, 0)),
 		joined: map[string]bool{}, old: map[string]bool{}, cut: map[[2]string]time.Time{},
-		full: map[string]bool{}, deleted: map[string]time.Time{},
+		full: map[string]bool{}, deleted: map[string]time.Time{}, committed: map[string][]string{},
 	}
 	for _, name := range nodes {
-		n.agents[name], n.joined[name] = agenttest.New(name, ready), true
+		n.agents[name], n.joined[name] = agenttest.New(t, name, ready), true
 	}
 	return n
 }
@@ -70,7 +72,7 @@ func (n *network) hop(from, to string) bool {
 	return !cut && (!faulty || n.roll(16) != 0)
 }
 
-func call[Q proto.Message, A any](ctx context.Context, l link, req Q, serve func(context.Context, Q) (A, error)) (A, error) {
+func call[Q proto.Message, A any](ctx context.Context, l link, req Q, serve func(agentpb.AgentServer, context.Context, Q) (A, error)) (A, error) {
 	type answer struct {
 		reply A
 		err   error
@@ -82,7 +84,7 @@ func call[Q proto.Message, A any](ctx context.Context, l link, req Q, serve func
 			if !l.hop(l.name, l.node) {
 				return
 			}
-			if reply, err := serve(context.Background(), req); l.hop(l.name, l.node) {
+			if reply, err := serve(l.agents[l.node].Service(), context.Background(), req); l.hop(l.name, l.node) {
 				answers <- answer{reply, err}
 			}
 		})
@@ -104,42 +106,61 @@ type link struct {
 }
 
 func (l link) Allocate(ctx context.Context, req *agentpb.AllocateRequest, _ ...grpc.CallOption) (*agentpb.ServerResponse, error) {
-	return call(ctx, l, req, l.agents[l.node].Allocate)
+	return call(ctx, l, req, func(agent agentpb.AgentServer, ctx context.Context, req *agentpb.AllocateRequest) (*agentpb.ServerResponse, error) {
+		reply, err := agent.Allocate(ctx, req)
+		if key := req.GetClaim().GetKey(); reply.GetServer() != nil && !reply.GetRepeat() {
+			l.locked(func() { l.committed[key] = append(l.committed[key], reply.GetServer().GetSpec().GetName()) })
+		}
+		return reply, err
+	})
 }
 
 func (l link) Settle(ctx context.Context, req *agentpb.SettleRequest, _ ...grpc.CallOption) (*agentpb.ServerResponse, error) {
-	return call(ctx, l, req, l.agents[l.node].Settle)
+	return call(ctx, l, req, agentpb.AgentServer.Settle)
 }
 
 func (l link) Keep(ctx context.Context, req *agentpb.KeepRequest, _ ...grpc.CallOption) (*agentpb.KeptClaim, error) {
-	return call(ctx, l, req, l.agents[l.node].Keep)
+	return call(ctx, l, req, agentpb.AgentServer.Keep)
 }
 
 func (l link) Arbitrate(ctx context.Context, req *agentpb.Claim, _ ...grpc.CallOption) (*agentpb.Claim, error) {
-	return call(ctx, l, req, l.agents[l.node].Arbitrate)
+	return call(ctx, l, req, agentpb.AgentServer.Arbitrate)
 }
 
 func (l link) TakeOver(ctx context.Context, req *agentpb.TakeOverRequest, _ ...grpc.CallOption) (*agentpb.TakeOverResponse, error) {
-	return call(ctx, l, req, l.agents[l.node].TakeOver)
+	return call(ctx, l, req, agentpb.AgentServer.TakeOver)
 }
 
 func (l link) HandOver(ctx context.Context, req *agentpb.HandOverRequest, _ ...grpc.CallOption) (grpc.ServerStreamingClient[agentpb.KeptClaims], error) {
-	batch, err := call(ctx, l, req, func(_ context.Context, req *agentpb.HandOverRequest) (*agentpb.KeptClaims, error) {
-		return l.agents[l.node].Seal(req)
+	return call(ctx, l, req, func(agent agentpb.AgentServer, _ context.Context, req *agentpb.HandOverRequest) (*batches, error) {
+		all := &batches{}
+		return all, agent.HandOver(req, sender{batches: all})
 	})
-	return &oneBatch{batch: batch}, err
 }
 
-type oneBatch struct {
+// batches is a stream that has arrived whole.
+type batches struct {
 	grpc.ClientStream
-	batch *agentpb.KeptClaims
+	left []*agentpb.KeptClaims
 }
 
-func (s *oneBatch) Recv() (batch *agentpb.KeptClaims, err error) {
-	if batch, s.batch = s.batch, nil; batch == nil {
+func (b *batches) Recv() (*agentpb.KeptClaims, error) {
+	if len(b.left) == 0 {
 		return nil, io.EOF
 	}
-	return batch, nil
+	first := b.left[0]
+	b.left = b.left[1:]
+	return first, nil
+}
+
+type sender struct {
+	grpc.ServerStream
+	batches *batches
+}
+
+func (s sender) Send(batch *agentpb.KeptClaims) error {
+	s.batches.left = append(s.batches.left, batch)
+	return nil
 }
 
 // replica is one coordinator's View. Like the real one, it takes three seconds to notice silence.
@@ -188,7 +209,7 @@ func (r replica) Client(node string) (agentpb.AgentClient, error) {
 }
 
 func (r replica) ServersOn(node string) []*agentpb.Server {
-	return r.agents[node].In(v1alpha1.Allocated)
+	return r.agents[node].Servers()
 }
 
 func (r replica) Server(node, run string) (*agentpb.Server, agents.Node, bool) {

@@ -247,11 +247,11 @@ func (r *resolution) outcome(claim *agentpb.Claim, reply *agentpb.ServerResponse
 	return nil, agentFailed("may have allocated a server for this idempotency key", node, err)
 }
 
-func liveClient(f View, node string) (agentpb.AgentClient, error) {
-	if n, _ := f.Node(node); !n.Live {
+func liveClient(cluster View, node string) (agentpb.AgentClient, error) {
+	if n, _ := cluster.Node(node); !n.Live {
 		return nil, errSilent
 	}
-	return f.Client(node)
+	return cluster.Client(node)
 }
 
 func ended(why string) error {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
-	"berth.dev/berth/coordinator/internal/agenttest"
+	"berth.dev/berth/agent/agenttest"
 )
 
 // The API server is client-go's fake.
@@ -19,7 +19,7 @@ func TestTheStoreMovesKeysFromArbitersAndRepairsItsTable(t *testing.T) {
 	cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "berth", Name: ConfigMapName}, Data: arbiters}
 	client := fake.NewClientset(cm.DeepCopy())
 	configMaps := client.CoreV1().ConfigMaps("berth")
-	n := newNetwork(1, 2, "a", "b", "c")
+	n := newNetwork(t, 1, 2, "a", "b", "c")
 	defer n.inFlight.Wait()
 	r := replica{n, "x"}
 	s := NewStore(client, "berth", r, nil)
@@ -43,10 +43,10 @@ func TestTheStoreMovesKeysFromArbitersAndRepairsItsTable(t *testing.T) {
 		})
 	}
 	repair()
-	if again, err := r.resolve(t.Context(), s, "k", "c"); err != nil || !again.Repeat || again.Server != first.Server {
+	if again, err := r.resolve(t.Context(), s, "k", "c"); err != nil || !again.Repeat || again.Server.Key() != first.Server.Key() {
 		t.Fatalf("the key got %v, and from the keepers %v, %v", first, again, err)
 	}
-	late := &resolution{Request: Request{Key: "new", Attempts: attempts{r, "new", []string{"c"}}, View: r, Timeout: batchTimeout}}
+	late := &resolution{Request: Request{Key: "new", Attempts: attempts{r, []string{"c"}}, View: r, Timeout: batchTimeout}}
 	if grant, err := late.askArbiters(t.Context(), earlier.Arbiters); !errors.Is(err, errChanging) {
 		t.Fatalf("a replica that still follows the arbiters got %v, %v", grant, err)
 	}
