@@ -15,12 +15,6 @@ const (
 	ActionMemory = 30 * time.Second
 )
 
-// Reasons for which an agent refuses an attempt.
-const (
-	RefusedNoMatch = string(reasons.NoMatch)
-	RefusedBarred  = string(reasons.Barred)
-)
-
 // Claims lists the claim and its rivals.
 func (k *KeptClaim) Claims() []*Claim {
 	if k.GetClaim() == nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -185,6 +186,43 @@ func TestSharingFillsEveryRoomAndNoMore(t *testing.T) {
 	if want := map[string]int{"a-0": 4, "a-1": 4, "b-0": 4, "b-1": 4, "b-2": 4, "ResourceExhausted": 12}; !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
+}
+
+func TestAServerWithoutRoomIsPassedOverAndTheLimitIsNamed(t *testing.T) {
+	for _, keyed := range []bool{false, true} {
+		w := newWorld(t, 1, 1)
+		a := w.replica("a", "b")
+		w.want(a, Request{}, "a-0")
+		join := func(i int) Request {
+			req := Request{
+				Namespace: "default", Selectors: []*agentpb.Selector{{Allocated: true}},
+				Annotations: map[string]string{fmt.Sprint("k", i): strings.Repeat("x", 60<<10)},
+			}
+			if keyed {
+				req.Key = fmt.Sprint(i)
+			}
+			return req
+		}
+		w.want(a, join(0), "a-0")
+		w.want(a, join(1), "a-0")
+		_, err := a.Allocate(t.Context(), new(join(2)))
+		if text := status.Convert(err).Message(); status.Code(err) != codes.ResourceExhausted || !strings.HasPrefix(text, "MetadataFull: ") ||
+			!strings.Contains(text, "default/a-0") || !strings.Contains(text, "160 KiB") {
+			t.Errorf("keyed %v: got %v", keyed, err)
+		}
+		w.want(a, Request{}, "b-0")
+		w.want(a, join(2), "b-0")
+	}
+}
+
+func TestAServerWithoutASetIsAllocated(t *testing.T) {
+	w := newWorld(t, 0)
+	alone := agenttest.Spec("alone")
+	alone.Set = ""
+	w.agents[0].Add(alone)
+	a := w.replica("a")
+	w.want(a, Request{Selectors: []*agentpb.Selector{{Labels: map[string]string{"agones.dev/fleet": "arena"}}}}, "ResourceExhausted")
+	w.want(a, Request{Key: "k"}, "alone")
 }
 
 func TestALostReplyIsAbandonedUntilTheAgentAnswers(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/coordinator/internal/idempotency"
 )
 
@@ -104,8 +105,8 @@ func (k *keyedAttempts) Commit(client agentpb.AgentClient, claim *agentpb.Claim,
 	case code == codes.FailedPrecondition || code == codes.Aborted || code == codes.ResourceExhausted: // these are answers
 	case err != nil:
 		k.unanswered(node, err)
-	case k.held != nil && reply.GetRefusal() != nil && reply.GetRefusal().GetReason() != agentpb.RefusedBarred:
-		k.refused(k.held, reply.GetRefusal())
+	case k.held != nil && reply.GetRefusal() != nil && reply.GetRefusal().Cause().Reason != reasons.Barred:
+		k.refused(k.held, reply.GetRefusal().Cause())
 	}
 	if k.held == nil {
 		k.view.Observe(node, committed(reply))

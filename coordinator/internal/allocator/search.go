@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/coordinator/internal/agents"
 )
 
@@ -33,7 +34,7 @@ type search struct {
 	refusals map[asked]refusal
 	failed   map[string]bool // nodes that gave no answer
 	failure  error           // the latest of those, as a status
-	obstacle string          // the latest refusal other than for want of a match
+	full     string          // the latest refusal of a server that matches and has no room, which names the limit
 	lagging  bool            // a refusal has shown the view to be behind
 }
 
@@ -172,15 +173,16 @@ func (s *search) call(node string, do func(context.Context) error) error {
 	return err
 }
 
-func (s *search) refused(c *candidate, why *agentpb.Refusal) {
+func (s *search) refused(c *candidate, why reasons.Cause) {
 	if s.refusals == nil {
 		s.refusals = map[asked]refusal{}
 	}
 	key := asked{c.Node, c.selector}
 	s.refusals[key] = refusal{c.Changes, s.refusals[key].count + 1}
-	s.lagging = true
-	if why.GetReason() != agentpb.RefusedNoMatch {
-		s.obstacle = "; node " + c.Node + " refused with " + why.GetReason() + ": " + why.GetMessage()
+	if why.Reason == reasons.MetadataFull {
+		s.full = why.Message
+	} else {
+		s.lagging = true
 	}
 	s.metrics.refused.Inc()
 }
@@ -200,7 +202,11 @@ func (s *search) exhausted() error {
 	if s.failure != nil {
 		return s.failure
 	}
-	return status.Errorf(codes.ResourceExhausted, "no game server in namespace %q is free and matches the request%s", s.req.Namespace, s.obstacle)
+	if s.full != "" {
+		return status.Errorf(codes.ResourceExhausted, "%s: %s; no other game server in namespace %q can take the request",
+			reasons.MetadataFull, s.full, s.req.Namespace)
+	}
+	return status.Errorf(codes.ResourceExhausted, "no game server in namespace %q is free and matches the request", s.req.Namespace)
 }
 
 func (s *search) message(attempt, run string, selector int) *agentpb.AllocateRequest {

@@ -50,7 +50,7 @@ func (s *search) unkeyed(ctx context.Context) (*Result, error) {
 		c.Done(server)
 		switch {
 		case err == nil && server == nil:
-			s.refused(c, reply.GetRefusal())
+			s.refused(c, reply.GetRefusal().Cause())
 		case err == nil, reached.Addr == nil:
 		case !req.Acts():
 			s.abandon(c.Node, req.GetAttempt())

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 )
 
 const (
@@ -67,7 +68,7 @@ func (m absences) look(cluster View, t *Table, now time.Time) view {
 	anyLive := false
 	for _, n := range cluster.Nodes() {
 		a := agent{exists: true, live: n.Live, heard: !n.Heard.IsZero()}
-		if n.Live && !slices.ContainsFunc(n.State.GetWarnings(), func(w *agentpb.Warning) bool { return w.GetCode() == "JournalUnwritable" }) {
+		if n.Live && !slices.ContainsFunc(n.State.GetWarnings(), cannotWrite) {
 			a.keys = n.State.GetKeys()
 			a.old = a.keys == nil
 			a.earlierMatches = func() []string { return earlierMatches(cluster.ServersOn(n.Name), n.State.GetKeys().GetJournal()) }
@@ -91,6 +92,10 @@ func (m absences) look(cluster View, t *Table, now time.Time) view {
 		v[name] = a
 	}
 	return v
+}
+
+func cannotWrite(w *agentpb.Warning) bool {
+	return reasons.Reason(w.GetCode()) == reasons.JournalUnwritable
 }
 
 func (s *Store) maintain(ctx context.Context, missing absences) error {

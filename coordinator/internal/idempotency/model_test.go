@@ -181,9 +181,9 @@ func simulate(t *testing.T, seed uint64) (served, handovers int) {
 	ask := func(via int, key string) error {
 		grant, err := replicas[via].resolve(ctx, tables[via], key, nodes...)
 		if grant == nil {
-			// No match ends, so only a key without one may be sent away, and only for an outcome that was lost.
-			code := status.Code(err)
-			if err != nil && code != codes.Unavailable && (code != codes.FailedPrecondition || losses == 0 || len(n.serversOf(key)) > 0) {
+			// No match ends, so a key is sent away only for an attempt whose outcome was lost, and with no other on record.
+			unrecorded := len(n.serversOf(key)) == 0 || tables[via].Table().Losses != nil
+			if code := status.Code(err); err != nil && code != codes.Unavailable && (code != codes.FailedPrecondition || losses == 0 || !unrecorded) {
 				t.Errorf("seed %d: key %s: %v", seed, key, err)
 			}
 			return fmt.Errorf("no server: %w", err)

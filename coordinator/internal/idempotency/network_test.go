@@ -16,6 +16,7 @@ import (
 
 	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/coordinator/internal/agents"
 )
 
@@ -177,7 +178,7 @@ func (r replica) Node(name string) (node agents.Node, ok bool) {
 		since, cut := r.cut[[2]string{r.name, name}]
 		node = agents.Node{Name: name, Live: !cut || time.Since(since) < 3*time.Second, Heard: time.Now(), State: &agentpb.NodeState{}}
 		if r.full[name] {
-			node.State.Warnings = []*agentpb.Warning{{Code: "JournalUnwritable"}}
+			node.State.Warnings = []*agentpb.Warning{{Code: string(reasons.JournalUnwritable)}}
 		}
 		if !r.old[name] {
 			node.State.Keys = r.agents[name].Keys()
