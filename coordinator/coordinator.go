@@ -22,13 +22,14 @@ import (
 	"berth.dev/berth/api/impl/mesh"
 	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/allocator"
+	"berth.dev/berth/coordinator/internal/controller"
+	"berth.dev/berth/coordinator/internal/controller/launch"
 	"berth.dev/berth/coordinator/internal/decide/podspec"
 	"berth.dev/berth/coordinator/internal/drain"
 	"berth.dev/berth/coordinator/internal/idempotency"
 	"berth.dev/berth/coordinator/internal/keys"
 	"berth.dev/berth/coordinator/internal/kubecache"
 	"berth.dev/berth/coordinator/internal/leader"
-	"berth.dev/berth/coordinator/internal/sets"
 )
 
 // agentsWait is how long a new replica waits for silent agents before it acts without them.
@@ -41,15 +42,15 @@ type Coordinator struct {
 	credentials identity.Credentials
 	registry    *prometheus.Registry
 
-	cluster    *kubecache.Cluster
-	keeper     *keys.Keeper
-	evictions  *drain.Registration
-	mesh       *mesh.Mesh
-	view       *agents.View
-	keyTable   *idempotency.Store
-	allocator  *allocator.Allocator
-	controller *sets.Controller
-	election   *leader.Election
+	cluster     *kubecache.Cluster
+	keeper      *keys.Keeper
+	evictions   *drain.Registration
+	mesh        *mesh.Mesh
+	view        *agents.View
+	keyTable    *idempotency.Store
+	allocator   *allocator.Allocator
+	controllers *controller.Controllers
+	election    *leader.Election
 
 	// informed is closed once the stores have synced and each agent has reported or timed out.
 	informed chan struct{}
@@ -104,9 +105,12 @@ func New(cfg Config) (*Coordinator, error) {
 	c.cluster.Nodes.OnChange(func(node *corev1.Node) { c.view.SetNode(node.Name, c.cluster.Nodes.Get(kubecache.Key(node)) != nil) })
 	c.keyTable = idempotency.NewStore(kube, cfg.Namespace, c.view, log)
 	c.allocator = allocator.New(c.view, c.keyTable, allocator.Config{Log: log, Registerer: c.registry, MaxInFlight: cfg.MaxInFlight})
-	c.controller = sets.New(sets.Config{
-		Cluster: c.cluster, View: c.view, Ranges: s.ranges, Forbidden: s.forbidden, MaxPendingPods: cfg.MaxPendingPods, Registerer: c.registry, Log: log,
-		Relay:        podspec.Relay{Image: cfg.RelayImage, PullPolicy: corev1.PullPolicy(cfg.RelayPullPolicy), StateDir: cfg.AgentStateDir, AgentPort: cfg.AgentMetricsPort},
+	c.controllers = controller.New(controller.Config{
+		Cluster: c.cluster, Agents: c.view, Namespace: cfg.Namespace, Registerer: c.registry, Log: log,
+		Launch: launch.Config{
+			Ranges: s.ranges, Forbidden: s.forbidden, MaxPendingPods: cfg.MaxPendingPods,
+			Relay: podspec.Relay{Image: cfg.RelayImage, PullPolicy: corev1.PullPolicy(cfg.RelayPullPolicy), StateDir: cfg.AgentStateDir, AgentPort: cfg.AgentMetricsPort},
+		},
 		EnsureBudget: (&drain.Budgets{Client: kube, ClusterRole: cfg.ClusterRole}).Ensure,
 	})
 	c.registry.MustRegister(c.mesh.Collectors()...)
@@ -162,7 +166,7 @@ func (c *Coordinator) lead(ctx context.Context) {
 		<-told
 		group.Go(func() { _ = c.keyTable.Maintain(ctx) })
 		group.Go(func() { c.evictions.Maintain(ctx) })
-		c.controller.Run(ctx)
+		c.controllers.Run(ctx)
 	case <-ctx.Done():
 	}
 }

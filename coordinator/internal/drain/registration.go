@@ -35,14 +35,22 @@ const (
 const (
 	// maxExpressionBytes is under the 100,000 characters that the API server compiles.
 	maxExpressionBytes = 90_000
-	// recheckEvery finds what no event announces in a hurry: a set that is gone, or a new token.
+	// recheckEvery finds what no event announces in a hurry: a set that is gone, a server that stands alone, or a new token.
 	recheckEvery = 5 * time.Second
 	// writeGap joins the changes of a burst of new sets.
 	writeGap = 200 * time.Millisecond
 )
 
-// setNames holds the namespace and name of each set.
-type setNames map[types.NamespacedName]bool
+// serverSuffix follows a set's name in those of its servers: an id, or the random part of a Unique name.
+const serverSuffix = "-([0-9]+|[a-z][a-z0-9]{9})"
+
+// guarded names a set, or a server that stands alone.
+type guarded struct {
+	types.NamespacedName
+	alone bool
+}
+
+type guardedNames map[guarded]bool
 
 // Registration keeps the parts of the webhook's configuration that a chart cannot know: the secret path of the entry
 // that withholds servers, and the sets whose pods the fail-closed entry matches.
@@ -52,16 +60,16 @@ type Registration struct {
 	tokens  func() []string
 	log     *slog.Logger
 
-	listed  atomic.Pointer[setNames] // as of the last pass; the map is never changed
+	listed  atomic.Pointer[guardedNames] // as of the last pass; the map is never changed
 	changed chan struct{}
 }
 
 // NewRegistration must be called before the cluster runs. name is the ValidatingWebhookConfiguration's, or empty for none.
 func NewRegistration(name string, cluster *kubecache.Cluster, tokens func() []string, log *slog.Logger) *Registration {
 	r := &Registration{name: name, cluster: cluster, tokens: tokens, log: log, changed: make(chan struct{}, 1)}
-	r.listed.Store(&setNames{})
+	r.listed.Store(&guardedNames{})
 	cluster.Sets.OnChange(func(set *v1alpha1.GameServerSet) {
-		if !(*r.listed.Load())[kubecache.Key(set)] {
+		if !(*r.listed.Load())[guarded{NamespacedName: kubecache.Key(set)}] {
 			r.wake(nil)
 		}
 	})
@@ -111,14 +119,16 @@ func (r *Registration) Maintain(ctx context.Context) {
 }
 
 func (r *Registration) pass(ctx context.Context, have *admissionv1.ValidatingWebhookConfiguration) error {
-	sets := setNames{}
+	sets := guardedNames{}
 	for _, set := range r.cluster.Sets.List() {
-		sets[kubecache.Key(set)] = true
+		sets[guarded{NamespacedName: kubecache.Key(set)}] = true
 	}
 	// Servers can outlast their set.
 	for _, gs := range r.cluster.Servers.List() {
-		if i := strings.LastIndexByte(gs.Name, '-'); i > 0 {
-			sets[types.NamespacedName{Namespace: gs.Namespace, Name: gs.Name[:i]}] = true
+		if gs.Spec.Template != nil {
+			sets[guarded{kubecache.Key(gs), true}] = true
+		} else if set := kubecache.SetKey(gs); set.Name != "" {
+			sets[guarded{NamespacedName: set}] = true
 		}
 	}
 	r.listed.Store(&sets)
@@ -146,11 +156,15 @@ func (r *Registration) pass(ctx context.Context, have *admissionv1.ValidatingWeb
 	return nil
 }
 
-// matchOnly narrows an entry to the evictions of pods that have the name of a server of one of the sets.
-func matchOnly(entry *admissionv1.ValidatingWebhook, sets setNames) {
+// matchOnly narrows an entry to the evictions of pods that have the name of a server.
+func matchOnly(entry *admissionv1.ValidatingWebhook, sets guardedNames) {
 	byNamespace := map[string][]string{}
 	for set := range sets {
-		byNamespace[set.Namespace] = append(byNamespace[set.Namespace], regexp.QuoteMeta(set.Name))
+		pattern := regexp.QuoteMeta(set.Name)
+		if !set.alone {
+			pattern += serverSuffix
+		}
+		byNamespace[set.Namespace] = append(byNamespace[set.Namespace], pattern)
 	}
 	// Some clouds add namespaces of their own to leave out, and put them back if they are removed.
 	selector := cmp.Or(entry.NamespaceSelector, &metav1.LabelSelector{})
@@ -176,12 +190,12 @@ func matchOnly(entry *admissionv1.ValidatingWebhook, sets setNames) {
 }
 
 // nameExpression gives each namespace a pattern for its pods' names, in CEL. If they do not all fit, those with the
-// most sets go without, and match every numbered pod. So no namespace can take the guard from another.
+// most sets go without, and match every pod. So no namespace can take the guard from another.
 func nameExpression(byNamespace map[string][]string) string {
 	var patterns []string
 	for namespace, sets := range byNamespace {
 		slices.Sort(sets)
-		patterns = append(patterns, fmt.Sprintf("%q: %q", namespace, "^("+strings.Join(sets, "|")+")-[0-9]+$"))
+		patterns = append(patterns, fmt.Sprintf("%q: %q", namespace, "^("+strings.Join(sets, "|")+")$"))
 	}
 	slices.SortFunc(patterns, func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) })
 	size := 0
@@ -192,7 +206,7 @@ func nameExpression(byNamespace map[string][]string) string {
 		}
 	}
 	if len(patterns) == 0 {
-		return `request.name.matches("-[0-9]+$")`
+		return "true"
 	}
-	return `request.name.matches({` + strings.Join(patterns, ", ") + `}[?request.namespace].orValue("-[0-9]+$"))`
+	return `request.name.matches({` + strings.Join(patterns, ", ") + `}[?request.namespace].orValue(""))`
 }

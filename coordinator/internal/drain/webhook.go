@@ -20,10 +20,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/agents"
+	"berth.dev/berth/coordinator/internal/decide/classify"
 	"berth.dev/berth/coordinator/internal/kubecache"
-	"berth.dev/berth/coordinator/internal/mirror"
 )
 
 const (
@@ -136,17 +137,17 @@ func (w *Webhook) judgeGame(ctx context.Context, pod *corev1.Pod, trusted, dryRu
 	if err != nil {
 		return "Berth cannot read the GameServer: " + err.Error()
 	}
-	m := mirror.Member{GS: gs, Pod: pod}
+	m := classify.Server{GS: gs, Pod: pod}
 	if pod.Spec.NodeName != "" {
-		m.Server, _, _ = w.view.Server(pod.Spec.NodeName, m.Run())
+		m.Record, _, _ = w.view.Server(pod.Spec.NodeName, m.Run())
 	}
-	if m.Server != nil && m.Server.Key() != pod.Namespace+"/"+pod.Name {
+	if m.Record != nil && m.Record.Key() != pod.Namespace+"/"+pod.Name {
 		return ""
 	}
 	switch {
-	case noGameServer && m.Server == nil && pod.Annotations[v1alpha1.AnnotationRunSpec] == "":
+	case noGameServer && m.Record == nil && pod.Annotations[v1alpha1.AnnotationRunSpec] == "":
 		return "" // only its label makes it look like a game pod, so no agent will ever know it
-	case m.Unborn() || m.State().Ended() || w.view.Deleted(pod.Spec.NodeName):
+	case m.PodWaits() || m.State().Ended() || w.view.Deleted(pod.Spec.NodeName):
 		return ""
 	case gs.Spec.OpsState == v1alpha1.OpsAllocated:
 		return fmt.Sprintf("game server %s is in use: its opsState is Allocated", pod.Name)
@@ -157,7 +158,7 @@ func (w *Webhook) judgeGame(ctx context.Context, pod *corev1.Pod, trusted, dryRu
 // ask lets the pod's agent decide. It begins with a dry run, because anybody who can make a pod can label it with
 // another's run, and only the agent's reply says for certain whose run that is.
 func (w *Webhook) ask(ctx context.Context, pod *corev1.Pod, trusted, dryRun bool) string {
-	request := &agentpb.RetireRequest{Run: pod.Labels[v1alpha1.LabelRun], Reason: v1alpha1.ReasonEvicted, DryRun: true}
+	request := &agentpb.RetireRequest{Run: pod.Labels[v1alpha1.LabelRun], Reason: string(reasons.Evicted), DryRun: true}
 	giveUp := time.After(w.withheldWithin)
 	var before *agentpb.Server
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
@@ -195,5 +196,5 @@ func (w *Webhook) ask(ctx context.Context, pod *corev1.Pod, trusted, dryRun bool
 // one, shows that even if the agent's clock is behind ours.
 func justWithheld(before, s *agentpb.Server) bool {
 	changed := before != nil && s.GetEvictedAt() > before.GetEvictedAt()
-	return s.GetRetired() == v1alpha1.ReasonEvicted && (changed || time.Since(time.Unix(0, s.GetEvictedAt())) < recently)
+	return s.RetiredFor() == reasons.Evicted && (changed || time.Since(time.Unix(0, s.GetEvictedAt())) < recently)
 }

@@ -6,6 +6,7 @@ package kubecache
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"sync"
@@ -47,15 +48,21 @@ type Store[T Object] struct {
 	// unconfirmed has the time of each creation that the informer has yet to show.
 	unconfirmed map[types.UID]time.Time
 	// gone keeps a late event or reply from bringing a deleted object back.
-	gone      map[types.UID]time.Time
+	gone      map[types.UID]departure
 	listeners []func(T)
+}
+
+// departure is when an object went, and in which version. One that has only lost its label can come back in a later one.
+type departure struct {
+	at      time.Time
+	version uint64
 }
 
 // NewStore returns an empty Store.
 func NewStore[T Object]() *Store[T] {
 	return &Store[T]{
 		objects: map[types.NamespacedName]T{}, bySet: map[types.NamespacedName]map[string]T{}, byNode: map[string]map[T]struct{}{},
-		unconfirmed: map[types.UID]time.Time{}, gone: map[types.UID]time.Time{},
+		unconfirmed: map[types.UID]time.Time{}, gone: map[types.UID]departure{},
 	}
 }
 
@@ -104,10 +111,12 @@ func (s *Store[T]) Wrote(o T) {
 }
 
 // Deleted takes in a deletion.
-func (s *Store[T]) Deleted(o T) {
+func (s *Store[T]) Deleted(o T) { s.drop(o, math.MaxUint64) }
+
+func (s *Store[T]) drop(o T, version uint64) {
 	s.mu.Lock()
-	s.gone[o.GetUID()] = time.Now()
-	if have, ok := s.objects[Key(o)]; ok && have.GetUID() == o.GetUID() {
+	s.gone[o.GetUID()] = departure{time.Now(), version}
+	if have, ok := s.objects[Key(o)]; ok && have.GetUID() == o.GetUID() && revision(have) <= version {
 		s.remove(have)
 	}
 	s.mu.Unlock()
@@ -123,10 +132,11 @@ func (s *Store[T]) OnUpdate(_, o any) { s.put(o.(T), true) }
 // OnDelete implements cache.ResourceEventHandler.
 func (s *Store[T]) OnDelete(o any) {
 	if tombstone, ok := o.(cache.DeletedFinalStateUnknown); ok {
-		o = tombstone.Obj
-	}
-	if object, ok := o.(T); ok {
-		s.Deleted(object)
+		if object, ok := tombstone.Obj.(T); ok {
+			s.Deleted(object)
+		}
+	} else if object, ok := o.(T); ok {
+		s.drop(object, revision(object))
 	}
 }
 
@@ -136,8 +146,8 @@ func (s *Store[T]) put(o T, seen bool) {
 		delete(s.unconfirmed, o.GetUID())
 	}
 	have, exists := s.objects[Key(o)]
-	_, gone := s.gone[o.GetUID()]
-	if gone || exists && revision(o) <= revision(have) {
+	left, gone := s.gone[o.GetUID()]
+	if gone && revision(o) <= left.version || exists && revision(o) <= revision(have) {
 		s.mu.Unlock()
 		return
 	}
@@ -188,8 +198,8 @@ func nodeOf(o any) string {
 func (s *Store[T]) Expire(now time.Time, informer []any) {
 	var dropped []T
 	s.mu.Lock()
-	for uid, at := range s.gone {
-		if now.Sub(at) > patience {
+	for uid, left := range s.gone {
+		if now.Sub(left.at) > patience {
 			delete(s.gone, uid)
 		}
 	}

@@ -39,7 +39,8 @@ func TestWritesAndEventsInAnyOrder(t *testing.T) {
 		"a creation that is never seen":     {"wrote:a1 wrote:a2 soon:", "a2", 2},
 		"is dropped in the end":             {"wrote:a1 wrote:a2 later:", "", 3},
 		"a creation that is seen stays":     {"wrote:a1 wrote:a2 saw:a1 later:a1", "a2", 2},
-		"an object that only lost a label":  {"saw:a1 gone:a2 saw:a3 later:a3", "a3", 3},
+		"an object that only lost a label":  {"saw:a1 gone:a2 saw:a3", "a3", 3},
+		"and gets it back before we hear":   {"saw:a1 wrote:a3 gone:a2", "a3", 3},
 		"does not return before it is time": {"saw:a1 deleted:a1 soon:a1", "", 2},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -21,9 +21,10 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/decide/classify"
 	"berth.dev/berth/coordinator/internal/decide/podspec"
+	"berth.dev/berth/coordinator/internal/decide/status"
 	"berth.dev/berth/coordinator/internal/kubecache"
-	"berth.dev/berth/coordinator/internal/mirror"
 )
 
 // seat is one id of a set.
@@ -33,10 +34,7 @@ type seat struct {
 	revision string
 }
 
-func (s seat) wishes() mirror.Wishes {
-	template := &s.set.Spec.GameServerTemplate
-	return mirror.Wishes{Set: &s.set.Spec, Template: &template.Metadata, Container: template.Spec.Containers[0].Name}
-}
+func (s seat) desired() status.Desired { return status.Desired{Spec: &s.set.Spec.ServerSpec} }
 
 func seed(ctx context.Context, api *api, p plan, config *tls.Config) error {
 	seats, dealt := make([][]seat, len(p.Agents)), 0
@@ -83,7 +81,7 @@ func seedNode(ctx context.Context, api *api, at netip.AddrPort, config *tls.Conf
 		run := strings.ToLower(rand.Text()[:16])
 		seatOf[run], serverOf[run] = s, gs
 		request.Items = append(request.Items, &agentpb.LeaseRequest_Item{
-			Spec: podspec.RunSpec(kubecache.Key(s.set), &s.set.Spec.ServerSpec, gs.Name, run), Directives: mirror.Directives(mirror.Member{GS: gs}, s.wishes()),
+			Spec: podspec.RunSpec(kubecache.Key(s.set), &s.set.Spec.ServerSpec, gs.Name, run), Directives: status.Directives(classify.Server{Set: s.set, GS: gs}, s.desired()),
 		})
 	}
 	reply, err := agent.Lease(ctx, request)
@@ -105,9 +103,9 @@ func seedNode(ctx context.Context, api *api, at netip.AddrPort, config *tls.Conf
 	node := look.GetNode()
 	for _, server := range look.GetServers() {
 		s, gs := seatOf[server.GetSpec().GetRun()], serverOf[server.GetSpec().GetRun()]
-		m := mirror.Member{GS: gs, Pod: runningPod(s, gs, server, node), Server: server, Node: node.GetName(), NodeState: node, Live: true}
-		gs = mirror.GameServer(m, s.wishes(), time.Now())
-		gs.Status.Class = v1alpha1.ClassAllocatable // or the coordinator would begin by writing every one
+		m := classify.Server{Set: s.set, GS: gs, Pod: runningPod(s, gs, server, node), Record: server, Node: node.GetName(), NodeState: node, Live: true}
+		gs = status.GameServer(m, s.desired(), time.Now())
+
 		if err := errors.Join(api.add("gameservers", gs), api.add("pods", m.Pod)); err != nil {
 			return err
 		}
@@ -132,7 +130,7 @@ func runningPod(s seat, gs *v1alpha1.GameServer, server *agentpb.Server, node *a
 		Spec: &s.set.Spec.ServerSpec, Run: server.GetSpec(), ID: s.id, Revision: s.revision, Owner: owner(gs, "GameServer"),
 		Node: node.GetName(), Address: server.GetAddress(),
 	})
-	_, annotations := mirror.PodMetadata(server, false, s.wishes().Template)
+	_, annotations := status.PodMetadata(server, false, &s.set.Spec.ServerSpec)
 	for key, value := range annotations {
 		if value != "" {
 			pod.Annotations[key] = value

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 )
 
 // ledger is a private copy of a node's free ports, from which picks are struck off.
@@ -73,12 +74,12 @@ func exact(ranges []*agentpb.Range, held []*agentpb.HeldPort, p *agentpb.Port) *
 	for port := p.GetHostPort(); port < p.GetHostPort()+size(p); port++ {
 		r := containing(ranges, port)
 		if p.GetRange() != "" && r.GetName() != p.GetRange() {
-			return &Refusal{UnknownRange, fmt.Sprintf("port %d is outside its range %q", port, p.GetRange())}
+			return &Refusal{reasons.UnknownRange, fmt.Sprintf("port %d is outside its range %q", port, p.GetRange())}
 		}
 		if r != nil && !r.Grants(port) || r == nil && slices.ContainsFunc(held, func(h *agentpb.HeldPort) bool {
 			return h.GetPort() == port && (h.GetTcp() && p.GetTcp() || h.GetUdp() && p.GetUdp())
 		}) {
-			return &Refusal{PortHeld, fmt.Sprintf("port %d is held or quarantined", port)}
+			return &Refusal{reasons.PortHeld, fmt.Sprintf("port %d is held or quarantined", port)}
 		}
 	}
 	return nil
@@ -128,16 +129,16 @@ func shortage(r *agentpb.Range, wanted []*agentpb.Port) *Refusal {
 	name := fmt.Sprintf("range %s=%d-%d", r.GetName(), r.GetFirst(), r.GetLast())
 	switch {
 	case free >= demand:
-		return &Refusal{PortsFragmented, fmt.Sprintf("%s has %d free ports but no %d adjacent", name, free, size(wanted[0]))}
+		return &Refusal{reasons.PortsFragmented, fmt.Sprintf("%s has %d free ports but no %d adjacent", name, free, size(wanted[0]))}
 	case free+r.GetQuarantined() >= demand:
-		return &Refusal{PortsQuarantined, name + " has room only when a quarantine ends"}
+		return &Refusal{reasons.PortsQuarantined, name + " has room only when a quarantine ends"}
 	default:
-		return &Refusal{PortsExhausted, fmt.Sprintf("%s is exhausted: %d more needed, %d free", name, demand, free)}
+		return &Refusal{reasons.PortsExhausted, fmt.Sprintf("%s is exhausted: %d more needed, %d free", name, demand, free)}
 	}
 }
 
 func unknownRange(name string) *Refusal {
-	return &Refusal{UnknownRange, fmt.Sprintf("there is no port range %q: add it to the chart's ports.ranges", name)}
+	return &Refusal{reasons.UnknownRange, fmt.Sprintf("there is no port range %q: add it to the chart's ports.ranges", name)}
 }
 
 func size(p *agentpb.Port) int32 { return max(p.GetCount(), 1) }

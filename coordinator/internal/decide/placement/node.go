@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/decide/podspec"
 )
@@ -20,6 +21,8 @@ type Node struct {
 	// State and Counts are the last that were heard, or nil.
 	State  *agentpb.NodeState
 	Counts *agentpb.Counts
+	// Avoid makes the node the last choice.
+	Avoid bool
 }
 
 func (n Node) name() string {
@@ -31,10 +34,10 @@ func (n Node) name() string {
 
 func (n Node) closed() *Refusal {
 	if why := n.State.GetClosed(); why != "" {
-		return &Refusal{NodesClosed, why}
+		return &Refusal{reasons.NodesClosed, why}
 	}
 	if n.Node != nil && (n.Node.Spec.Unschedulable || n.Node.DeletionTimestamp != nil) {
-		return &Refusal{NodesClosed, "it is cordoned or being deleted"}
+		return &Refusal{reasons.NodesClosed, "it is cordoned or being deleted"}
 	}
 	return nil
 }
@@ -42,10 +45,10 @@ func (n Node) closed() *Refusal {
 // agentless says why the node's agent would lease nothing, or returns nil.
 func (n Node) agentless() *Refusal {
 	if !n.Live || n.State == nil {
-		return &Refusal{NoAgent, "its agent is not reporting"}
+		return &Refusal{reasons.NoAgent, "its agent is not reporting"}
 	}
 	if why := cmp.Or(n.State.GetNoLeases(), n.State.GetPaused()); why != "" {
-		return &Refusal{AgentsPaused, why}
+		return &Refusal{reasons.AgentsPaused, why}
 	}
 	return nil
 }

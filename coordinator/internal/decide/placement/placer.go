@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -62,9 +63,9 @@ func New(nodes []Node, pod *corev1.PodSpec, run *agentpb.RunSpec, scheduling v1a
 // admit applies the filters that picks do not affect. Taints come after the states that cause them, which say more.
 func admit(n Node, pod *corev1.PodSpec, affinity nodeaffinity.RequiredNodeAffinity) *Refusal {
 	if ok, err := affinity.Match(n.Node); err != nil {
-		return &Refusal{NoMatchingNode, "the template's node affinity is invalid: " + err.Error()}
+		return &Refusal{reasons.NoMatchingNode, "the template's node affinity is invalid: " + err.Error()}
 	} else if !ok {
-		return &Refusal{NoMatchingNode, "it does not match the template's nodeSelector or node affinity"}
+		return &Refusal{reasons.NoMatchingNode, "it does not match the template's nodeSelector or node affinity"}
 	}
 	if refusal := n.closed(); refusal != nil {
 		return refusal
@@ -72,11 +73,11 @@ func admit(n Node, pod *corev1.PodSpec, affinity nodeaffinity.RequiredNodeAffini
 	if !slices.ContainsFunc(n.Node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	}) {
-		return &Refusal{NodesNotReady, "it is not Ready"}
+		return &Refusal{reasons.NodesNotReady, "it is not Ready"}
 	}
 	repels := func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
 	if taint, found := schedulinghelper.FindMatchingUntoleratedTaint(klog.Logger{}, n.Node.Spec.Taints, pod.Tolerations, repels, true); found {
-		return &Refusal{NoMatchingNode, "the template does not tolerate its taint " + taint.ToString()}
+		return &Refusal{reasons.NoMatchingNode, "the template does not tolerate its taint " + taint.ToString()}
 	}
 	return n.agentless()
 }
@@ -102,7 +103,7 @@ func (p *Placer) take(c *candidate) *Refusal {
 		want := p.run.GetRequests()[name]
 		allocatable := c.Node.Node.Status.Allocatable[corev1.ResourceName(name)]
 		if want > 0 && want > allocatable.MilliValue()-c.State.GetRequested()[name]-c.picks*want {
-			return &Refusal{InsufficientResources, fmt.Sprintf("it is short of %s", name)}
+			return &Refusal{reasons.InsufficientResources, fmt.Sprintf("it is short of %s", name)}
 		}
 	}
 	if c.ports == nil {
@@ -116,9 +117,9 @@ func (p *Placer) take(c *candidate) *Refusal {
 }
 
 // Drop rules a node out for the rest of the batch, because its agent refused. Why reports the given cause.
-func (p *Placer) Drop(node, reason, message string) {
+func (p *Placer) Drop(node string, why reasons.Cause) {
 	if c := p.nodes[node]; c != nil {
-		c.refusal = &Refusal{cmp.Or(tableReasons[reason], reason), message}
+		c.refusal = &Refusal{cmp.Or(tableReasons[why.Reason], why.Reason), why.Message}
 	}
 }
 
@@ -140,6 +141,9 @@ func (q *queue) Pop() any {
 
 func (q *queue) Less(i, j int) bool {
 	a, b := q.nodes[i], q.nodes[j]
+	if a.Avoid != b.Avoid {
+		return b.Avoid
+	}
 	emptier := cmp.Or(
 		cmp.Compare(int64(a.Counts.GetServers())+a.picks, int64(b.Counts.GetServers())+b.picks),
 		cmp.Compare(a.Counts.GetAllocated(), b.Counts.GetAllocated()))

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -75,24 +76,24 @@ func TestPorts(t *testing.T) {
 		fit    int
 		reason string
 	}{
-		{"llllllll.f.", ports{block(1)}, 2, PortsExhausted},
-		{"l.q", ports{block(1)}, 1, PortsQuarantined},
-		{".l.f...", ports{block(2)}, 1, PortsFragmented},
-		{"lllllll..", ports{block(2)}, 1, PortsExhausted},
-		{"..l.", ports{block(1), block(2)}, 1, PortsExhausted},
-		{"...", ports{static(7001)}, 1, PortHeld},
-		{"...", ports{static(7001), tcp(7001)}, 1, PortHeld},
-		{"...", ports{block(2), static(7001)}, 0, PortsFragmented},
-		{".", ports{static(90)}, 1, PortHeld},
-		{".", ports{tcp(90)}, 0, PortHeld},
-		{".", ports{{Range: "voice", Count: 1}}, 0, UnknownRange},
-		{"l", ports{{ContainerPort: 50, Count: 1}}, 4, InsufficientResources},
+		{"llllllll.f.", ports{block(1)}, 2, string(reasons.PortsExhausted)},
+		{"l.q", ports{block(1)}, 1, string(reasons.PortsQuarantined)},
+		{".l.f...", ports{block(2)}, 1, string(reasons.PortsFragmented)},
+		{"lllllll..", ports{block(2)}, 1, string(reasons.PortsExhausted)},
+		{"..l.", ports{block(1), block(2)}, 1, string(reasons.PortsExhausted)},
+		{"...", ports{static(7001)}, 1, string(reasons.PortHeld)},
+		{"...", ports{static(7001), tcp(7001)}, 1, string(reasons.PortHeld)},
+		{"...", ports{block(2), static(7001)}, 0, string(reasons.PortsFragmented)},
+		{".", ports{static(90)}, 1, string(reasons.PortHeld)},
+		{".", ports{tcp(90)}, 0, string(reasons.PortHeld)},
+		{".", ports{{Range: "voice", Count: 1}}, 0, string(reasons.UnknownRange)},
+		{"l", ports{{ContainerPort: 50, Count: 1}}, 4, string(reasons.InsufficientResources)},
 	} {
 		n := node("a", c.free, 0)
 		n.State.Held = []*agentpb.HeldPort{{Port: 90, Tcp: true}}
 		p := New([]Node{n}, &corev1.PodSpec{}, runOf(c.ports...), v1alpha1.Packed)
 		fit := len(drain(p))
-		if reason, message := p.Why(); fit != c.fit || reason != c.reason {
+		if reason, message := p.Why(); fit != c.fit || string(reason) != c.reason {
 			t.Errorf("%+v: %d fit, then %s", c, fit, message)
 		}
 	}
@@ -109,25 +110,25 @@ func TestFilters(t *testing.T) {
 	}{
 		{taint("games", "NoSchedule"), ""},
 		{taint("other", "PreferNoSchedule"), ""},
-		{taint("other", "NoExecute"), NoMatchingNode},
-		{func(n *Node) { n.Node.Labels = nil }, NoMatchingNode},
-		{func(n *Node) { n.Live = false }, NoAgent},
-		{func(n *Node) { n.State = nil }, NoAgent},
-		{func(n *Node) { n.Node = nil }, NoNodes},
-		{func(n *Node) { n.State.Closed = "drain" }, NodesClosed},
-		{func(n *Node) { n.Node.Spec.Unschedulable = true }, NodesClosed},
-		{func(n *Node) { n.Node.Status.Conditions[0].Status = corev1.ConditionUnknown }, NodesNotReady},
-		{func(n *Node) { n.State.NoLeases = "no sockets" }, AgentsPaused},
-		{func(n *Node) { n.State.Paused = "no kubelet" }, AgentsPaused},
+		{taint("other", "NoExecute"), string(reasons.NoMatchingNode)},
+		{func(n *Node) { n.Node.Labels = nil }, string(reasons.NoMatchingNode)},
+		{func(n *Node) { n.Live = false }, string(reasons.NoAgent)},
+		{func(n *Node) { n.State = nil }, string(reasons.NoAgent)},
+		{func(n *Node) { n.Node = nil }, string(reasons.NoNodes)},
+		{func(n *Node) { n.State.Closed = "drain" }, string(reasons.NodesClosed)},
+		{func(n *Node) { n.Node.Spec.Unschedulable = true }, string(reasons.NodesClosed)},
+		{func(n *Node) { n.Node.Status.Conditions[0].Status = corev1.ConditionUnknown }, string(reasons.NodesNotReady)},
+		{func(n *Node) { n.State.NoLeases = "no sockets" }, string(reasons.AgentsPaused)},
+		{func(n *Node) { n.State.Paused = "no kubelet" }, string(reasons.AgentsPaused)},
 		{func(n *Node) { n.State.Requested = map[string]int64{"cpu": 3000} }, ""},
-		{func(n *Node) { n.State.Requested = map[string]int64{"cpu": 3001} }, InsufficientResources},
+		{func(n *Node) { n.State.Requested = map[string]int64{"cpu": 3001} }, string(reasons.InsufficientResources)},
 	} {
 		n := node("a", ".", 0)
 		n.Node.Labels = map[string]string{"pool": "games"}
 		c.change(&n)
 		p := New([]Node{n}, pod, runOf(block(1)), v1alpha1.Packed)
 		_, ok := p.Next()
-		if reason, message := p.Why(); ok != (c.reason == "") || reason != c.reason {
+		if reason, message := p.Why(); ok != (c.reason == "") || string(reason) != c.reason {
 			t.Errorf("row %d: got %v, %q, want %q", i, ok, message, c.reason)
 		}
 	}
@@ -139,13 +140,13 @@ func TestWhyCountsEachCause(t *testing.T) {
 	nodes[3].Live = false
 	p := New(nodes, &corev1.PodSpec{}, runOf(block(1)), v1alpha1.Packed)
 	name, _ := p.Next()
-	p.Drop(name, "Exhausted", "sockets hold the rest")
+	p.Drop(name, reasons.Cause{Reason: "Exhausted", Message: "sockets hold the rest"})
 	if rest := drain(p); name != "c" || rest != "" {
 		t.Fatalf("picked %q, then %q", name, rest)
 	}
 	reason, message := p.Why()
 	for _, part := range []string{"4 of 4 nodes", "2 PortsExhausted (a: range default=7000-7000", "1 InsufficientResources (b: it is short of cpu)", "1 NoAgent"} {
-		if reason != PortsExhausted || !strings.Contains(message, part) {
+		if reason != reasons.PortsExhausted || !strings.Contains(message, part) {
 			t.Errorf("got %s: %s; want %q", reason, message, part)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/portrange"
+	"berth.dev/berth/api/reasons"
 )
 
 // Provisional returns a copy of run with host ports for an unpinned pod, and the nodes that the pod must avoid.
@@ -25,7 +26,7 @@ func Provisional(nodes []Node, run *agentpb.RunSpec, ranges []portrange.Range, a
 	for _, p := range filled.GetPorts() {
 		for port := p.GetHostPort(); port != 0 && port < p.GetHostPort()+size(p); port++ {
 			if avoid != nil && avoid(port) {
-				return nil, nil, &Refusal{PortHeld, fmt.Sprintf("port %q needs host port %d, which a DaemonSet takes on each new node, so adding nodes cannot help: choose another hostPort", p.GetName(), port)}
+				return nil, nil, &Refusal{reasons.PortHeld, fmt.Sprintf("port %q needs host port %d, which a DaemonSet takes on each new node, so adding nodes cannot help: choose another hostPort", p.GetName(), port)}
 			}
 			own[port] = true
 		}
@@ -47,7 +48,7 @@ func Provisional(nodes []Node, run *agentpb.RunSpec, ranges []portrange.Range, a
 			}
 		}
 		if best.first == 0 {
-			return nil, nil, &Refusal{PortsExhausted, fmt.Sprintf("range %s has no block of %d for port %q beside the ports of DaemonSets and pending pods", spans[0], size(p), p.GetName())}
+			return nil, nil, &Refusal{reasons.PortsExhausted, fmt.Sprintf("range %s has no block of %d for port %q beside the ports of DaemonSets and pending pods", spans[0], size(p), p.GetName())}
 		}
 		p.HostPort = best.first
 		for i := range size(p) {

@@ -13,6 +13,7 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/portrange"
+	"berth.dev/berth/api/reasons"
 )
 
 var ranges = []portrange.Range{{Name: "default", First: 7000, Last: 7009}}
@@ -42,10 +43,10 @@ func TestProvisional(t *testing.T) {
 		{"all on one node", []Node{node("a", "...lllllll", 0), node("b", "llll.lllll", 0), node("c", "llll.lllll", 0)}, ports{block(1), static(7000), static(7001)}, 0, "7002 7000 7001 [b c]"},
 		{"node's own range", []Node{moved}, ports{block(1)}, 0, "9001 []"},
 		{"no node yet", nil, ports{block(9)}, 7000, "7001 []"},
-		{"DaemonSet's port", nil, ports{static(8080)}, 8080, PortHeld},
-		{"no room", nil, ports{block(6)}, 7005, PortsExhausted},
-		{"block above the range", nil, ports{block(11)}, 0, PortsExhausted},
-		{"unknown range", nil, ports{{Range: "voice", Count: 1}}, 0, UnknownRange},
+		{"DaemonSet's port", nil, ports{static(8080)}, 8080, string(reasons.PortHeld)},
+		{"no room", nil, ports{block(6)}, 7005, string(reasons.PortsExhausted)},
+		{"block above the range", nil, ports{block(11)}, 0, string(reasons.PortsExhausted)},
+		{"unknown range", nil, ports{{Range: "voice", Count: 1}}, 0, string(reasons.UnknownRange)},
 	} {
 		filled, exclude, err := Provisional(c.nodes, runOf(c.ports...), ranges, func(port int32) bool { return port == c.avoid })
 		got := ""
@@ -54,7 +55,7 @@ func TestProvisional(t *testing.T) {
 		}
 		got += fmt.Sprint(exclude)
 		if refusal, ok := errors.AsType[*Refusal](err); ok {
-			got = refusal.Reason
+			got = string(refusal.Reason)
 		}
 		if got != c.want {
 			t.Errorf("%s: got %s (%v), want %s", c.name, got, err, c.want)

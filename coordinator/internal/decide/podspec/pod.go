@@ -19,7 +19,8 @@ import (
 type Input struct {
 	Spec *v1alpha1.ServerSpec
 	// Run comes from RunSpec for the same Spec, with its host ports filled in.
-	Run      *agentpb.RunSpec
+	Run *agentpb.RunSpec
+	// ID is -1 for a server that has none.
 	ID       int
 	Revision string
 	Owner    metav1.OwnerReference
@@ -45,7 +46,9 @@ func Pod(in Input) *corev1.Pod {
 		},
 		Spec: template.Spec,
 	}
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, v1alpha1.LabelSet, in.Run.GetSet())
+	if in.Run.GetSet() != "" {
+		metav1.SetMetaDataLabel(&pod.ObjectMeta, v1alpha1.LabelSet, in.Run.GetSet())
+	}
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, v1alpha1.LabelRun, in.Run.GetRun())
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, v1alpha1.LabelRevision, in.Revision)
 	// Only invalid UTF-8 could fail, and these strings were decoded from JSON.
@@ -95,10 +98,11 @@ func applyDefaults(pod *corev1.PodSpec) {
 }
 
 func environment(in Input) []corev1.EnvVar {
-	env := []corev1.EnvVar{
-		{Name: v1alpha1.EnvID, Value: strconv.Itoa(in.ID)},
-		{Name: v1alpha1.EnvName, Value: in.Run.GetName()},
+	var env []corev1.EnvVar
+	if in.ID >= 0 {
+		env = append(env, corev1.EnvVar{Name: v1alpha1.EnvID, Value: strconv.Itoa(in.ID)})
 	}
+	env = append(env, corev1.EnvVar{Name: v1alpha1.EnvName, Value: in.Run.GetName()})
 	if in.Address != "" {
 		env = append(env, corev1.EnvVar{Name: v1alpha1.EnvAddress, Value: strings.ReplaceAll(in.Address, "$", "$$")})
 	}

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"berth.dev/berth/api/v1alpha1"
@@ -55,6 +57,25 @@ func Validate(spec *v1alpha1.ServerSpec) error {
 		problems = append(problems[:maxProblems], fmt.Sprintf("and %d more", len(problems)-maxProblems))
 	}
 	return errors.New(strings.Join(problems, "; "))
+}
+
+// ValidKey reports whether a set may put this label or annotation on its servers.
+func ValidKey(key string) bool {
+	return !strings.HasPrefix(key, reservedPrefix) && len(validation.IsQualifiedName(key)) == 0
+}
+
+// ValidateActions checks the labels and annotations that probes would set.
+func ValidateActions(qualities []v1alpha1.ServiceQuality) error {
+	for _, q := range qualities {
+		for _, a := range q.Actions {
+			for _, key := range slices.Concat(slices.Sorted(maps.Keys(a.Labels)), slices.Sorted(maps.Keys(a.Annotations))) {
+				if !ValidKey(key) || len(validation.IsValidLabelValue(a.Labels[key])) > 0 {
+					return fmt.Errorf("serviceQualities[%s]: %q or its value is not valid in a label or annotation, or is under berth.dev/", q.Name, key)
+				}
+			}
+		}
+	}
+	return nil
 }
 
 func reservedVolume(name string) bool { return name == socketVolume || name == noTokenVolume }

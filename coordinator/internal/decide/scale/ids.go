@@ -73,6 +73,14 @@ func (s IDs) skip(id int) int {
 	return id
 }
 
+// Free returns the n lowest ids that are not in the set.
+func (s IDs) Free(n int) (ids []int) {
+	for id := s.skip(0); len(ids) < n; id = s.skip(id + 1) {
+		ids = append(ids, id)
+	}
+	return ids
+}
+
 // With returns a set that also holds ids.
 func (s IDs) With(ids ...int) IDs {
 	spans := slices.Clone(s.spans)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"pgregory.net/rapid"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -53,7 +54,7 @@ func drawFacts(t *rapid.T) Facts {
 		}
 		text += word + " "
 	}
-	f.Servers = fleet(text)
+	f.Servers = serversOf(text)
 	return f
 }
 
@@ -103,7 +104,7 @@ func step(t *rapid.T, f *Facts) (plan Plan, acted bool) {
 	}
 	for _, a := range plan.Update {
 		s := touch(a.ID)
-		if s.Updated || f.Reserved.Contains(a.ID) || a.InPlace && !s.InPlace {
+		if s.Updated || f.Reserved.Contains(a.ID) || (a.Reason == reasons.InPlaceUpdate) && !s.InPlace {
 			t.Fatalf("needless or impossible update of %d", a.ID)
 		}
 		rolledAway = rolledAway || s.Available
@@ -112,7 +113,7 @@ func step(t *rapid.T, f *Facts) (plan Plan, acted bool) {
 	for _, a := range plan.Remove {
 		s := touch(a.ID)
 		// Silent servers count toward the target, so beside them a return to the target may cost availability.
-		rolledAway = rolledAway || s.Available && a.Reason == v1alpha1.ReasonUpdate && tally(before, func(s Server) bool { return s.Silent }) == 0
+		rolledAway = rolledAway || s.Available && a.Reason == reasons.Update && tally(before, func(s Server) bool { return s.Silent }) == 0
 		if !f.Reserved.Contains(a.ID) {
 			lost++
 		}
@@ -198,7 +199,7 @@ func TestPlansConverge(t *testing.T) {
 		if u.Type == v1alpha1.OnDeleteStrategy || u.RollingUpdate != nil && u.RollingUpdate.Paused {
 			return
 		}
-		if old := tally(f, func(s Server) bool { return !s.Updated }); old > partition || plan.Rollout.State != Complete {
+		if old := tally(f, func(s Server) bool { return !s.Updated }); old > partition || plan.Rollout.Reason != reasons.Complete {
 			t.Fatalf("%d old servers remain, and the rollout is %v", old, plan.Rollout)
 		}
 	})

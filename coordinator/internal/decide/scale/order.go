@@ -2,74 +2,58 @@ package scale
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"berth.dev/berth/api/v1alpha1"
 )
 
-// rank packs a server's sort criteria into two words, the most significant first. The lower rank goes first.
-// Sorting these is several times faster than comparing servers field by field.
-type rank struct{ major, minor uint64 }
-
-func sortBy(servers []*Server, rankOf func(*Server) rank) {
-	type ranked struct {
-		rank
-		server *Server
-	}
-	all := make([]ranked, len(servers))
-	for i, s := range servers {
-		all[i] = ranked{rankOf(s), s}
-	}
-	slices.SortFunc(all, func(a, b ranked) int {
-		if a.major != b.major {
-			return cmp.Compare(a.major, b.major)
+// sortToLeave orders a scale-down.
+func (p *planner) sortToLeave(servers []*Server) {
+	packed, rolling := p.Spec.Scheduling != v1alpha1.Distributed, p.active() && p.maxSurge == 0 && p.outdated() > 0
+	slices.SortFunc(servers, func(a, b *Server) int {
+		emptier := 0
+		if packed {
+			emptier = cmp.Compare(a.NodeServers, b.NodeServers)
 		}
-		return cmp.Compare(a.minor, b.minor)
+		return cmp.Or(
+			cmp.Compare(opsRank(a), opsRank(b)),
+			cmp.Compare(b.DeletionPriority, a.DeletionPriority),
+			trueFirst(a.Lost, b.Lost),
+			trueFirst(a.StandIn, b.StandIn),
+			trueFirst(a.State != v1alpha1.Ready, b.State != v1alpha1.Ready),
+			trueFirst(rolling && !a.Updated, rolling && !b.Updated),
+			emptier,
+			cmp.Compare(b.ID, a.ID))
 	})
-	for i := range all {
-		servers[i] = all[i].server
-	}
 }
 
-// leaveRank orders a scale-down: by opsState, higher deletionPriority, not Ready, emptier node if Packed, and higher id.
-func (p *planner) leaveRank(s *Server) rank {
-	r := rank{opsRank(s.OpsState)<<33 | descending(s.DeletionPriority)<<1 | bit(s.State == v1alpha1.Ready), descending(int32(s.ID))}
-	if p.Spec.Scheduling != v1alpha1.Distributed {
-		r.minor |= uint64(s.NodeServers) << 32
-	}
-	return r
+// sortToUpdate orders a rollout. Unavailable servers come first, since they cost nothing.
+func (p *planner) sortToUpdate(servers []*Server) {
+	slices.SortFunc(servers, func(a, b *Server) int {
+		tie := cmp.Compare(b.ID, a.ID)
+		if p.maxSurge > 0 { // the last in line give way to the surge, so ties go the other way round from a scale-down
+			tie = cmp.Or(cmp.Compare(opsRank(b), opsRank(a)), cmp.Compare(a.DeletionPriority, b.DeletionPriority), -tie)
+		}
+		return cmp.Or(trueFirst(!a.available(), !b.available()), cmp.Compare(b.UpdatePriority, a.UpdatePriority), tie)
+	})
 }
 
-// updateRank orders a rollout: unavailable servers, which cost nothing, then by higher updatePriority and higher id.
-func (p *planner) updateRank(s *Server) rank {
-	r := rank{bit(s.available())<<34 | descending(s.UpdatePriority)<<2, descending(int32(s.ID))}
-	if p.maxSurge > 0 {
-		// The last in line give way to the surge, so ties go the other way round from a scale-down.
-		r.major |= opsRank(v1alpha1.OpsMaintaining) - opsRank(s.OpsState)
-		r.minor = ^(descending(s.DeletionPriority)<<32 | r.minor)
-	}
-	return r
-}
-
-// opsRank takes two bits.
-func opsRank(ops v1alpha1.OpsState) uint64 {
-	switch ops {
+func opsRank(s *Server) int {
+	switch s.OpsState {
 	case v1alpha1.OpsWaitToBeDeleted:
-		return 0
+		return -1
 	case v1alpha1.OpsMaintaining:
-		return 2
-	default:
-		return 1
-	}
-}
-
-// descending takes 32 bits, and is lower for a higher n.
-func descending(n int32) uint64 { return uint64(math.MaxInt32 - int64(n)) }
-
-func bit(set bool) uint64 {
-	if set {
 		return 1
 	}
 	return 0
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
 }

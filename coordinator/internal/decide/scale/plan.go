@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -31,7 +32,7 @@ type planner struct {
 func Make(f Facts) Plan {
 	p := &planner{Facts: f, onDelete: f.Spec.UpdateStrategy.Type == v1alpha1.OnDeleteStrategy}
 	p.Target = max(p.Target, 0)
-	p.plan.WindDown = map[int]string{}
+	p.plan.WindDown = map[int]reasons.Reason{}
 	p.updating = map[*Server]bool{}
 	if r := f.Spec.UpdateStrategy.RollingUpdate; r != nil && !p.onDelete {
 		p.rolling = *r
@@ -55,11 +56,11 @@ func (p *planner) dropReserved() {
 		case !p.Reserved.Contains(s.ID):
 			p.members = append(p.members, s)
 		case s.free():
-			p.plan.Remove = append(p.plan.Remove, Action{ID: s.ID, Reason: v1alpha1.ReasonScaleDown})
+			p.plan.Remove = append(p.plan.Remove, Action{ID: s.ID, Reason: reasons.ScaleDown})
 		default:
 			p.lingering++
 			if s.InUse {
-				p.plan.WindDown[s.ID] = v1alpha1.ReasonScaleDown
+				p.plan.WindDown[s.ID] = reasons.ScaleDown
 			}
 		}
 	}
@@ -71,7 +72,7 @@ func (p *planner) dropReserved() {
 func (p *planner) shrink() {
 	held := 0
 	if extra := len(p.members) - p.size; extra > 0 {
-		sortBy(p.members, p.leaveRank)
+		p.sortToLeave(p.members)
 		surge := min(extra, p.maxSurge, p.outdated())
 		if !p.active() {
 			surge = min(surge, count(p.members, func(s *Server) bool { return s.Updated }))
@@ -88,14 +89,18 @@ func (p *planner) shrink() {
 func (p *planner) scaleDown(n, surge int) {
 	var ids []int
 	p.members = slices.DeleteFunc(p.members, func(s *Server) bool {
-		if !s.free() || len(ids) == n {
+		if !s.free() || n == 0 {
 			return false
 		}
 		if s.Updated && surge > 0 {
 			surge--
 			return false
 		}
-		ids = append(ids, s.ID)
+		if n--; s.StandIn { // its id was never one of the set's own, so it is not reserved
+			p.plan.Remove = append(p.plan.Remove, Action{ID: s.ID, Reason: reasons.ScaleDown})
+		} else {
+			ids = append(ids, s.ID)
+		}
 		return true
 	})
 	room := 0
@@ -110,7 +115,7 @@ func (p *planner) scaleDown(n, surge int) {
 		if len(p.plan.Reserve) < room && id <= v1alpha1.MaxID {
 			p.plan.Reserve = append(p.plan.Reserve, id)
 		} else {
-			p.plan.Remove = append(p.plan.Remove, Action{ID: id, Reason: v1alpha1.ReasonScaleDown})
+			p.plan.Remove = append(p.plan.Remove, Action{ID: id, Reason: reasons.ScaleDown})
 		}
 	}
 }
@@ -135,7 +140,7 @@ func (p *planner) trimSurge(surge int) int {
 				return false
 			}
 			n--
-			p.plan.Remove = append(p.plan.Remove, Action{ID: s.ID, Reason: v1alpha1.ReasonUpdate})
+			p.plan.Remove = append(p.plan.Remove, Action{ID: s.ID, Reason: reasons.Update})
 			return true
 		})
 	}
@@ -148,7 +153,7 @@ func (p *planner) windDownSurplus() {
 	n := count(p.members, func(s *Server) bool { return s.InUse }) - p.size
 	for _, s := range p.members {
 		if n > 0 && s.InUse {
-			p.plan.WindDown[s.ID] = v1alpha1.ReasonScaleDown
+			p.plan.WindDown[s.ID] = reasons.ScaleDown
 			n--
 		}
 	}
@@ -159,20 +164,17 @@ func (p *planner) grow(surge int) {
 	n := p.size + surge - len(p.members)
 	if limit := p.Spec.ScaleStrategy.MaxUnavailable; limit != nil && n > 0 {
 		// Silent servers are not starting, and counting them would let one lost node stop all growth.
-		unavailable := count(p.members, func(s *Server) bool { return !s.Silent && (!s.available() || p.updating[s]) })
+		unavailable := count(p.members, func(s *Server) bool { return !s.Silent && !s.Excused && (!s.available() || p.updating[s]) })
 		n = min(n, max(1, scaled(limit, p.Target, false, 1))-unavailable)
 	}
 	if n <= 0 {
 		return
 	}
-	existing := make([]int, len(p.Servers))
+	taken := slices.Clone(p.Taken)
 	for i := range p.Servers {
-		existing[i] = p.Servers[i].ID
+		taken = append(taken, p.Servers[i].ID)
 	}
-	taken := p.Reserved.With(existing...)
-	for id := taken.skip(0); len(p.plan.Create) < n; id = taken.skip(id + 1) {
-		p.plan.Create = append(p.plan.Create, id)
-	}
+	p.plan.Create = p.Reserved.With(taken...).Free(n)
 }
 
 // scaled resolves a number or a percentage of total. The schema admits no other form.

@@ -10,11 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
-// fleet reads one word for each id, from 0. A server is Ready and updated unless its letters say otherwise; "-" is none.
-func fleet(text string) []Server {
+// serversOf reads one word for each id, from 0. A server is Ready and updated unless its letters say otherwise; "-" is none.
+func serversOf(text string) []Server {
 	var all []Server
 	for id, word := range strings.Fields(text) {
 		s := Server{ID: id, State: v1alpha1.Ready, Updated: true, Available: true, NodeServers: 5}
@@ -60,13 +61,13 @@ func summary(p Plan) string {
 		add("+%d", id)
 	}
 	for _, a := range p.Remove {
-		add("-%d%s", a.ID, strings.TrimPrefix(a.Reason, v1alpha1.ReasonScaleDown))
+		add("-%d%s", a.ID, strings.TrimPrefix(string(a.Reason), "ScaleDown"))
 	}
 	for _, id := range p.Reserve {
 		add("reserve%d", id)
 	}
 	for _, a := range p.Update {
-		add("%s%d", map[bool]string{false: "update", true: "patch"}[a.InPlace], a.ID)
+		add("%s%d", map[bool]string{false: "update", true: "patch"}[a.Reason == reasons.InPlaceUpdate], a.ID)
 	}
 	for id := range 20 {
 		if reason := p.WindDown[id]; reason != "" {
@@ -79,8 +80,8 @@ func summary(p Plan) string {
 	if p.OldPods > 0 {
 		add("old=%d", p.OldPods)
 	}
-	if p.Rollout.State != Complete {
-		add("%s", p.Rollout.State)
+	if p.Rollout.Reason != reasons.Complete {
+		add("%s", p.Rollout.Reason)
 	}
 	return strings.Join(words, " ")
 }
@@ -153,7 +154,7 @@ func TestMake(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			plan := Make(Facts{Spec: spec, Target: c.target, Reserved: reserved, Servers: fleet(c.servers)})
+			plan := Make(Facts{Spec: spec, Target: c.target, Reserved: reserved, Servers: serversOf(c.servers)})
 			if got := summary(plan); got != c.want || plan.Rollout.Message == "" {
 				t.Errorf("got %q (%s), want %q", got, plan.Rollout.Message, c.want)
 			}
@@ -166,7 +167,7 @@ func TestFullReservedListBlocksNoScaleDown(t *testing.T) {
 	for i := range v1alpha1.MaxReservedEntries - 1 {
 		reserved = reserved.With(100+3*i, 101+3*i)
 	}
-	plan := Make(Facts{Spec: specOf(t, "scaleStrategy: {scaleDownStrategyType: ReserveIds}"), Reserved: reserved, Servers: fleet("r - r - r")})
+	plan := Make(Facts{Spec: specOf(t, "scaleStrategy: {scaleDownStrategyType: ReserveIds}"), Reserved: reserved, Servers: serversOf("r - r - r")})
 	if got := summary(plan); got != "-2 -0 reserve4" {
 		t.Errorf("got %q", got)
 	}

@@ -1,9 +1,11 @@
 package scale
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -12,7 +14,17 @@ func (p *planner) active() bool { return !p.onDelete && !p.rolling.Paused }
 
 // outdated counts the old members beyond the partition.
 func (p *planner) outdated() int {
-	return max(0, count(p.members, func(s *Server) bool { return !s.Updated })-int(p.rolling.Partition))
+	n := max(0, count(p.members, func(s *Server) bool { return !s.Updated })-int(p.rolling.Partition))
+	if p.Limit != nil {
+		return min(n, *p.Limit)
+	}
+	return n
+}
+
+// patches reports whether s would be updated in place.
+func (p *planner) patches(s *Server) bool {
+	policy := p.rolling.PodUpdatePolicy
+	return s.InPlace && !s.State.Ended() && (policy == v1alpha1.InPlaceIfPossible || policy == v1alpha1.InPlaceOnly)
 }
 
 // updatable reports whether s is old and the pod update policy has a way to update it.
@@ -31,7 +43,7 @@ func (p *planner) first(n int, match func(*Server) bool) []*Server {
 			servers = append(servers, s)
 		}
 	}
-	sortBy(servers, p.updateRank)
+	p.sortToUpdate(servers)
 	return servers[:min(n, len(servers))]
 }
 
@@ -55,7 +67,7 @@ func (p *planner) maxUnavailable() int {
 // outlasts the old servers, and facts alone tell it from a scale-down.
 func (p *planner) roll() (surge int) {
 	outdated, queue := p.outdated(), p.queue()
-	budget := count(p.members, (*Server).available) - p.size + p.maxUnavailable()
+	budget := count(p.members, func(s *Server) bool { return s.available() || s.Excused }) - p.size + p.maxUnavailable()
 	keepers := len(queue) - max(0, len(p.members)-p.size)
 	removed := map[*Server]bool{}
 	taken := 0
@@ -71,27 +83,34 @@ func (p *planner) roll() (surge int) {
 			p.update(s)
 		} else {
 			removed[s] = true
-			p.plan.Remove = append(p.plan.Remove, Action{ID: s.ID, Reason: v1alpha1.ReasonUpdate})
+			p.plan.Remove = append(p.plan.Remove, Action{ID: s.ID, Reason: reasons.Update})
 		}
 	}
 	p.members = slices.DeleteFunc(p.members, func(s *Server) bool { return removed[s] })
 
 	busy := p.first(outdated-len(queue), func(s *Server) bool { return s.InUse })
+	waiting, spared := len(queue)-taken, 0
+	// No surge can stand in for a match, so those that an update spares have a budget of their own.
+	budget = max(1, scaled(p.rolling.MaxUnavailable, p.size, false, 1)) - count(p.members, func(s *Server) bool { return s.InUse && !s.Silent && !s.Available })
 	for _, s := range busy {
-		if p.plan.WindDown[s.ID] == "" {
-			p.plan.WindDown[s.ID] = v1alpha1.ReasonUpdate
+		switch {
+		case !s.SparesGame || !p.patches(s):
+			p.plan.WindDown[s.ID] = cmp.Or(p.plan.WindDown[s.ID], reasons.Update)
+		case s.Silent || s.Available && budget <= 0:
+			spared++
+		default:
+			p.update(s)
+			taken, budget = taken+1, budget-1
 		}
 	}
-	waiting := len(queue) - taken
-	p.plan.Rollout = p.describe(outdated, taken, waiting, len(busy))
+	p.plan.Rollout = p.describe(outdated, taken, waiting+spared, len(busy))
 	return min(p.maxSurge, waiting)
 }
 
 func (p *planner) update(s *Server) {
-	action := Action{ID: s.ID, Reason: v1alpha1.ReasonUpdate}
-	policy := p.rolling.PodUpdatePolicy
-	if s.InPlace && !s.State.Ended() && (policy == v1alpha1.InPlaceIfPossible || policy == v1alpha1.InPlaceOnly) {
-		action.Reason, action.InPlace = v1alpha1.ReasonInPlaceUpdate, true
+	action := Action{ID: s.ID, Reason: reasons.Update}
+	if p.patches(s) {
+		action.Reason = reasons.InPlaceUpdate
 	}
 	p.plan.Update = append(p.plan.Update, action)
 	p.updating[s] = true
@@ -99,30 +118,30 @@ func (p *planner) update(s *Server) {
 
 // describe words the state of a rollout. Of the outdated servers, some are taken by this plan,
 // some are waiting for the budget, and some are busy with a match.
-func (p *planner) describe(outdated, taken, waiting, busy int) Rollout {
+func (p *planner) describe(outdated, taken, waiting, busy int) reasons.Cause {
 	if outdated == 0 {
 		if old := count(p.members, func(s *Server) bool { return !s.Updated }); old > 0 {
-			return Rollout{Complete, fmt.Sprintf("the partition keeps %s on an old revision", servers(old))}
+			return reasons.Cause{Reason: reasons.Complete, Message: fmt.Sprintf("the partition keeps %s on an old revision", servers(old))}
 		}
-		return Rollout{Complete, "every server is on the update revision"}
+		return reasons.Cause{Reason: reasons.Complete, Message: "every server is on the update revision"}
 	}
 	left := servers(outdated) + " to update"
 	switch {
 	case p.onDelete:
-		return Rollout{OnDelete, left + "; with updateStrategy OnDelete, a server is updated when its pod ends or is deleted"}
+		return reasons.Cause{Reason: reasons.OnDelete, Message: left + "; with updateStrategy OnDelete, a server is updated when its pod ends or is deleted"}
 	case p.rolling.Paused:
-		return Rollout{Paused, left + "; set rollingUpdate.paused to false to go on"}
+		return reasons.Cause{Reason: reasons.Paused, Message: left + "; set rollingUpdate.paused to false to go on"}
 	case taken > 0:
-		return Rollout{Rolling, left}
+		return reasons.Cause{Reason: reasons.Rolling, Message: left}
 	case waiting > 0:
-		return Rollout{WaitingForAvailable, fmt.Sprintf("%s; the next needs more than %d available, and the set has %d",
+		return reasons.Cause{Reason: reasons.WaitingForAvailable, Message: fmt.Sprintf("%s; the next needs more than %d available, and the set has %d",
 			left, p.size-p.maxUnavailable(), count(p.members, (*Server).available))}
 	case count(p.members, p.updatable) < outdated:
-		return Rollout{InPlaceImpossible, left + "; more than images, labels and annotations changed, so set podUpdatePolicy to InPlaceIfPossible or delete the pods"}
+		return reasons.Cause{Reason: reasons.InPlaceImpossible, Message: left + "; more than images, labels and annotations changed, so set podUpdatePolicy to InPlaceIfPossible or delete the pods"}
 	case busy > 0:
-		return Rollout{WaitingForMatches, fmt.Sprintf("%s; waiting for %d in use to finish", left, busy)}
+		return reasons.Cause{Reason: reasons.WaitingForMatches, Message: fmt.Sprintf("%s; waiting for %d in use to finish", left, busy)}
 	default:
-		return Rollout{WaitingForAvailable, left + "; waiting for silent agents to report"}
+		return reasons.Cause{Reason: reasons.WaitingForAvailable, Message: left + "; waiting for silent agents to report"}
 	}
 }
 

@@ -1,0 +1,118 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"berth.dev/berth/api/reasons"
+	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/decide/lifecycle"
+	"berth.dev/berth/coordinator/internal/decide/podspec"
+	"berth.dev/berth/coordinator/internal/decide/scale"
+)
+
+// unreadyLimit is how long an autoscaled set keeps an idle server whose pod has stopped being ready.
+const unreadyLimit = time.Minute
+
+// scale brings the members that count toward the target, and toward the update revision.
+func (d *decider) scale() {
+	facts := scale.Facts{Spec: &d.spec, Target: d.Target, Reserved: d.reserved, Limit: d.updateLimit()}
+	byID := make(map[int]*member, len(d.members))
+	type way struct{ inPlace, sparesGame bool }
+	ways := map[string]way{} // by revision
+	for _, m := range d.members {
+		if byID[m.id] = m; m.aside {
+			d.taken = append(d.taken, m.id)
+			continue
+		}
+		w, known := ways[m.Revision()]
+		if !known && !m.updated {
+			from, to := d.Specs[m.Revision()], d.Specs[d.Revision]
+			w = way{podspec.InPlace(from, to), podspec.SparesGame(from, to)}
+			ways[m.Revision()] = w
+		}
+		_, lost := d.Memory.lost[m.GS.Name]
+		sickNode := m.Class == v1alpha1.ClassSilent || m.Class == v1alpha1.ClassEnding || m.Reason == reasons.NodePaused
+		// A rollout takes unavailable servers for free. Neither minReadySeconds nor an agent's restart may make an old one so.
+		serves := m.works() || m.Class == v1alpha1.ClassWithheld && m.Reason != reasons.NotReady && !d.lostFor(m, silentLoss)
+		facts.Servers = append(facts.Servers, scale.Server{
+			ID: m.id, NodeServers: d.NodeServers[m.Node], State: m.State(), InUse: m.Class == v1alpha1.ClassInUse,
+			Silent:  m.pinned || m.Silent(),
+			Updated: m.updated, Available: m.available || !m.updated && serves && m.order.Action == 0,
+			InPlace: w.inPlace || m.Pod == nil || m.PodWaits() || m.State().Ended(), SparesGame: w.sparesGame,
+			Lost: lost || m.Class == v1alpha1.ClassFailing || m.order.Action != 0, StandIn: d.Memory.standIns[m.GS.Name], Excused: sickNode && d.lostFor(m, longLoss),
+			OpsState: m.GS.Spec.OpsState, DeletionPriority: m.GS.Spec.DeletionPriority, UpdatePriority: m.GS.Spec.UpdatePriority,
+		})
+	}
+	d.taken = slices.DeleteFunc(d.taken, func(id int) bool { return id < 0 })
+	facts.Taken = d.taken
+	d.plan = scale.Make(facts)
+
+	for _, a := range d.plan.Remove {
+		d.remove(byID[a.ID], a.Reason)
+	}
+	if d.Edit == nil {
+		d.reserve(d.plan.Reserve)
+	}
+	for _, a := range d.plan.Update {
+		byID[a.ID].updated = true
+		d.update(byID[a.ID], d.Revision)
+	}
+	for id, reason := range d.plan.WindDown {
+		if d.deleted() {
+			reason = reasons.SetDeleted
+		}
+		d.intend(byID[id].GS.Name, func(i *lifecycle.Intent) { i.WindDown = reason })
+	}
+	d.leaving += len(d.plan.Remove)
+	d.members = slices.DeleteFunc(d.members, func(m *member) bool {
+		if m.order.Action == lifecycle.Remove {
+			d.taken = append(d.taken, m.id)
+		}
+		return m.order.Action == lifecycle.Remove
+	})
+}
+
+func (d *decider) inPlace(m *member, revision string) bool {
+	policy := d.rolling().PodUpdatePolicy
+	return (policy == v1alpha1.InPlaceIfPossible || policy == v1alpha1.InPlaceOnly) && podspec.InPlace(d.Specs[m.Revision()], d.Specs[revision])
+}
+
+// update orders a server to a revision. One that needs a pod anyway gets that revision when it starts.
+func (d *decider) update(m *member, revision string) {
+	if m.Pod == nil || m.State().Ended() || m.Silent() || m.pinned || m.order.Action != 0 {
+		return
+	}
+	o := lifecycle.Order{Action: lifecycle.Replace, Revision: revision}
+	o.Reason, o.Message = reasons.Update, "the idle server is being replaced by revision "+revision
+	if d.inPlace(m, revision) && !m.PodWaits() && (m.NodeState.GetClosed() == "" || !m.free()) {
+		o.Action, o.Reason, o.EvenInUse = lifecycle.Patch, reasons.InPlaceUpdate, podspec.SparesGame(d.Specs[m.Revision()], d.Specs[revision])
+	}
+	if m.free() || o.EvenInUse {
+		d.order(m, o)
+	}
+}
+
+// replace ends the idle runs that should not go on where they are.
+func (d *decider) replace() {
+	d.putBack()
+	timeout := time.Duration(d.spec.StartTimeoutSeconds) * time.Second
+	for _, m := range d.members {
+		if !m.free() || m.order.Action != 0 || m.Pod == nil || m.Class == v1alpha1.ClassEnding {
+			continue
+		}
+		var why reasons.Cause
+		switch closed := m.NodeState.GetClosed(); {
+		case closed != "" && m.Record != nil && m.Live:
+			why = reasons.Cause{Reason: reasons.NodeDrain, Message: "the idle server is leaving node " + m.Node + ": " + closed}
+		case timeout > 0 && m.State() == v1alpha1.Starting && d.reached(m.StartingSince().Add(timeout)):
+			why = reasons.Cause{Reason: reasons.StartTimeout, Message: fmt.Sprintf("the game did not become Ready in %s", timeout)}
+		case d.spec.Autoscaling != nil && m.Reason == reasons.NotReady && d.reached(d.Memory.lost[m.GS.Name].since.Add(unreadyLimit)) && m != d.trial.server:
+			why = reasons.Cause{Reason: reasons.NotReady, Message: fmt.Sprintf("the idle server's pod was not ready for %s", unreadyLimit)}
+		default:
+			continue
+		}
+		d.order(m, lifecycle.Order{Action: lifecycle.Replace, Cause: why})
+	}
+}

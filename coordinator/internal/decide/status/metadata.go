@@ -1,0 +1,162 @@
+package status
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/decide/classify"
+	"berth.dev/berth/coordinator/internal/decide/podspec"
+)
+
+// Annotations by which node autoscalers learn whether a pod may be moved.
+const (
+	SafeToEvict  = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	DoNotDisrupt = "karpenter.sh/do-not-disrupt"
+)
+
+// maxPodStatus keeps a pod's annotations under Kubernetes's limit of 256 KiB, which escaping could take them past.
+const maxPodStatus = 192 << 10
+
+// managed returns the labels and annotations that come from the template and from probes.
+func managed(s classify.Server, d Desired) (labels, annotations map[string]string) {
+	labels, annotations = map[string]string{}, map[string]string{}
+	if d.Spec == nil { // keep what the agent has
+		have := s.Record.GetDirectives()
+		return only(have.GetLabels(), s.GS.Status.RunLabels), only(have.GetAnnotations(), s.GS.Status.RunAnnotations)
+	}
+	maps.Copy(labels, d.Spec.GameServerTemplate.Metadata.Labels)
+	maps.Copy(annotations, d.Spec.GameServerTemplate.Metadata.Annotations)
+	if s.Set != nil {
+		for _, a := range standingActions(s.GS, s.Set.Spec.ServiceQualities) {
+			maps.Copy(labels, a.Labels)
+			maps.Copy(annotations, a.Annotations)
+		}
+	}
+	// One bad key would make the API server refuse every later write of the status.
+	maps.DeleteFunc(labels, func(key, value string) bool {
+		return !podspec.ValidKey(key) || len(validation.IsValidLabelValue(value)) > 0
+	})
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return !podspec.ValidKey(key) })
+	return labels, annotations
+}
+
+func applyMetadata(s classify.Server, d Desired) {
+	if s.Record == nil && s.Silent() || blank(s.Record) { // unknown, not empty
+		return
+	}
+	gs := s.GS
+	labels, annotations := managed(s, d)
+	maps.Copy(labels, s.Record.GetLabels())
+	maps.Copy(annotations, s.Record.GetAnnotations())
+	gs.Labels, gs.Status.RunLabels = replace(gs.Labels, gs.Status.RunLabels, labels), slices.Sorted(maps.Keys(labels))
+	gs.Annotations, gs.Status.RunAnnotations = replace(gs.Annotations, gs.Status.RunAnnotations, annotations), slices.Sorted(maps.Keys(annotations))
+}
+
+// replace returns a copy of all without the old keys and with the new entries.
+func replace(all map[string]string, old []string, with map[string]string) map[string]string {
+	result := map[string]string{}
+	maps.Copy(result, all)
+	for _, key := range old {
+		delete(result, key)
+	}
+	maps.Copy(result, with)
+	return result
+}
+
+func only(all map[string]string, keys []string) map[string]string {
+	kept := map[string]string{}
+	for _, key := range keys {
+		if value, ok := all[key]; ok {
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+// Removed lists the run's labels and annotations that a user has taken off the GameServer.
+func Removed(s classify.Server) (labels, annotations []string) {
+	removed := func(written []string, have, run map[string]string) []string {
+		return slices.DeleteFunc(slices.Clone(written), func(key string) bool {
+			_, kept := have[key]
+			_, ofRun := run[key]
+			return kept || !ofRun
+		})
+	}
+	gs := s.GS
+	if gs.Status.Run != s.Run() {
+		return nil, nil
+	}
+	return removed(gs.Status.RunLabels, gs.Labels, s.Record.GetLabels()), removed(gs.Status.RunAnnotations, gs.Annotations, s.Record.GetAnnotations())
+}
+
+// Directives returns what the run's agent should be told.
+func Directives(s classify.Server, desired Desired) *agentpb.Directives {
+	gs := s.GS
+	labels, annotations := managed(s, desired)
+	d := &agentpb.Directives{
+		Generation: gs.Generation, OpsState: string(cmp.Or(gs.Spec.OpsState, v1alpha1.OpsNone)), Restarts: gs.Status.Restarts,
+		Labels: replace(gs.Labels, gs.Status.RunLabels, labels), Annotations: replace(gs.Annotations, gs.Status.RunAnnotations, annotations),
+		Release: gs.Annotations[v1alpha1.AnnotationRelease],
+	}
+	maps.DeleteFunc(d.Annotations, func(key, _ string) bool {
+		return key == corev1.LastAppliedConfigAnnotation || strings.HasPrefix(key, "berth.dev/")
+	})
+	if gs.Status.Run != s.Run() { // the status is still that of the last pod
+		d.Restarts = 0
+	} else if blank(s.Record) {
+		d.Remembered = remembered(gs, labels, annotations)
+	}
+	if desired.WindDown != "" {
+		d.WindDown = &agentpb.WindDown{Reason: string(desired.WindDown)}
+	}
+	if s.Set != nil {
+		d.ClaimTimeoutSeconds = s.Set.Spec.ClaimTimeoutSeconds
+		game := podspec.GameContainer(cmp.Or(desired.Spec, &s.Set.Spec.ServerSpec))
+		for _, q := range s.Set.Spec.ServiceQualities {
+			probe, _ := json.Marshal(q.Probe) // a Probe always encodes
+			d.Probes = append(d.Probes, &agentpb.Probe{Name: q.Name, Container: cmp.Or(q.ContainerName, game), Json: probe})
+		}
+	}
+	return d
+}
+
+// PodMetadata returns the labels and annotations that follow a server's state. An empty value means absent.
+func PodMetadata(s *agentpb.Server, inUse bool, spec *v1alpha1.ServerSpec) (labels, annotations map[string]string) {
+	status := v1alpha1.PodStatus{
+		State: s.Phase(), Address: s.GetAddress(), Ports: s.GetSpec().PublicPorts(), WindDown: windDown(s),
+		Metadata: v1alpha1.Metadata{Labels: s.GetLabels(), Annotations: maps.Clone(s.GetAnnotations())},
+	}
+	// It changes with each re-allocation, and would cost a write each time.
+	delete(status.Metadata.Annotations, v1alpha1.AnnotationLastAllocated)
+	var id map[string]string
+	if s.AllocationID() != "" {
+		id = map[string]string{v1alpha1.AnnotationAllocationID: s.AllocationID()}
+		status.Metadata.Annotations = replace(status.Metadata.Annotations, nil, id)
+	}
+	text, _ := json.Marshal(status) // strings and numbers always encode
+	if len(text) > maxPodStatus {
+		status.Metadata = v1alpha1.Metadata{Annotations: id}
+		text, _ = json.Marshal(status)
+	}
+	labels = map[string]string{v1alpha1.LabelInUse: ""}
+	annotations = map[string]string{
+		v1alpha1.AnnotationStatus: string(text), v1alpha1.AnnotationProvisional: "", SafeToEvict: strconv.FormatBool(!inUse), DoNotDisrupt: "",
+		// It changes only when the pod is being written anyway: as it is confirmed, and as it becomes Ready or in use.
+		v1alpha1.AnnotationMachine: s.Machine().Annotation(),
+	}
+	if inUse {
+		labels[v1alpha1.LabelInUse], annotations[DoNotDisrupt] = "true", "true"
+	} else if spec != nil { // a template may protect idle servers too, but never expose one in use
+		maps.Copy(annotations, only(spec.GameServerTemplate.Metadata.Annotations, []string{SafeToEvict, DoNotDisrupt}))
+	}
+	return labels, annotations
+}

@@ -1,0 +1,31 @@
+package status
+
+import (
+	"strings"
+	"testing"
+
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+func probeSays(state v1alpha1.OpsState, result string) step {
+	return func(s *scene) {
+		s.Set.Spec.ServiceQualities = []v1alpha1.ServiceQuality{{Name: "q", Actions: []v1alpha1.QualityAction{{State: true, OpsState: state}}}}
+		s.Record.Qualities = []*agentpb.Quality{{Name: "q", Ok: true, Result: result}}
+	}
+}
+
+func TestAVaryingResultUnprotectsNoMatch(t *testing.T) {
+	s := play(t, probeSays(v1alpha1.OpsNone, "up 1s"), ops(v1alpha1.OpsAllocated), probeSays(v1alpha1.OpsNone, "up 4s"))
+	if got := s.GS.Spec.OpsState; got != v1alpha1.OpsAllocated {
+		t.Errorf("opsState became %s", got)
+	}
+}
+
+func TestEscapedMetadataStillFitsAPod(t *testing.T) {
+	server := &agentpb.Server{State: string(v1alpha1.Allocated), Annotations: map[string]string{"map": strings.Repeat("<", 60<<10)}}
+	_, annotations := PodMetadata(server, true, nil)
+	if text := annotations[v1alpha1.AnnotationStatus]; len(text) > maxPodStatus || !strings.Contains(text, `"Allocated"`) {
+		t.Errorf("the annotation has %d bytes: %.80s", len(text), text)
+	}
+}

@@ -1,0 +1,44 @@
+package status
+
+import (
+	"testing"
+
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+func TestALostJournalChangesNothingOfAMatch(t *testing.T) {
+	playing := []step{
+		func(s *scene) {
+			s.Record.Restarts, s.w.Spec.GameServerTemplate.Metadata.Labels = 1, map[string]string{"tier": "gold"}
+		},
+		func(s *scene) { s.GS.Status.LastEnding = nil }, allocate, ops(v1alpha1.OpsAllocated),
+		func(s *scene) {
+			s.Record.Allocation, s.Record.Labels = &agentpb.Allocation{Id: "match", At: 1e9}, map[string]string{"map": "dust"}
+			s.Record.Counters = map[string]*agentpb.Counter{"rooms": {Count: 3, Capacity: 5}}
+		},
+	}
+	lose := func(s *scene) {
+		s.Record = &agentpb.Server{State: string(v1alpha1.Allocated), Reason: string(reasons.JournalLost), Allocation: &agentpb.Allocation{Id: "stand-in"}}
+	}
+	s := play(t, append(playing, lose)...)
+	if status := s.GS.Status; s.GS.Spec.OpsState != v1alpha1.OpsAllocated || status.LastEnding != nil || status.Restarts != 1 ||
+		status.AllocationID != "match" || status.Counters["rooms"].Count != 3 || s.GS.Labels["map"] != "dust" {
+		t.Errorf("got %+v", s.GS)
+	}
+	d := Directives(s.Server, s.w)
+	if r := d.GetRemembered(); d.GetRestarts() != 1 || r.GetAllocationId() != "match" || r.GetCounters()["rooms"].GetCount() != 3 || len(r.GetLabels()) != 1 || r.GetLabels()["map"] != "dust" {
+		t.Errorf("the agent is told %v", d)
+	}
+	s.GS.Annotations[v1alpha1.AnnotationRelease] = "match"
+	if id := Directives(s.Server, s.w).GetRemembered().GetAllocationId(); id != "" {
+		t.Errorf("the released allocation %s is brought back", id)
+	}
+
+	// An agent of the last release takes directives, and keeps its count of 0.
+	s = play(t, append(playing, lose, func(s *scene) { s.Record.Directives = d })...)
+	if s.GS.Spec.OpsState != v1alpha1.OpsAllocated || s.GS.Status.LastEnding != nil || Directives(s.Server, s.w).GetRestarts() != 0 {
+		t.Errorf("got %+v", s.GS)
+	}
+}
