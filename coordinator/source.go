@@ -2,12 +2,14 @@ package coordinator
 
 import (
 	"context"
+	"time"
 
 	"berth.dev/berth/api/impl/agentpb"
-	"berth.dev/berth/api/impl/overview"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/dashboard"
+	"berth.dev/berth/coordinator/internal/decide/classify"
+	"berth.dev/berth/coordinator/internal/observe"
 )
 
 // source shows the dashboard what this replica knows.
@@ -18,7 +20,8 @@ func (s source) Sets() []*v1alpha1.GameServerSet { return s.c.cluster.Sets.List(
 func (s source) GameServers() []*v1alpha1.GameServer { return s.c.cluster.Servers.List() }
 
 func (s source) Classify(gs *v1alpha1.GameServer) (v1alpha1.Class, reasons.Cause) {
-	return overview.StoredClass(gs)
+	v := classify.Classify(observe.Servers{Cluster: s.c.cluster, Records: s.c.view}.Of(gs), time.Now())
+	return v.Class, v.Cause
 }
 
 func (s source) ServersOn(node string) []*agentpb.Server { return s.c.view.ServersOn(node) }

@@ -23,6 +23,7 @@ import (
 
 	"berth.dev/berth/api/client"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/kubecache"
@@ -166,7 +167,7 @@ func TestAnEarlierEvictionDoesNotCoverAReviewWithoutTheToken(t *testing.T) {
 		"an agent that ends the server": {v1alpha1.Shutdown, 0, true},
 	} {
 		w, agent := setup(t, c.state)
-		agent.server.Retired, agent.server.EvictedAt, w.withheldWithin = v1alpha1.ReasonEvicted, c.evictedAt, 20*time.Millisecond
+		agent.server.Retired, agent.server.EvictedAt, w.withheldWithin = string(reasons.Evicted), c.evictedAt, 20*time.Millisecond
 		if got := review(t, w, "/evict", "red", false); (got == "") != c.allowed {
 			t.Errorf("%s: got the refusal %q", name, got)
 		}

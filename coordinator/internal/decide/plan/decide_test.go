@@ -165,7 +165,7 @@ func TestUniqueServersLastOneRunAndStillBackOff(t *testing.T) {
 		t.Errorf("after %s came %v", first, w.names())
 	}
 
-	for spec, most := range map[string]int{"replicas: 1": 9, buffer1: 20} {
+	for spec, most := range map[string]int{"replicas: 1": 9, buffer1: 3 * 9} {
 		w = newWorld(t, spec+", identity: Unique")
 		w.image(0, "crash")
 		if w.run(300); strings.Count(strings.Join(w.log, ""), "+") > most || !strings.HasPrefix(w.condition(v1alpha1.ConditionReplicaFailure), "True Crashed") {

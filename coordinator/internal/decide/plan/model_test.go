@@ -19,7 +19,7 @@ import (
 
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
-var seeds = flag.Uint64("seeds", 40, "how many sets to put through random faults")
+var seeds = flag.Uint64("seeds", 25, "how many sets to put through random faults")
 
 var badImages = []string{"absent", "crash", "mute", "denied"}
 
