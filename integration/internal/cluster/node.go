@@ -262,16 +262,30 @@ func (n *Node) RestartKubelet(ctx context.Context) error {
 // SignalContainer sends a signal, such as SIGKILL or SIGSTOP, to a running container's main process.
 // It asks the node's runtime, so it works without the API server.
 func (n *Node) SignalContainer(ctx context.Context, namespace, pod, container string, signal syscall.Signal) error {
+	id, _, err := n.RunningContainer(ctx, namespace, pod, container)
+	if err == nil {
+		_, err = n.Run(ctx, "ctr", "-n", "k8s.io", "tasks", "kill", "--signal", strconv.Itoa(int(signal)), id)
+	}
+	return err
+}
+
+// RunningContainer returns a container's id, and the id on the node of its main process. One that is still being
+// started does not count: stopping it would block its start, and every further signal, until the kubelet gives up.
+func (n *Node) RunningContainer(ctx context.Context, namespace, pod, container string) (id, pid string, err error) {
 	filter := fmt.Sprintf(`labels."io.kubernetes.pod.namespace"==%q,labels."io.kubernetes.pod.name"==%q,labels."io.kubernetes.container.name"==%q`,
 		namespace, pod, container)
-	ids, err := n.Run(ctx, "ctr", "-n", "k8s.io", "containers", "list", "--quiet", filter)
-	errs := []error{fmt.Errorf("%s runs no container %s in pod %s/%s", n.Name, container, namespace, pod), err}
-	for id := range strings.FieldsSeq(ids) { // its earlier runs are listed too
-		_, err := n.Run(ctx, "ctr", "-n", "k8s.io", "tasks", "kill", "--signal", strconv.Itoa(int(signal)), id)
-		if err == nil {
-			return nil
-		}
-		errs = append(errs, err)
+	ids, err := n.Run(ctx, "ctr", "-n", "k8s.io", "containers", "list", "--quiet", filter) // its earlier runs are listed too
+	if err != nil {
+		return "", "", err
 	}
-	return errors.Join(errs...)
+	tasks, err := n.Run(ctx, "ctr", "-n", "k8s.io", "tasks", "list")
+	if err != nil {
+		return "", "", err
+	}
+	for line := range strings.Lines(tasks) {
+		if task := strings.Fields(line); len(task) == 3 && task[2] == "RUNNING" && slices.Contains(strings.Fields(ids), task[0]) {
+			return task[0], task[1], nil
+		}
+	}
+	return "", "", fmt.Errorf("%s runs no container %s in pod %s/%s", n.Name, container, namespace, pod)
 }
