@@ -11,7 +11,7 @@
 //	SET TEXT         set the status that -http serves: "fail..." gives 503, "hang" no answer
 //	JOIN CALLER      remember the caller
 //	CALLERS          all who joined this process, in order, with spaces between
-//	STARTED          when this process started, in RFC 3339
+//	STARTED          when this process was created or, with -sdk, when its program began, in RFC 3339
 //
 // With -sdk it calls Ready once its ports are open, pings, keeps a watch open, and also takes these:
 //
@@ -79,6 +79,9 @@ func main() {
 	}
 	if *useSDK {
 		g.sdk = newSDK("http://127.0.0.1:" + cmp.Or(os.Getenv("AGONES_SDK_HTTP_PORT"), "9358"))
+	} else if age, err := processAge(); err == nil {
+		// A game without an SDK or a probe is Ready once its container runs, which on a busy node is well before main.
+		g.started = time.Now().Add(-age)
 	}
 	if flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q", flag.Arg(0))
