@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-
 	"testing"
 	"time"
 
@@ -39,36 +38,13 @@ var releaseTrials = map[string]trial{
 	"lose-sockets":     {map[chaos.Kind]chaos.Breach{chaos.LoseSockets: chaos.MatchEnded}, chaos.Options{Faults: 2, Linger: 4 * soon, Silence: soon}},
 }
 
-// releaseDefects take out of the last release the guards that it already had against the other kinds. Each harms
-// nothing until its own kind of fault strikes, so one agent can have them all.
-var releaseDefects = []defect{
-	{ // A cordon or a silent kubelet ends matches.
-		"agent/internal/servers/settle.go",
-		`case s.InUse() && f.Closed != "" && !f.Deadline.IsZero() && !f.Now.Before(f.Deadline):`, `case s.InUse() && (f.Closed != "" || !f.Listed && !f.Deaf && s.Spec.GetSdk()):`,
-	},
-	{ // A running game that the journal does not know counts as idle.
-		"agent/internal/core/pods.go", `case !provisional && servers.MayHaveRunBefore(`, `case false && !provisional && servers.MayHaveRunBefore(`,
-	},
-	{ // A request is carried out after its caller has given up.
-		"agent/internal/core/allocate.go", `if err := ctx.Err(); err != nil {`, `if err := ctx.Err(); false {`,
-	},
-	{ // A write to the journal that fails counts as made.
-		"agent/internal/core/core.go", `err := c.journal.Write(entries...)`, `_ = c.journal.Write(entries...); var err error`,
-	},
-}
-
 var defectTrials = map[string]trial{
-	"freeze-agent":   {map[chaos.Kind]chaos.Breach{chaos.FreezeAgent: chaos.WrongActions}, chaos.Options{Faults: 6, Gap: 4 * time.Second}},
-	"flap-cordon":    {map[chaos.Kind]chaos.Breach{chaos.FlapCordon: chaos.MatchEnded}, chaos.Options{Faults: 2, Linger: soon, Silence: soon}},
-	"freeze-kubelet": {map[chaos.Kind]chaos.Breach{chaos.FreezeKubelet: chaos.MatchEnded}, chaos.Options{Faults: 4, Linger: soon, Silence: soon}},
+	"freeze-agent": {map[chaos.Kind]chaos.Breach{chaos.FreezeAgent: chaos.WrongActions}, chaos.Options{Faults: 6, Gap: 4 * time.Second}},
+	"flap-cordon":  {map[chaos.Kind]chaos.Breach{chaos.FlapCordon: chaos.MatchEnded}, chaos.Options{Faults: 2, Linger: soon, Silence: soon}},
+	// A frozen kubelet stops no container, so the harm shows in the agent's record, and the match may outlast the fault.
+	"freeze-kubelet": {map[chaos.Kind]chaos.Breach{chaos.FreezeKubelet: chaos.LostAllocation}, chaos.Options{Faults: 4, Linger: soon, Silence: soon}},
 	"lose-journal":   {map[chaos.Kind]chaos.Breach{chaos.LoseJournal: chaos.LostAllocation}, chaos.Options{Faults: 2, Linger: soon, Silence: soon}},
-	"full-disk":      {map[chaos.Kind]chaos.Breach{chaos.FullDisk: chaos.LostAllocation}, chaos.Options{Faults: 7, Gap: 3 * time.Second, Linger: soon, Silence: soon}},
-}
-
-// forgetful is an agent of the checkout that journals everything about a server except that it is Allocated.
-var forgetful = defect{
-	"agent/internal/core/core.go", "if err := c.write(append(with, entry(journal.Servers, token, next))...); err != nil {",
-	`if next.GetState() != "Allocated" { with = append(with, entry(journal.Servers, token, next)) }; if err := c.write(with...); err != nil {`,
+	"full-disk":      {map[chaos.Kind]chaos.Breach{chaos.FullDisk: chaos.LostAllocation}, chaos.Options{Faults: 9, Gap: 4 * time.Second, Linger: soon, Silence: soon}},
 }
 
 var forgetfulTrials = map[string]trial{
@@ -143,4 +119,16 @@ func try(e *rig.Env, trials map[string]trial) {
 			}
 		})
 	}
+}
+
+// buildBroken leaves the checkout and the good image as they are: the broken one has a name of its own.
+func buildBroken(t *testing.T, d defect) (images.Image, string) {
+	root, err := images.Root(t.Context())
+	must(t, err)
+	image := images.Agent.Variant("berth-agent-broken", "-overlay", overlay(t, root, d))
+	archives, err := images.Build(t.Context(), image)
+	must(t, err)
+	// In dist/, "lab load dist/*.tar" would pick it up.
+	t.Cleanup(func() { must(t, os.Remove(archives[0])) })
+	return image, archives[0]
 }

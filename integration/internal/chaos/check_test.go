@@ -117,6 +117,7 @@ func TestVerdict(t *testing.T) {
 	good := func() Report {
 		r := Report{Options: Options{Faults: 1, Kinds: []Kind{Drain}}}
 		r.Strikes, r.Scalings, r.Rollouts = []Strike{{Fault: Fault{Kind: Drain}}}, 1, 1
+		r.Took, r.Waits, r.Samples = time.Second, []Wait{{Served: true}}, []Sample{{0, []string{"node-1"}}}
 		r.Ops = slices.Concat(played(0, "a", one, "x"), played(0, "k", two, "y"), []Op{grant(1, "k", two), visit(1, "a", one, "x", 0, "a")}, slices.Repeat([]Op{play(1, "a", one, one.Name, "x")}, 3))
 		return r
 	}
@@ -128,6 +129,8 @@ func TestVerdict(t *testing.T) {
 	}
 	for want, spoil := range map[string]func(*Report){
 		"0 faults":              func(r *Report) { r.Strikes = nil },
+		"0 waits":               func(r *Report) { r.Waits = nil },
+		"0 usable seconds":      func(r *Report) { r.Samples = nil },
 		"0 scalings":            func(r *Report) { r.Scalings = 0 },
 		"0 rollouts":            func(r *Report) { r.Rollouts = 0 },
 		"0 matches":             without(func(o Op) bool { return o.Verb == Finish }),

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"fmt"
 	"syscall"
 	"time"
 
@@ -75,13 +76,31 @@ func (r *run) loseFiles(ctx context.Context, node *cluster.Node, f Fault) error 
 	return shell(ctx, node, deletions[f.Kind])
 }
 
+// fullDisk also has the kernel refuse the agent's writes to pages that it already owns, as a full copy-on-write file
+// system does. The journal reuses its pages, so on a tmpfs alone it would rarely notice.
 func (r *run) fullDisk(ctx context.Context, node *cluster.Node, f Fault) (undo action, err error) {
-	if err := shell(ctx, node, fillDisk); err != nil {
+	pod, err := r.AgentPod(ctx, f.Node)
+	if err != nil {
 		return nil, err
 	}
-	if f.Restart {
-		time.Sleep(f.Hold)           // The restart must find changes that the agent could not write.
-		_ = r.KillAgent(ctx, f.Node) // It fails only if something else has just ended the agent.
+	_, pid, err := node.RunningContainer(ctx, pod.Namespace, pod.Name, string(rig.Agent))
+	if err != nil {
+		return nil, err
 	}
-	return func(ctx context.Context) error { return shell(ctx, node, emptyDisk) }, nil
+	// The limit goes with the process, which another fault may end at any time.
+	limit := func(size string) string {
+		return fmt.Sprintf("\nprlimit --pid %[1]s --fsize=%[2]s: || test ! -e /proc/%[1]s", pid, size)
+	}
+	if err := shell(ctx, node, fillDisk+limit("0")); err != nil {
+		return nil, err
+	}
+	kill := f.Restart
+	return func(ctx context.Context) error {
+		if kill { // The restart must find changes that the agent could not write.
+			kill = false
+			_ = r.Signal(ctx, pod, syscall.SIGKILL) // It fails only if something else has just ended the agent.
+			time.Sleep(f.Delay)
+		}
+		return shell(ctx, node, emptyDisk+limit("unlimited"))
+	}, nil
 }

@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/api/reasons"
 )
 
 // This file has the checks that are not a register: those of what the games themselves saw, and of how runs ended.
@@ -140,7 +140,7 @@ func checkNewKeys(h History) (found []Violation) {
 // every real eviction is on record.
 func checkEndings(h History) (found []Violation) {
 	for _, e := range h.Endings {
-		if e.Reason != v1alpha1.ReasonPortConflict && (e.Reason != v1alpha1.ReasonEvicted || slices.Contains(h.Evicted, e.Run)) {
+		if e.Reason != reasons.PortConflict && (e.Reason != reasons.Evicted || slices.Contains(h.Evicted, e.Run)) {
 			continue
 		}
 		meddling := slices.DeleteFunc(h.of(e.Run), func(op Op) bool { return op.Call > e.At })

@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/api/reasons"
 )
 
 func with(o Op, edit func(*Op)) Op {
@@ -44,7 +44,7 @@ func TestEvidence(t *testing.T) {
 	reply := func(at time.Duration, id string, repeat bool) Op {
 		return with(grant(at, "k", one), func(o *Op) { o.ID, o.Repeat = id, repeat })
 	}
-	ended := func(reason string, evicted ...string) History {
+	ended := func(reason reasons.Reason, evicted ...string) History {
 		return History{Endings: []Ending{{time.Second, one.Name, "run", reason, ""}}, Evicted: evicted}
 	}
 	for name, test := range map[string]struct {
@@ -78,10 +78,10 @@ func TestEvidence(t *testing.T) {
 		"a repeat is not marked":              {ops(reply(0, "id", false), reply(1, "id", false)), UnmarkedReply},
 		"a repeat has another id":             {ops(reply(0, "id", false), reply(1, "other", true)), UnmarkedReply},
 		"a reply has no id":                   {ops(reply(0, "", false)), UnmarkedReply},
-		"a run crashed":                       {ended(v1alpha1.ReasonCrashed), ""},
-		"a run was evicted":                   {ended(v1alpha1.ReasonEvicted, "run"), ""},
-		"another run was evicted":             {ended(v1alpha1.ReasonEvicted, "other"), ServerEnded},
-		"a run lost its port":                 {ended(v1alpha1.ReasonPortConflict), ServerEnded},
+		"a run crashed":                       {ended(reasons.Crashed), ""},
+		"a run was evicted":                   {ended(reasons.Evicted, "run"), ""},
+		"another run was evicted":             {ended(reasons.Evicted, "other"), ServerEnded},
+		"a run lost its port":                 {ended(reasons.PortConflict), ServerEnded},
 		"a former leader wrote":               {History{LateWrites: []Write{{time.Second, "a"}, {2 * time.Second, "b"}}}, FormerLeader},
 	} {
 		t.Run(name, func(t *testing.T) { expect(t, test.history, test.want) })

@@ -14,6 +14,9 @@ const (
 	gossipPort    = 9370
 	agentPort     = 9371
 	allocatorPort = 8443
+	// faultPatience is long because the other lanes go on meanwhile. Three faults of the leader in a row leave the
+	// sets without one for over a minute.
+	faultPatience = 5 * time.Minute
 )
 
 type action = func(context.Context) error
@@ -44,6 +47,21 @@ func (r *run) inflict(plan []Fault) {
 	group.Wait()
 }
 
+// await polls for what a fault needs. It notes what was in the way of a wait that outlasts a test's usual patience.
+func (r *run) await(ctx context.Context, try action) error {
+	began, noted := r.now(), false
+	return rig.Poll(ctx, faultPatience, func(ctx context.Context) error {
+		err := try(ctx)
+		if err != nil && !noted && r.now()-began > rig.Patience {
+			noted = true
+			r.note(func(report *Report) {
+				report.Delays = append(report.Delays, fmt.Sprintf("%.2fs-%.2fs %v", began.Seconds(), r.now().Seconds(), err))
+			})
+		}
+		return err
+	})
+}
+
 // strike waits until a fault can be made: its victim may still be down from another.
 func (r *run) strike(f Fault) error {
 	if f.Kind == DeadNode {
@@ -55,7 +73,7 @@ func (r *run) strike(f Fault) error {
 	}
 	var undo action
 	var began time.Duration
-	err := rig.Poll(r.Ctx, rig.Patience, func(ctx context.Context) (err error) {
+	err := r.await(r.Ctx, func(ctx context.Context) (err error) {
 		began = r.now()
 		undo, err = r.inject(ctx, f)
 		return err
@@ -66,7 +84,7 @@ func (r *run) strike(f Fault) error {
 	r.T.Logf("%6.1fs %s", began.Seconds(), f)
 	if undo != nil {
 		time.Sleep(f.Hold)
-		if err := rig.Poll(r.Ctx, rig.Patience, undo); err != nil {
+		if err := r.await(r.Ctx, undo); err != nil {
 			return fmt.Errorf("undo it: %w", err)
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+
+	"berth.dev/berth/api/reasons"
 )
 
 // A Verb is what a player did.
@@ -123,8 +125,10 @@ type Status struct {
 
 // An Ending is the end of a run, as its GameServer showed it.
 type Ending struct {
-	At                         time.Duration
-	Name, Run, Reason, Message string
+	At        time.Duration
+	Name, Run string
+	Reason    reasons.Reason
+	Message   string
 }
 
 // A Write is one that the API server admitted from a former leader while another held the Lease.
@@ -147,6 +151,9 @@ type History struct {
 	Endings    []Ending
 	LateWrites []Write
 	Leftovers  []Leftover
+	Waits      []Wait
+	Starts     []Start
+	Samples    []Sample
 	// Evicted lists the runs whose eviction was really asked of the API server.
 	Evicted []string
 	// Leaks describes each port that was not free once every server had gone.

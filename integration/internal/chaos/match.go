@@ -13,10 +13,12 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/gameclient"
 	"berth.dev/berth/integration/internal/rig"
@@ -97,7 +99,7 @@ func (m *match) inspect() {
 		return
 	}
 	count, err := m.count()
-	if s := m.look(); err == nil && s != nil && s.GetReason() != v1alpha1.ReasonJournalLost {
+	if s := m.look(); err == nil && s != nil && reasons.Reason(s.GetReason()) != reasons.JournalLost {
 		m.record(count)
 	}
 }
@@ -125,21 +127,29 @@ func (m *match) look() *agentpb.Server {
 }
 
 func (m *match) agentRecord(ctx context.Context) (*agentpb.Server, error) {
+	servers, err := m.agentServers(ctx, m.node)
+	for _, s := range servers {
+		if s.Key() == m.Namespace+"/"+m.op.Seat.Name && strings.HasSuffix(m.op.Seat.Address, fmt.Sprint(":", s.GetSpec().PublicPorts()[0].Port)) {
+			return s, nil
+		}
+	}
+	return nil, err
+}
+
+func (r *run) agentServers(ctx context.Context, node string) (servers []*agentpb.Server, err error) {
 	var page struct{ Servers []json.RawMessage }
-	if err := m.AgentDebug(ctx, m.node, "/debug/servers", &page); err != nil {
+	if err := r.AgentDebug(ctx, node, "/debug/servers", &page); err != nil {
 		return nil, err
 	}
 	for _, text := range page.Servers {
 		s := &agentpb.Server{}
 		if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(text, s); err != nil {
-			m.trouble("the agent of %s lists a server that cannot be read: %v", m.node, err)
+			r.trouble("the agent of %s lists a server that cannot be read: %v", node, err)
 			return nil, err
 		}
-		if s.Key() == m.Namespace+"/"+m.op.Seat.Name && strings.HasSuffix(m.op.Seat.Address, fmt.Sprint(":", s.GetSpec().PublicPorts()[0].Port)) {
-			return s, nil
-		}
+		servers = append(servers, s)
 	}
-	return nil, nil
+	return servers, nil
 }
 
 func (r *run) agentReady(ctx context.Context, name string) error {
@@ -189,8 +199,14 @@ func (m *match) release() {
 	op := m.step(Finish)
 	op.Instance = m.own
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, v1alpha1.AnnotationRelease, m.id)
+	tries := 0
 	err := rig.Poll(m.Ctx, rig.Patience, func(ctx context.Context) error {
 		_, err := m.Berth.Servers(m.Namespace).Patch(ctx, op.Seat.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		if !apierrors.IsNotFound(err) {
+			tries++
+		} else if tries > 0 { // An earlier try lost only its reply, and the set had no more use for the server.
+			return nil
+		}
 		return err
 	})
 	if err != nil {

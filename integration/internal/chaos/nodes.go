@@ -29,26 +29,9 @@ const (
 // useThreeNodes adds a node until the test ends, since with two a dead one may hold up keys.
 func (r *run) useThreeNodes() {
 	for len(r.Cluster.Nodes()) < 3 {
-		node, err := r.Cluster.AddNode(r.Ctx)
-		if node != nil {
-			r.T.Cleanup(func() {
-				if err := r.removeNode(node); err != nil {
-					r.T.Errorf("remove %s: %v", node.Name, err)
-				}
-			})
-		}
-		r.Must(err)
+		node := r.AddNode()
 		r.Eventually("the agent of "+node.Name, func(ctx context.Context) error { return r.agentReady(ctx, node.Name) })
 	}
-}
-
-// removeNode deletes the pods of Berth that were on the node, which Kubernetes would leave for a minute.
-func (r *run) removeNode(node *cluster.Node) error {
-	if err := node.Remove(r.Ctx); err != nil {
-		return err
-	}
-	return r.Kube.CoreV1().Pods(rig.SystemNamespace).DeleteCollection(r.Ctx,
-		metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node.Name})
 }
 
 // deadNode cuts a node off from everything, and sends new keys to a coordinator that has noticed. Its caller keeps
@@ -57,6 +40,7 @@ func (r *run) deadNode(ctx context.Context, node *cluster.Node) error {
 	if err := r.Healthy(ctx); err != nil {
 		return err
 	}
+	r.awaitKeepers(ctx)
 	pods, err := r.Pods(ctx, rig.Coordinator)
 	if err != nil {
 		return err

@@ -132,7 +132,7 @@ type Fault struct {
 	// Build is the game that crashes, and ExitCode how.
 	Build    Build
 	ExitCode int
-	// Delay is the time between the two sides of a race.
+	// Delay is the time between the two sides of a race, or for which a disk stays full after its agent is killed.
 	Delay time.Duration
 	// Call is the path of the SDK call that races a scale-down.
 	Call string
@@ -227,8 +227,11 @@ func (f *Fault) vary(random *rand.Rand, n int, nodes []string) {
 	case SDKRace:
 		// Half of the calls come early enough to win.
 		f.Call, f.Delay = []string{"/allocate", "/reserve"}[n%2], between(random, 0, []time.Duration{slowStop / 2, 100 * time.Millisecond}[n/2%2])
-	case LoseState, LoseSockets, LoseJournal, FullDisk:
+	case LoseState, LoseSockets, LoseJournal:
 		f.Restart = n%2 == 0
+	case FullDisk:
+		// One restart in two finds the disk still full. The other is over while the matches from before it go on.
+		f.Restart, f.Delay = n%2 == 0, f.Hold*time.Duration(n/2%2)
 	case LostReply:
 		f.Port = []int{agentPort, agentPort, allocatorPort}[n%3]
 	case FreezeRelay:

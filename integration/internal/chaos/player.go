@@ -51,6 +51,9 @@ func (r *run) crowd() (crowd []func()) {
 	for i := 0; i < sdkPlayers && r.opts.hasSDKPlayers(); i++ {
 		crowd = append(crowd, newPlayer(sdkSet, i%2 == 0, i < 2).attend)
 	}
+	if r.opts.crowded() {
+		crowd = append(crowd, r.callPatiently)
+	}
 	if r.opts.hasLobbies() {
 		for range r.nodes {
 			crowd = append(crowd, newPlayer(lobbySet, true, true).attend)

@@ -24,10 +24,10 @@ const (
 
 // take asks for a server of a set, with a new ticket each time, until it has one. The caller must close the match.
 func (r *run) take(ctx context.Context, kind Kind, set string, length time.Duration) (m *match, err error) {
-	err = rig.Poll(ctx, rig.Patience, func(context.Context) error {
+	err = r.await(ctx, func(context.Context) error {
 		a := r.request(r.ticket(Allocate, false, kind), set, r.scripts.GRPC)
 		if m = r.begin(a, set, length); m == nil {
-			return fmt.Errorf("set %s gives no server: %s", set, a.Code)
+			return fmt.Errorf("set %s gives no server (%s): %s", set, a.Code, r.servers.describe(set))
 		}
 		return nil
 	})
@@ -185,7 +185,7 @@ func (r *run) sdkRace(ctx context.Context, f Fault) error {
 func (r *run) lateRepeat(ctx context.Context, f Fault) error {
 	key := r.ticket(Allocate, true, f.Kind)
 	var first *match
-	err := rig.Poll(ctx, rig.Patience, func(context.Context) error {
+	err := r.await(ctx, func(context.Context) error {
 		a := r.request(key, repeatSet, r.scripts.GRPC)
 		if first = r.begin(a, repeatSet, 0); first != nil {
 			return nil

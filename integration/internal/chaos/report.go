@@ -14,6 +14,8 @@ type Report struct {
 	Violations []Violation
 	// Troubles are what kept the run from going as planned, such as a fault that could not be made.
 	Troubles []string
+	// Delays describe the faults that had to wait long for a server to strike.
+	Delays []string
 }
 
 // Of each sort of violation, a report lists so many, and the first few with their history.
@@ -105,6 +107,8 @@ func (r Report) Shortfalls() (list []string) {
 		need("answered packets", t.packets, 5*r.Faults)
 		need("looks at an agent", t.looks, r.Faults)
 		need("visits to a game", t.visits, r.Faults/2)
+		need("waits for a server", len(r.Waits), r.Faults/50)
+		need("usable seconds", int(r.usable(Wait{To: r.Took}).Seconds()), r.Faults/8)
 		need("scalings", r.Scalings, r.Faults/8)
 		need("rollouts", r.Rollouts, r.Faults/100)
 	}
@@ -167,6 +171,7 @@ func (r Report) String() string {
 	line("matches", "%d played to the end, %d of them then released, with %d packets answered and %d looks at an agent", t.matches, t.released, t.packets, t.looks)
 	line("games", "%d asked for their callers, %d seen to exit, %d in use by their own call during a scale-down", t.visits, t.exits, t.claims)
 	line("lobbies", "%d joins, and %d counts by the game", t.joins, t.counts)
+	line("waits", "%s", r.describeWaits())
 	line("under way", "%.1f matches as a fault began, on average", float64(t.exposed)/float64(max(len(r.Strikes), 1)))
 	line("churn", "%d scalings, %d rollouts, %d evictions tried", r.Scalings, r.Rollouts, r.Evictions)
 	line("left over", "%d servers Allocated with no player, and %d released after a lost journal", len(r.Leftovers), r.Recovered)
@@ -178,6 +183,9 @@ func (r Report) String() string {
 		} else if told[v.Breach] <= violationsListed {
 			line("VIOLATION", "%s", v)
 		}
+	}
+	for _, text := range r.Delays {
+		line("delayed", "%s", text)
 	}
 	for _, text := range r.Troubles {
 		line("TROUBLE", "%s", text)

@@ -74,6 +74,7 @@ func Run(e *rig.Env, opts Options) Report {
 	r.servers = newServers(r)
 	tending.Go(func() { r.servers.watch(watching) })
 	tending.Go(func() { r.servers.tend(watching) })
+	tending.Go(func() { r.sample(watching) })
 	for _, attend := range crowd {
 		playing.Go(attend)
 	}

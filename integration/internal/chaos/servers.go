@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -25,6 +27,8 @@ type servers struct {
 	// shown has the last status by name, and ended the runs that have been seen to end. Only the watch uses them.
 	shown map[string]string
 	ended map[string]bool
+	// starts has the index of each run's Start in the history.
+	starts map[string]int
 
 	mu      sync.Mutex
 	matches map[*match]bool
@@ -36,7 +40,7 @@ type servers struct {
 
 func newServers(r *run) *servers {
 	s := &servers{
-		run: r, shown: map[string]string{}, ended: map[string]bool{},
+		run: r, shown: map[string]string{}, ended: map[string]bool{}, starts: map[string]int{},
 		matches: map[*match]bool{}, unanswered: map[string]bool{}, released: map[string]bool{},
 	}
 	client := r.Berth.Servers(r.Namespace)
@@ -57,13 +61,19 @@ func (s *servers) observe(object any) {
 	gs, now := object.(*v1alpha1.GameServer), s.run.now()
 	status := gs.Status
 	text := strings.Join(strings.Fields(fmt.Sprint(status.State, " ", status.NodeName, " ", rig.ServerAddress(gs), " run=", status.Run,
-		" restarts=", status.Restarts, when(status.AllocationID != "", " id="+status.AllocationID), " ", status.Reason, " ", when(status.State.Ended(), status.Message))), " ")
+		" restarts=", status.Restarts, when(status.AllocationID != "", " id="+status.AllocationID), " ", status.Class, " ", status.Reason, " ", when(status.State.Ended(), status.Message))), " ")
 	s.run.note(func(report *Report) {
 		if s.shown[gs.Name] != text {
 			s.shown[gs.Name], report.Statuses = text, append(report.Statuses, Status{now, gs.Name, text})
 		}
+		starting := status.State == v1alpha1.Pending || status.State == v1alpha1.Starting
+		if i, known := s.starts[status.Run]; !known && starting && status.Run != "" {
+			s.starts[status.Run], report.Starts = len(report.Starts), append(report.Starts, Start{Set: gs.Labels[v1alpha1.LabelSet], Name: gs.Name, From: now})
+		} else if known && !starting && report.Starts[i].To == 0 {
+			report.Starts[i].To, report.Starts[i].Ready = now, !status.State.Ended()
+		}
 		if e := status.LastEnding; e != nil && e.Run != "" && !s.ended[e.Run] {
-			s.ended[e.Run], report.Endings = true, append(report.Endings, Ending{now, gs.Name, e.Run, string(e.Reason), e.Message})
+			s.ended[e.Run], report.Endings = true, append(report.Endings, Ending{now, gs.Name, e.Run, e.Reason, e.Message})
 		}
 	})
 }
@@ -75,7 +85,19 @@ func (s *servers) ready(set string) (*v1alpha1.GameServer, error) {
 			return gs, nil
 		}
 	}
-	return nil, fmt.Errorf("set %s has no Ready server", set)
+	return nil, fmt.Errorf("set %s has no Ready server: %s", set, s.describe(set))
+}
+
+// describe says what a set's servers showed when last heard of.
+func (s *servers) describe(set string) string {
+	var list []string
+	for _, object := range s.store.List() {
+		if gs := object.(*v1alpha1.GameServer); gs.Labels[v1alpha1.LabelSet] == set {
+			status := gs.Status
+			list = append(list, fmt.Sprintf("%s is %s on %q after %d failures (%s %s %s)", gs.Name, status.State, status.NodeName, status.Failures, status.Class, status.Reason, status.Message))
+		}
+	}
+	return cmp.Or(strings.Join(list, "; "), "it has none at all")
 }
 
 // open notes that a match has begun. It fails if the match's allocation was taken for an empty one, as can happen to a
@@ -141,7 +163,7 @@ func (s *servers) tend(ctx context.Context) {
 func (s *servers) suspect(gs *v1alpha1.GameServer) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return gs.Status.Reason == v1alpha1.ReasonJournalLost || s.unanswered[gs.Annotations[ticketKey]]
+	return gs.Status.Reason == reasons.JournalLost || s.unanswered[gs.Annotations[ticketKey]]
 }
 
 // condemn reports whether a server has no match, and if so keeps one from beginning under its present allocation.
@@ -168,7 +190,7 @@ func (s *servers) release(ctx context.Context, gs *v1alpha1.GameServer) {
 	now := s.run.now()
 	s.run.note(func(report *Report) {
 		report.Statuses = append(report.Statuses, Status{now, gs.Name, "released as empty, id=" + gs.Status.AllocationID})
-		if gs.Status.Reason == v1alpha1.ReasonJournalLost {
+		if gs.Status.Reason == reasons.JournalLost {
 			report.Recovered++
 		} else {
 			report.Leftovers = append(report.Leftovers, Leftover{Seat{gs.Name, rig.ServerAddress(gs)}, gs.Annotations[ticketKey]})

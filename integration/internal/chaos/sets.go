@@ -12,16 +12,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
 
-// The sets. The first three are for ordinary players, and the others each serve one lane of faults.
+// The sets. The first four are for ordinary players, and the others each serve one lane of faults.
 const (
 	plainSet  = "plain"
 	sdkSet    = "sdk"
 	lobbySet  = "lobby"
+	bufferSet = "buffer"
 	slowSet   = "slow"
 	repeatSet = "repeat"
 	idleSet   = "idle"
@@ -68,6 +70,10 @@ func (r *run) createSets(plan []Fault) []string {
 	}
 	if r.opts.crowded() {
 		create(plainSet, plainPlayers+1)
+		create(bufferSet, 1, func(set *v1alpha1.GameServerSet) {
+			// Faults leave servers in use that have no player, and the set must have room in spite of those.
+			set.Spec.Identity, set.Spec.Autoscaling = v1alpha1.Unique, &v1alpha1.Autoscaling{BufferSize: intstr.FromInt32(1), MaxReplicas: 20, ScaleDownDelaySeconds: new(int32(0))}
+		})
 	}
 	if r.opts.hasSDKPlayers() {
 		create(sdkSet, sdkPlayers+1, Build{corev1.RestartPolicyAlways, true}.apply)
@@ -128,8 +134,9 @@ func (r *run) churn(ctx context.Context, random *rand.Rand) {
 	}
 }
 
+// scale gives a set a fixed size.
 func (r *run) scale(ctx context.Context, set string, replicas int) error {
-	_, err := r.Berth.Sets(r.Namespace).Patch(ctx, set, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas), metav1.PatchOptions{})
+	_, err := r.Berth.Sets(r.Namespace).Patch(ctx, set, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d,"autoscaling":null}}`, replicas), metav1.PatchOptions{})
 	return err
 }
 

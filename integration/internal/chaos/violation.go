@@ -31,13 +31,15 @@ const (
 	StalledKey Breach = "stalled key"
 	// FormerLeader is a write by a coordinator that has lost the Lease.
 	FormerLeader Breach = "former leader"
+	// NoCapacity is a set with room that kept a caller waiting for more than a few start-ups.
+	NoCapacity Breach = "no capacity"
 	// LeakedPort is a port that outlived its server.
 	LeakedPort Breach = "leaked port"
 	// Undecided is a history that porcupine could not judge in time.
 	Undecided Breach = "undecided"
 )
 
-var breaches = []Breach{DoubleAllocation, LostAllocation, DeadServer, MatchEnded, ServerEnded, WrongActions, UnmarkedReply, StalledKey, FormerLeader, LeakedPort}
+var breaches = []Breach{DoubleAllocation, LostAllocation, DeadServer, MatchEnded, ServerEnded, WrongActions, UnmarkedReply, StalledKey, FormerLeader, NoCapacity, LeakedPort}
 
 // aftermath is how long before a violation a fault may have caused it.
 const aftermath = 15 * time.Second
