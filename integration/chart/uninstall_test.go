@@ -3,7 +3,10 @@ package chart
 import (
 	"context"
 	"log/slog"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -21,9 +24,11 @@ import (
 // checkUninstall uninstalls the release b from the namespace games. With no kubelet, the test runs the hook's Job itself.
 func checkUninstall(t *testing.T, cp *controlplane.ControlPlane) {
 	run, jobs := runner(t, cp), kubernetes.NewForConfigOrDie(cp.Config).BatchV1()
-	run(set("default", "only", "berth.dev/drain", "")+set("123", "shared", "example.com/a, berth.dev/drain", "")+
-		set("default", "deleted", "berth.dev/drain", "")+set("default", "none", "", ""), "kubectl", "create", "-f", "-")
-	run("", "kubectl", "-n", "default", "delete", "gameserversets", "deleted", "--wait=false")
+	create := func() {
+		run(set("default", "only", "berth.dev/drain", "")+set("123", "shared", "example.com/a, berth.dev/drain", "")+
+			set("default", "deleted", "berth.dev/drain", "")+set("default", "none", "", ""), "kubectl", "apply", "-f", "-")
+		run("", "kubectl", "-n", "default", "delete", "gameserversets", "deleted", "--wait=false")
+	}
 	finalizers := func() string {
 		return run("", "kubectl", "get", "gameserversets", "-A", "-o", "jsonpath={range .items[*]}{.metadata.name}={.metadata.finalizers[*]};{end}")
 	}
@@ -45,7 +50,23 @@ func checkUninstall(t *testing.T, cp *controlplane.ControlPlane) {
 		}
 	}
 
+	const cleared = "shared=example.com/a;none=;only=;"
+	manual, err := os.ReadFile("../../docs/installation.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	create()
+	byHand := exec.CommandContext(t.Context(), "sh", "-c", string(regexp.MustCompile(`(?s)kubectl get gameserversets.*?; done`).Find(manual)))
+	byHand.Env = append(os.Environ(), "KUBECONFIG="+cp.Kubeconfig, "PATH="+filepath.Dir(tools.Require(t, "kubectl"))+":"+os.Getenv("PATH"))
+	if out, err := byHand.CombinedOutput(); err != nil || finalizers() != cleared {
+		t.Fatalf("the manual's command left %s: %v: %s", finalizers(), err, out)
+	}
+
+	create()
 	before := finalizers()
+	if strings.Count(before, "berth.dev/drain") != 3 {
+		t.Fatalf("the sets and their finalizers are %s", before)
+	}
 	runJob("123")
 	if after := finalizers(); after != before {
 		t.Errorf("applied along with Berth, the Job changed %s to %s", before, after)
@@ -67,7 +88,7 @@ func checkUninstall(t *testing.T, cp *controlplane.ControlPlane) {
 	if err := helm.Wait(); err != nil {
 		t.Fatal(err)
 	}
-	if got, want := finalizers(), "shared=example.com/a;none=;only=;"; got != want {
-		t.Errorf("the sets and their finalizers are %s, want %s", got, want)
+	if got := finalizers(); got != cleared {
+		t.Errorf("the sets and their finalizers are %s, want %s", got, cleared)
 	}
 }
