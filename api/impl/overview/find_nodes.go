@@ -84,11 +84,11 @@ func (n *nodeView) find(now time.Time) []Problem {
 		add(CodeLeasesPaused, Warning, "The node takes no new servers: "+sentence(why), "Read the agent's log. It must see the API server and the node's sockets.")
 	}
 	for _, w := range state.GetWarnings() {
-		severity := Warning
-		if w.GetCode() == "EphemeralOverlap" || w.GetCode() == "NATRulesUnknown" { // Lasting traits of a working node.
+		severity, code := Warning, reasons.Reason(w.GetCode())
+		if code == reasons.EphemeralOverlap || code == reasons.NATRulesUnknown { // Lasting traits of a working node.
 			severity = Note
 		}
-		add(CodeAgentWarning, severity, sentence(explained(reasons.Reason(w.GetCode()), w.GetMessage())), "Read the agent's log, and its decisions on the node's page.")
+		add(CodeAgentWarning, severity, sentence(explained(code, w.GetMessage())), "Read the agent's log, and its decisions on the node's page.")
 	}
 	seeHolders := "`berth ports " + n.Name + "` names each holder."
 	for _, r := range state.GetRanges() {

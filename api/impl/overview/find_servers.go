@@ -27,17 +27,17 @@ func advice(reason reasons.Reason, node string) (Code, string) {
 		return CodePortsExhausted, widenRange + " `berth ports " + node + "` names each holder."
 	case reasons.PortsQuarantined:
 		return CodePortsExhausted, "Wait for the quarantine to pass. If this recurs, widen ports.ranges or shorten ports.quarantine in the chart."
-	case "OutOfRange":
+	case reasons.OutOfRange:
 		return CodeUnschedulable, "Lower the port's count, or move its hostPort so that the whole block fits."
 	case reasons.UnknownRange:
 		return CodeUnschedulable, "Name one of the chart's ports.ranges in the set's ports, or add the range there."
 	case reasons.NodesClosed:
 		return CodeUnschedulable, "Add nodes, or open one with `berth undrain " + node + "` or `kubectl uncordon " + node + "`."
-	case reasons.NoNodes, reasons.NoAgent, reasons.AgentsPaused, reasons.NodesNotReady, reasons.PortsUnknown, "JournalUnwritable":
+	case reasons.NoNodes, reasons.NoAgent, reasons.AgentsPaused, reasons.NodesNotReady, reasons.PortsUnknown, reasons.JournalUnwritable:
 		return CodeUnschedulable, "Repair the nodes or their agents, or add nodes."
 	case reasons.TooManyPending:
 		return CodeUnschedulable, "Ask `berth why` about a server of the set whose pod is waiting for a node."
-	case reasons.InvalidSpec, "Invalid":
+	case reasons.InvalidSpec, reasons.Invalid:
 		return CodeReplicaFailure, "Correct the spec."
 	case reasons.FailedCreate:
 		return CodeReplicaFailure, "Check the template, and the namespace's quotas and admission policies."

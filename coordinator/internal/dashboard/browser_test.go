@@ -202,7 +202,11 @@ func worksByKeyboard(b tab) {
 	})
 	d.ServerChanged("node-1", nil, gone)
 	d.ServerChanged("node-1", gone, nil)
+	f.gameServers[5].Spec.Template = &v1alpha1.ServerSpec{}
+	f.addSet("retired").DeletionTimestamp = new(metav1.Now())
 	b.visit(d.Handler(), "")
+	b.sees("td", "Standalone")
+	b.sees("td", "Deleting")
 
 	b.do(chromedp.KeyEvent("n"))
 	b.sees("h2", "3 nodes")
@@ -214,6 +218,8 @@ func worksByKeyboard(b tab) {
 	b.sees("h1", "arena-3")
 	b.search("10.0.0.3:7001" + kb.Enter)
 	b.sees("h1", "arena-5")
+	b.sees("dd", "Allocatable")
+	b.sees("dd", "stands alone")
 	b.search("Arena-99" + kb.Enter)
 	b.sees(".verdict", "no longer exists. Its last run ended with Crashed: exit code 3")
 	b.open("#/nodes/nowhere", "Not found")
