@@ -33,7 +33,7 @@ func inCoordinator(names ...string) (all trees) {
 
 // The coordinator's layers.
 var (
-	see    = inCoordinator("kubecache", "agents")
+	see    = inCoordinator("kubecache", "agents", "observe")
 	decide = inCoordinator("decide")
 	act    = inCoordinator("controller")
 	serve  = inCoordinator("allocator", "frontend", "idempotency", "drain", "dashboard")
@@ -64,6 +64,7 @@ func brokenImportRule(f file, imported string) string {
 		return "agent and coordinator do not import each other"
 	case from(decide...) && !to(decide...) && !to("api"):
 		return "decide imports only decide and api"
+	case from("coordinator/internal/observe") && to("coordinator/internal/decide/classify"): // whose input it builds
 	case from(see...) && to(slices.Concat(decide, act, serve)...):
 		return "see imports none of decide, act and serve"
 	case from(serve...) && to(act...), from(act...) && to(serve...):
