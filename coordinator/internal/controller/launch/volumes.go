@@ -61,7 +61,8 @@ func (l *Launcher) OwnVolumes(ctx context.Context, set *v1alpha1.GameServerSet) 
 		return fmt.Errorf("listing volume claims: %w", err)
 	}
 	return act.Each(list.Items, func(volume corev1.PersistentVolumeClaim) (err error) {
-		if own(set, &volume) {
+		// A set that is being deleted must gain no dependents that an orphaning has just let go.
+		if own(set, &volume) && (set.DeletionTimestamp == nil || !metav1.IsControlledBy(&volume, set)) {
 			_, err = volumes.Update(ctx, &volume, metav1.UpdateOptions{})
 		}
 		return err

@@ -209,7 +209,8 @@ func (p *pass) delete(ctx context.Context) bool {
 	if set == nil {
 		return true
 	}
-	if order.DeleteVolumes { // after the GameServer, so that a crash in between keeps data and never loses any
+	// Volumes go after the GameServer, so that a crash in between keeps data, and by the policy as it is now.
+	if order.DeleteVolumes && set.DeletionTimestamp == nil && set.Spec.PersistentVolumeClaimRetentionPolicy.WhenScaled == v1alpha1.Delete {
 		p.did(reasons.FailedDelete, p.Launcher.DeleteVolumes(ctx, set, p.s.ID()))
 	}
 	switch order.Reason {

@@ -133,14 +133,17 @@ func (c *Controller) Sync(ctx context.Context, key types.NamespacedName) error {
 	if plan.Orphaning(set) {
 		return errors.Join(st.revisions.Orphan(ctx, set), c.writeEdit(ctx, decision.Edit))
 	}
-	// No step's failure may hold up another.
-	err = errors.Join(c.writeEdit(ctx, decision.Edit), c.writeStatus(ctx, st, decision.Status, key))
+	// No step's failure may hold up another, but a set must not go before its volumes follow its last policy.
+	if err = c.ownVolumes(ctx, set, st); err == nil || set.DeletionTimestamp == nil {
+		err = errors.Join(err, c.writeEdit(ctx, decision.Edit))
+	}
+	err = errors.Join(err, c.writeStatus(ctx, st, decision.Status, key))
 	if set.DeletionTimestamp != nil {
 		return err
 	}
 	err = errors.Join(err, st.revisions.Keep(ctx, set, slices.Sorted(maps.Keys(snapshot.Specs))), c.adopt(ctx, set, decision.Adopt))
 	c.launch(ctx, st, snapshot, decision)
-	return errors.Join(err, c.ownVolumes(ctx, set, st), c.EnsureBudget(ctx, set.Namespace))
+	return errors.Join(err, c.EnsureBudget(ctx, set.Namespace))
 }
 
 func (c *Controller) snapshot(ctx context.Context, set *v1alpha1.GameServerSet, st *state, target int) (s plan.Snapshot, err error) {

@@ -87,7 +87,7 @@ func (c *Controller) writeStatus(ctx context.Context, st *state, status v1alpha1
 
 func (c *Controller) reportStarts(snapshot plan.Snapshot, starts []plan.Start, outcomes []plan.Outcome) {
 	for _, start := range starts {
-		if start.GS.UID == "" && slices.ContainsFunc(outcomes, func(o plan.Outcome) bool { return o.Name == start.GS.Name && o.Result == plan.Created }) {
+		if start.GS.UID == "" && slices.ContainsFunc(outcomes, func(o plan.Outcome) bool { return o.Name == start.GS.Name && o.Result != plan.Failed && o.Result != plan.Refused }) {
 			c.Events.Eventf(snapshot.Set, corev1.EventTypeNormal, string(reasons.ScaledUp), "Added servers, toward a target of %d", snapshot.Target)
 			return
 		}

@@ -61,7 +61,7 @@ func (o Order) Holds(s classify.Server) bool {
 	case o.Action == 0 || o.uid != s.GS.UID:
 		return false
 	case o.Action == Remove && o.EvenInUse:
-		return true
+		return o.Reason != reasons.Killed || s.GS.Spec.OpsState == v1alpha1.OpsKill
 	case o.spec != s.GS.Spec || s.Silent() || s.InUse() && !o.EvenInUse:
 		return false
 	case o.Action == Remove:

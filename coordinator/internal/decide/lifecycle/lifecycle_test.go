@@ -54,6 +54,7 @@ func TestNext(t *testing.T) {
 		"and a user's edit":                 {remove, func(s *classify.Server) { s.Record.Retired, s.GS.Spec.OpsState = "ScaleDown", v1alpha1.OpsMaintaining }, Reinstate, false},
 		"it does not reach a successor":     {Order{Action: Remove, EvenInUse: true}, func(s *classify.Server) { s.GS.UID = "second" }, Wait, false},
 		"a forced one ends a match":         {Order{Action: Remove, EvenInUse: true}, allocated, Delete, false},
+		"but not once Kill is taken back":   {Order{Action: Remove, EvenInUse: true, Cause: reasons.Cause{Reason: reasons.Killed}}, allocated, Wait, false},
 		"an ending is recorded first":       {remove, func(s *classify.Server) { s.Record.State = "Unhealthy" }, Wait, false},
 		"and then needs no agent":           {remove, ended(v1alpha1.Unhealthy), Delete, false},
 		"a waiting pod goes first":          {remove, func(s *classify.Server) { s.Pod.Spec.NodeName = "" }, DropPod, false},

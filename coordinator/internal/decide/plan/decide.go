@@ -45,6 +45,8 @@ type Memory struct {
 	orders   map[string]lifecycle.Order
 	lost     map[string]loss
 	standIns map[string]bool
+	// troubled says since when a server has been silent, ending or withheld by a fault.
+	troubled map[string]time.Time
 	waits    map[string]setback
 	// holds slow down, by revision, the pods that the API server refuses.
 	holds map[string]setback
@@ -93,7 +95,7 @@ func Decide(s Snapshot, memory Memory, now time.Time) Decision {
 	d.Intents, d.Status = map[string]lifecycle.Intent{}, *s.Set.Status.DeepCopy()
 	d.Memory = Memory{
 		generation: s.Set.Generation, noSurge: memory.noSurge,
-		orders: map[string]lifecycle.Order{}, lost: map[string]loss{}, standIns: map[string]bool{},
+		orders: map[string]lifecycle.Order{}, lost: map[string]loss{}, standIns: map[string]bool{}, troubled: map[string]time.Time{},
 	}
 	d.reserved, _ = scale.ParseReserved(d.spec.ReserveGameServerIDs) // the error is in Invalid
 	if d.deleted() {
@@ -143,7 +145,7 @@ func (d *decider) order(m *member, o lifecycle.Order) {
 }
 
 func (d *decider) remove(m *member, reason reasons.Reason) {
-	if d.deleted() {
+	if d.deleted() && reason != reasons.Killed {
 		reason = reasons.SetDeleted
 	}
 	d.order(m, lifecycle.Order{

@@ -37,6 +37,12 @@ func deleteSet(w *world)        { w.edit(""); w.set.DeletionTimestamp = new(meta
 func unready(name string) event { return func(w *world) { w.pods[name].record.Withheld = "NotReady" } }
 func moveToB(name string) event { return func(w *world) { w.pods[name].Spec.NodeName = "b" } }
 
+func lag(on bool) event { return func(w *world) { w.lag = func() bool { return on } } }
+
+func crash(name string) event {
+	return func(w *world) { w.pods[name].enter(v1alpha1.Unhealthy, reasons.Crashed, w.now) }
+}
+
 func ops(state v1alpha1.OpsState, names ...string) event {
 	return func(w *world) {
 		for _, name := range names {
@@ -92,6 +98,13 @@ func TestDecide(t *testing.T) {
 		{"an empty set starts the new revision", "replicas: 0", []event{image("v2"), wait(1), edit("replicas: 2"), wait(9)}, "+0:v2 +1:v2", "", ""},
 		{"a surge without room is given up", "replicas: 1" + rolling("maxSurge: 25%, maxUnavailable: 25%"), []event{noRoom, image("v2"), wait(50)}, "-1 +0:v2", progressing, "^False Complete"},
 		{"a dead node holds up no rollout", "replicas: 3", []event{moveToB("arena-0"), moveToB("arena-1"), killNode, image("v2"), wait(60)}, "+3:v2 +1:v2 +0:v2", progressing, "^False Complete.*from a"},
+		{"nor does a match on it", "replicas: 3", []event{moveToB("arena-1"), moveToB("arena-2"), allocate, killNode, image("v2"), wait(60)}, "+2:v2 +1:v2", progressing, "^True WaitingForMatches.*from a"},
+		{"nor the trial's", buffer1, []event{moveToB("arena-0"), image("v2"), wait(1), killNode, wait(60)}, "+1:v2 +2:v2 -0", progressing, "^False Complete"},
+		{"a set that is short of room rolls within its budget", "replicas: 2" + rolling("maxUnavailable: 2"), []event{noRoom, edit("replicas: 3"), image("v2"), wait(90)}, "+2:v2 +1:v2", "", ""},
+		{"a match is no proof before minReadySeconds", "replicas: 2" + rolling("minReadySeconds: 60"), []event{allocate, image("v2"), wait(9), allocate, wait(20), crash("arena-1"), wait(9)}, "+1:v2 +1:v1", progressing, "^False Stalled.*lost its match"},
+		{"a trial that loses its readiness fails", "replicas: 1" + rolling("minReadySeconds: 30"), []event{image("v2"), wait(9), unready("arena-0"), wait(40)}, "+0:v2 +1:v1 +0:v1 -1", progressing, "^False Stalled"},
+		{"a stand-in's match pushes nobody out", "replicas: 1", []event{killNode, wait(40), allocate, reviveNode, wait(9), exit, wait(9)}, "+1:v1 -1", "", ""},
+		{"a scale-down that is taken back in time removes nothing", "replicas: 2", []event{lag(true), edit("replicas: 1"), wait(1), edit("replicas: 2"), lag(false), wait(9)}, "", "", ""},
 		{"a scale-down keeps what works", "replicas: 3", []event{moveToB("arena-0"), moveToB("arena-1"), killNode, wait(1), edit("replicas: 1"), wait(9)}, "-1", ready, "^True"},
 		{"a second container is updated under a match", "replicas: 1" + rolling("podUpdatePolicy: InPlaceIfPossible"), []event{allocate, func(w *world) { w.image(1, "v2") }, wait(9)}, "~0", progressing, "^False Complete"},
 		{"the game's is not", "replicas: 1" + rolling("podUpdatePolicy: InPlaceIfPossible"), []event{allocate, image("v2"), wait(9)}, "", progressing, "^True WaitingForMatches"},
@@ -171,6 +184,34 @@ func TestUniqueServersLastOneRunAndStillBackOff(t *testing.T) {
 		if w.run(300); strings.Count(strings.Join(w.log, ""), "+") > most || !strings.HasPrefix(w.condition(v1alpha1.ConditionReplicaFailure), "True Crashed") {
 			t.Error(w)
 		}
+	}
+}
+
+func TestAnOldMatchHidesNoFailure(t *testing.T) {
+	w := newWorld(t, buffer1+", identity: Unique")
+	w.run(9)
+	allocate(w)
+	w.done()
+	w.crashing = "v1"
+	w.find(w.usable).enter(v1alpha1.Unhealthy, reasons.Crashed, w.now)
+	if w.run(300); strings.Count(strings.Join(w.log, ""), "+") > 3*9 || !strings.HasPrefix(w.condition(v1alpha1.ConditionReplicaFailure), "True Crashed") {
+		t.Error(w)
+	}
+
+	// The match outlasts two rollouts, and the second revision is Ready only once.
+	w = newWorld(t, "replicas: 4")
+	w.run(9)
+	allocate(w)
+	w.image(0, "v2")
+	w.run(30)
+	good := w.set.Status.WorkingRevision
+	for w.image(0, "v3"); w.set.Status.WorkingRevision == good; {
+		w.run(1)
+	}
+	w.crashing = "v3"
+	w.find(func(p *pod) bool { return p.image == "v3" }).enter(v1alpha1.Unhealthy, reasons.Crashed, w.now)
+	if w.run(50); w.set.Status.WorkingRevision != good || w.count(w.usable) != 3 {
+		t.Error(w)
 	}
 }
 

@@ -131,10 +131,20 @@ func (d *decider) setAside() {
 		}
 	}
 	if len(d.members) > d.Target || len(lost) > 0 {
-		for _, m := range d.members {
-			if d.before.standIns[m.GS.Name] {
-				d.Memory.standIns[m.GS.Name] = true
-			}
+		d.keepStandIns(own)
+	}
+}
+
+// keepStandIns remembers which they are. In a fixed set, one that has a match does not push out the original that is back.
+func (d *decider) keepStandIns(own int) {
+	surplus := count(d.members, func(m *member) bool { return !m.aside && (!d.before.standIns[m.GS.Name] || !m.free()) }) - d.Target
+	for _, m := range d.members {
+		if !d.before.standIns[m.GS.Name] {
+			continue
+		}
+		d.Memory.standIns[m.GS.Name] = true
+		if m.Class == v1alpha1.ClassInUse && surplus > 0 && own <= d.Target && d.Target > 0 && d.spec.Autoscaling == nil && d.spec.Identity != v1alpha1.Unique {
+			m.aside, surplus = true, surplus-1
 		}
 	}
 }

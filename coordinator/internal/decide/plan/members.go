@@ -28,6 +28,8 @@ type member struct {
 	available bool
 	// pinned is set on a killed server until the set's spec has been told.
 	pinned bool
+	// stranded is set on one that its node, or its pod's slow end, has held for so long that a rollout does not wait for it.
+	stranded bool
 	// aside is set on one that does not count toward the target, so that another takes its place.
 	aside bool
 }
@@ -59,8 +61,9 @@ func (d *decider) gather() {
 		}
 		m := &member{Server: s, Verdict: classify.Classify(s, d.now), id: s.ID()}
 		d.recheckAt(m.Until)
-		// An order that cannot be carried out gives way to an edit of the set.
-		if o := d.before.orders[s.GS.Name]; o.Holds(s) && (d.before.generation == d.Set.Generation || s.FailedAction().Reason == "") {
+		// After an edit of the set, a scale-down is decided afresh, and so is an order that cannot be carried out.
+		o := d.before.orders[s.GS.Name]
+		if o.Holds(s) && (d.before.generation == d.Set.Generation || o.Reason != reasons.ScaleDown && s.FailedAction().Reason == "") {
 			d.order(m, o)
 		}
 		switch ops := s.GS.Spec.OpsState; {
@@ -105,10 +108,20 @@ func (d *decider) admit(m *member) {
 	if wait := d.rolling().MinReadySeconds; wait > 0 && m.available && m.Class != v1alpha1.ClassInUse {
 		m.available = d.reached(time.Unix(0, m.Record.GetStateSince()).Add(time.Duration(wait) * time.Second))
 	}
+	held := m.Silent() || m.Class == v1alpha1.ClassEnding || m.Reason == reasons.NodePaused
+	if held || m.Class == v1alpha1.ClassWithheld && !m.works() {
+		d.Memory.troubled[m.GS.Name] = cmp.Or(d.before.troubled[m.GS.Name], d.now)
+	}
+	m.stranded = held && d.troubledFor(m, longLoss)
 	if metav1.GetControllerOfNoCopy(m.GS) == nil {
 		d.Adopt = append(d.Adopt, m.GS)
 	}
 	d.members = append(d.members, m)
+}
+
+func (d *decider) troubledFor(m *member, period time.Duration) bool {
+	since, troubled := d.Memory.troubled[m.GS.Name]
+	return troubled && d.reached(since.Add(period))
 }
 
 // number puts the members in order, so that a decision does not depend on that of the snapshot.

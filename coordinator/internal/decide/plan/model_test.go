@@ -103,7 +103,7 @@ func TestASetRecoversFromAnything(t *testing.T) {
 			w.lag, w.stopTime, w.dead["b"], w.dead["c"] = func() bool { return false }, time.Second, false, false
 			w.image(0, "good")
 			stranded := w.count(func(p *pod) bool { return w.dead[p.Spec.NodeName] })
-			if a := w.set.Spec.Autoscaling; stranded > 1 || a != nil && a.MaxReplicas < 10 || w.find(func(p *pod) bool { return w.dead[p.Spec.NodeName] && p.heard.InUse() }) != nil {
+			if a := w.set.Spec.Autoscaling; stranded > 1 || a != nil && a.MaxReplicas < 10 || w.find(func(p *pod) bool { return w.dead[p.Spec.NodeName] && p.heard.InUse() }) != nil { // a match there would never end
 				w.dead["a"] = false
 			}
 			for _, p := range w.pods {

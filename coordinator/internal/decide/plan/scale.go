@@ -33,15 +33,14 @@ func (d *decider) scale() {
 			ways[m.Revision()] = w
 		}
 		_, lost := d.Memory.lost[m.GS.Name]
-		sickNode := m.Class == v1alpha1.ClassSilent || m.Class == v1alpha1.ClassEnding || m.Reason == reasons.NodePaused
 		// A rollout takes unavailable servers for free. Neither minReadySeconds nor an agent's restart may make an old one so.
-		serves := m.works() || m.Class == v1alpha1.ClassWithheld && m.Reason != reasons.NotReady && !d.lostFor(m, silentLoss)
+		serves := m.works() || m.Class == v1alpha1.ClassWithheld && m.Reason != reasons.NotReady && !d.troubledFor(m, silentLoss)
 		facts.Servers = append(facts.Servers, scale.Server{
 			ID: m.id, NodeServers: d.NodeServers[m.Node], State: m.State(), InUse: m.Class == v1alpha1.ClassInUse,
 			Silent:  m.pinned || m.Silent(),
 			Updated: m.updated, Available: m.available || !m.updated && serves && m.order.Action == 0,
 			InPlace: w.inPlace || m.Pod == nil || m.PodWaits() || m.State().Ended(), SparesGame: w.sparesGame,
-			Lost: lost || m.Class == v1alpha1.ClassFailing || m.order.Action != 0, StandIn: d.Memory.standIns[m.GS.Name], Excused: sickNode && d.lostFor(m, longLoss),
+			Lost: lost || m.Class == v1alpha1.ClassFailing || m.order.Action != 0, StandIn: d.Memory.standIns[m.GS.Name], Excused: m.stranded,
 			OpsState: m.GS.Spec.OpsState, DeletionPriority: m.GS.Spec.DeletionPriority, UpdatePriority: m.GS.Spec.UpdatePriority,
 		})
 	}
@@ -108,7 +107,7 @@ func (d *decider) replace() {
 			why = reasons.Cause{Reason: reasons.NodeDrain, Message: "the idle server is leaving node " + m.Node + ": " + closed}
 		case timeout > 0 && m.State() == v1alpha1.Starting && d.reached(m.StartingSince().Add(timeout)):
 			why = reasons.Cause{Reason: reasons.StartTimeout, Message: fmt.Sprintf("the game did not become Ready in %s", timeout)}
-		case d.spec.Autoscaling != nil && m.Reason == reasons.NotReady && d.reached(d.Memory.lost[m.GS.Name].since.Add(unreadyLimit)) && m != d.trial.server:
+		case d.spec.Autoscaling != nil && m.Reason == reasons.NotReady && d.troubledFor(m, unreadyLimit):
 			why = reasons.Cause{Reason: reasons.NotReady, Message: fmt.Sprintf("the idle server's pod was not ready for %s", unreadyLimit)}
 		default:
 			continue

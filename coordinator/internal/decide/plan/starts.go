@@ -43,7 +43,7 @@ func (d *decider) start() {
 		case !update && oldPods > 0 && d.Status.CurrentRevision != d.Revision && d.Specs[d.Status.CurrentRevision] != nil:
 			oldPods--
 			return d.Status.CurrentRevision
-		case d.trial.on && !trialOpen:
+		case d.trial.on && !trialOpen && !d.trial.starved:
 			return d.Status.WorkingRevision
 		default:
 			trialOpen = false
@@ -166,14 +166,18 @@ func (d *decider) lastFailure(revision string) (worst *v1alpha1.GameServerStatus
 	if d.spec.Identity != v1alpha1.Unique {
 		return nil
 	}
+	var started time.Time // the latest start that has worked
 	for _, m := range slices.Concat(d.members, d.finished) {
-		switch status := &m.GS.Status; {
+		switch status, at := &m.GS.Status, time.Unix(0, m.Record.GetCreatedAt()); {
 		case m.Revision() != revision:
-		case m.works():
-			return nil
-		case status.Failures > 0 && status.LastEnding != nil && (worst == nil || status.Failures > worst.Failures):
+		case m.works() && at.After(started):
+			started = at
+		case !m.works() && status.Failures > 0 && status.LastEnding != nil && (worst == nil || status.Failures > worst.Failures):
 			worst = status
 		}
+	}
+	if worst != nil && started.After(worst.LastEnding.Time.Time) {
+		return nil
 	}
 	return worst
 }

@@ -24,6 +24,8 @@ type trial struct {
 	// server is nil until there is one. barred says that there must be none for now.
 	server *member
 	barred bool
+	// starved says that no updated server has a node, and that only the end of an old one would make room.
+	starved bool
 	// stall says why the revision does not work, or is empty. broken says that waiting will not help.
 	stall  string
 	broken bool
@@ -34,7 +36,7 @@ func (d *decider) judgeRevision() {
 	revision, status, t := d.Revision, &d.Status, &d.trial
 	status.CurrentRevision = cmp.Or(status.CurrentRevision, revision)
 	d.giveUpSurge()
-	works := slices.ContainsFunc(d.members, func(m *member) bool { return m.available && m.Revision() == revision })
+	works := slices.ContainsFunc(d.members, d.proves) || slices.ContainsFunc(d.finished, d.proves)
 	if !works {
 		t.stall, t.broken = d.evidence()
 	}
@@ -44,7 +46,7 @@ func (d *decider) judgeRevision() {
 	switch {
 	case works && status.WorkingRevision != revision:
 		status.PreviousRevision, status.WorkingRevision = status.WorkingRevision, revision
-	case t.broken && status.WorkingRevision == revision && status.CurrentRevision == status.PreviousRevision:
+	case t.broken && status.WorkingRevision == revision && status.CurrentRevision != revision && d.Specs[status.PreviousRevision] != nil:
 		// It was Ready once, and fails before the rollout has ended.
 		status.WorkingRevision, status.PreviousRevision = status.PreviousRevision, ""
 	}
@@ -72,10 +74,44 @@ func (d *decider) judgeRevision() {
 		return
 	}
 	for _, m := range d.members {
-		if m.updated && (t.server == nil || t.server.Fault.Reason != "" && m.Fault.Reason == "") {
+		better := t.server == nil || t.server.Fault.Reason != "" && m.Fault.Reason == "" || d.starves(t.server) && m.Bound()
+		if m.updated && better && (!m.stranded || m.Fault.Reason != "") {
 			t.server = m
 		}
 	}
+	t.starved = !t.extra && (t.server == nil || d.starves(t.server)) && slices.ContainsFunc(d.members, d.starves) &&
+		podspec.FitsInstead(d.Specs[status.WorkingRevision], d.Specs[revision])
+}
+
+func (d *decider) starves(m *member) bool {
+	wait := d.Memory.waits[m.GS.Name]
+	return wait.NoRoom && d.reached(wait.since.Add(roomWait))
+}
+
+// lastMatch is how the server's last run ended, if that was a match on the update revision.
+func (d *decider) lastMatch(m *member) reasons.Reason {
+	if last := m.GS.Status.LastEnding; last != nil && last.Revision == d.Revision && last.FormerState.InUse() && d.Status.WorkingRevision != d.Revision {
+		return last.Reason
+	}
+	return ""
+}
+
+// proves reports whether a server shows that the update revision works. Being allocated cuts minReadySeconds no shorter,
+// but a match that has ended in good order does.
+func (d *decider) proves(m *member) bool {
+	switch ended := d.lastMatch(m); {
+	case ended == reasons.Exited || ended == reasons.SDKShutdown:
+		return true
+	case !m.available || m.Revision() != d.Revision:
+		return false
+	case m.Class != v1alpha1.ClassInUse || d.rolling().MinReadySeconds == 0 || d.Status.WorkingRevision == d.Revision:
+		return true
+	}
+	ready := time.Unix(0, m.Record.GetStateSince())
+	if usual := time.Unix(0, m.Record.GetCreatedAt()).Add(time.Duration(d.Status.StartupSeconds) * time.Second); m.Record.GetRestarts() == 0 && usual.Before(ready) {
+		ready = usual
+	}
+	return d.reached(ready.Add(time.Duration(d.rolling().MinReadySeconds) * time.Second))
 }
 
 // evidence looks for a reason to think that the update revision does not start.
@@ -92,6 +128,10 @@ func (d *decider) evidence() (stall string, broken bool) {
 		case broken || m.Revision() != d.Revision:
 		case m.Fault.Reason != "":
 			stall, broken = m.GS.Name+": "+m.Fault.Message, true
+		case d.lastMatch(m) == reasons.Crashed || d.lastMatch(m) == reasons.HealthFailed:
+			stall, broken = m.GS.Name+" lost its match: "+m.GS.Status.LastEnding.Message, true
+		case m.Reason == reasons.NotReady && d.troubledFor(m, longLoss):
+			stall, broken = m.GS.Name+": "+m.Message, true
 		case stall != "":
 		case wait.NoRoom && wait.Reason != reasons.PortsQuarantined:
 			stall = m.GS.Name + " cannot be scheduled: " + wait.Message
@@ -111,10 +151,7 @@ func (d *decider) surges() bool {
 func (d *decider) giveUpSurge() {
 	revision := d.Revision
 	if old := slices.IndexFunc(d.members, func(m *member) bool { return !m.updated && m.Bound() }); old >= 0 && d.Memory.noSurge != revision && len(d.members) > d.Target {
-		starved := slices.ContainsFunc(d.members, func(m *member) bool {
-			wait := d.Memory.waits[m.GS.Name]
-			return m.updated && wait.NoRoom && d.reached(wait.since.Add(roomWait))
-		})
+		starved := slices.ContainsFunc(d.members, func(m *member) bool { return m.updated && d.starves(m) })
 		if starved && podspec.FitsInstead(d.Specs[d.members[old].Revision()], d.Specs[revision]) {
 			d.Memory.noSurge = revision
 		}
@@ -145,9 +182,12 @@ func (d *decider) updateLimit() *int {
 	if !t.on && d.Invalid == nil {
 		return nil
 	}
+	if t.starved { // those without room come first in line, and maxUnavailable still holds
+		return new(1 + count(d.members, func(m *member) bool { return !m.updated && d.Memory.waits[m.GS.Name].NoRoom }))
+	}
 	// A server that needs a pod anyway makes the trial for free.
 	staying := count(d.members, func(m *member) bool {
-		return !m.aside && (m.Pod != nil && m.Class != v1alpha1.ClassEnding || d.lostFor(m, longLoss))
+		return !m.aside && (m.Pod != nil && m.Class != v1alpha1.ClassEnding || m.stranded)
 	})
 	if !t.on || t.extra || t.server != nil || t.barred || staying < d.Target && d.rolling().Partition == 0 {
 		return new(0)

@@ -36,6 +36,8 @@ type world struct {
 	room     int
 	stopTime time.Duration
 	dead     map[string]bool // by node
+	// crashing is an image that has begun to crash.
+	crashing string
 	// strangers holds the names of others' pods.
 	strangers map[string]bool
 	// lag says whether an agent's report, or a pass of the server controller, is held up for this second.
@@ -172,7 +174,7 @@ func (w *world) runNodes() {
 		case p.record.Phase() != v1alpha1.Starting || p.image == "mute":
 		case p.image == "absent":
 			p.record.Reason, p.record.Message = "ErrImagePull", "no such image"
-		case p.image == "crash":
+		case p.image == "crash" || p.image == w.crashing:
 			p.enter(v1alpha1.Unhealthy, reasons.Crashed, w.now)
 		case age >= 2*time.Second:
 			p.enter(v1alpha1.Ready, "", w.now)
