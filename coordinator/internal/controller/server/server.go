@@ -121,7 +121,7 @@ func (p *pass) act(ctx context.Context) error {
 	next := status.GameServer(p.s, p.desired, now)
 	step, retireFirst := lifecycle.Next(p.s, p.desired.Order, now)
 	// A probe that has just changed the spec may have seen players.
-	if next.Spec != p.s.GS.Spec || retireFirst && !p.retire(ctx) {
+	if !equality.Semantic.DeepEqual(&next.Spec, &p.s.GS.Spec) || retireFirst && !p.retire(ctx) {
 		step = lifecycle.Wait
 	}
 	switch step {

@@ -112,6 +112,8 @@ func TestDecide(t *testing.T) {
 
 		{"a kill lowers replicas", "replicas: 2", []event{ops("Kill", "arena-0"), wait(9)}, "-0", ready, "^True"},
 		{"but not below a scale-down's", "replicas: 3", []event{allocate, allocate, allocate, edit("replicas: 2"), wait(2), ops("Kill", "arena-2"), wait(9), exit, wait(9)}, "-2 +0:v1", "", ""},
+		{"one after another", "replicas: 3", []event{allocate, allocate, allocate, edit("replicas: 1"), wait(2), ops("Kill", "arena-2"), wait(1), ops("Kill", "arena-1"), wait(9), exit, wait(9)}, "-2 -1 +0:v1", "", ""},
+		{"a fixed set waits for a deleted id", "replicas: 1", []event{func(w *world) { w.servers["arena-0"].DeletionTimestamp = new(metav1.NewTime(w.now)) }, wait(20)}, "", "", ""},
 		{"a deleted set waits for its match", "replicas: 2", []event{allocate, deleteSet, wait(60)}, "-1", v1alpha1.ConditionDeleting, "^True ServersInUse.*arena-0"},
 		{"unless it is forced", "replicas: 1", []event{allocate, deleteSet, func(w *world) { w.set.Annotations = map[string]string{v1alpha1.AnnotationForceDelete: "true"} }, wait(2)}, "-0", "", ""},
 	} {

@@ -41,9 +41,9 @@ func (d *decider) patience(m *member) (wait time.Duration, lost bool) {
 		return briefLoss, !chosen
 	case v1alpha1.ClassEnding:
 		if m.Record.GetWasUsed() {
-			return 0, true
+			return 0, !m.pinned
 		}
-		return briefLoss, true
+		return briefLoss, !m.pinned
 	case v1alpha1.ClassFailing:
 		if m.Reason == reasons.NodePaused {
 			return briefLoss, true

@@ -55,8 +55,11 @@ func (d *decider) gather() {
 	counted := strings.Fields(d.Set.Annotations[annotationKilled])
 	var killed []*member
 	for _, s := range d.Servers {
-		if s.Set == nil || s.GS.DeletionTimestamp != nil {
-			d.taken = append(d.taken, s.ID())
+		// A fixed set waits for an id that is being given up, unless that does not come free.
+		if deleted := s.GS.DeletionTimestamp; s.Set == nil || deleted != nil {
+			if deleted == nil || d.spec.Autoscaling != nil || d.reached(deleted.Add(longLoss)) {
+				d.taken = append(d.taken, s.ID())
+			}
 			continue
 		}
 		m := &member{Server: s, Verdict: classify.Classify(s, d.now), id: s.ID()}
@@ -86,7 +89,6 @@ func (d *decider) gather() {
 			d.admit(m)
 			continue
 		}
-		// A fixed set waits for an id that it has just given up, unless that does not come free.
 		if d.leaving++; d.spec.Autoscaling != nil || s.FailedAction().Reason != "" {
 			d.taken = append(d.taken, m.id)
 		}

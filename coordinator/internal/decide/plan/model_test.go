@@ -63,15 +63,13 @@ func disturb(w *world, r *rand.Rand) {
 // checkBounds holds whenever a server is added: the target, as many stand-ins again, and the surge. A revision's trial
 // comes on top of whatever there is.
 func checkBounds(w *world) {
-	added := 0
+	added, trial := 0, 0
 	for _, s := range w.last.Starts {
-		if s.GS.CreationTimestamp.Time.Equal(w.now) {
-			added++
+		if status := &w.set.Status; s.GS.CreationTimestamp.Time.Equal(w.now) {
+			if added++; s.Revision == status.UpdateRevision && s.Revision != status.WorkingRevision && status.WorkingRevision != "" {
+				trial = 1
+			}
 		}
-	}
-	status := &w.set.Status
-	if status.WorkingRevision != status.UpdateRevision && status.UpdatedReplicas == 0 {
-		added--
 	}
 	most := w.target + max(w.target, 2)
 	if a := w.set.Spec.Autoscaling; a != nil {
@@ -79,7 +77,7 @@ func checkBounds(w *world) {
 	}
 	surge, _ := intstr.GetScaledValueFromIntOrPercent(w.set.Spec.UpdateStrategy.RollingUpdate.MaxSurge, w.target, true)
 	staying := len(slices.DeleteFunc(w.names(), func(name string) bool { return w.last.Intents[name].Order.Action == lifecycle.Remove }))
-	if added > 0 && staying > most+max(surge, 1) {
+	if added > trial && staying > most+max(surge, 1) {
 		w.t.Fatalf("%d servers, with a surge of %d\n%s", staying, surge, w)
 	}
 }
@@ -103,7 +101,7 @@ func TestASetRecoversFromAnything(t *testing.T) {
 			w.lag, w.stopTime, w.dead["b"], w.dead["c"] = func() bool { return false }, time.Second, false, false
 			w.image(0, "good")
 			stranded := w.count(func(p *pod) bool { return w.dead[p.Spec.NodeName] })
-			if a := w.set.Spec.Autoscaling; stranded > 1 || a != nil && a.MaxReplicas < 10 || w.find(func(p *pod) bool { return w.dead[p.Spec.NodeName] && p.heard.InUse() }) != nil { // a match there would never end
+			if a := w.set.Spec.Autoscaling; stranded > 1 || w.target == 0 || a != nil && a.MaxReplicas < 10 || w.find(func(p *pod) bool { return w.dead[p.Spec.NodeName] && p.heard.InUse() }) != nil { // a match there would never end
 				w.dead["a"] = false
 			}
 			for _, p := range w.pods {
@@ -120,7 +118,7 @@ func TestASetRecoversFromAnything(t *testing.T) {
 			}
 			before := w.set.Status
 			w.done()
-			if w.run(70); len(w.log) > 0 || len(w.last.Starts) > 0 || !equality.Semantic.DeepEqual(before, w.set.Status) {
+			if w.run(70); len(w.log) > 0 || len(w.servers) != int(before.Replicas) || !equality.Semantic.DeepEqual(before, w.set.Status) {
 				t.Fatalf("the set is not quiet\n%s", w)
 			}
 

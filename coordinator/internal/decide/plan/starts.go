@@ -43,7 +43,7 @@ func (d *decider) start() {
 		case !update && oldPods > 0 && d.Status.CurrentRevision != d.Revision && d.Specs[d.Status.CurrentRevision] != nil:
 			oldPods--
 			return d.Status.CurrentRevision
-		case d.trial.on && !trialOpen && !d.trial.starved:
+		case d.trial.on && (!trialOpen && !d.trial.starved || m != nil && (m.aside || m.stranded)):
 			return d.Status.WorkingRevision
 		default:
 			trialOpen = false
