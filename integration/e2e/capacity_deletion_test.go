@@ -90,3 +90,26 @@ func TestCapacityNamespaceGoesWithItsMatch(t *testing.T) {
 	capacityWaitGone(e, "namespace", e.Namespace)
 	setsWaitLeases(e, 0)
 }
+
+func TestCapacityTheFinalizerLeavesTheSpecAlone(t *testing.T) {
+	e := rig.Shared(t)
+	// Go would write these two quantities as "500m" and "1Gi".
+	const manifest = `{apiVersion: berth.dev/v1alpha1, kind: GameServerSet, metadata: {name: arena}, spec: {replicas: 0,
+  gameServerTemplate: {spec: {containers: [{name: game, image: game, resources: {requests: {cpu: "0.5", memory: 1024Mi}}}]}}}}`
+	for range 2 {
+		_, err := e.Cluster.KubectlInput(e.Ctx, strings.NewReader("---\n"+manifest), "apply", "--server-side", "-n", e.Namespace, "-f", "-")
+		e.Must(err)
+		if set := e.WaitSet("arena", "its finalizer", func(set *v1alpha1.GameServerSet) bool { return len(set.Finalizers) > 0 }); set.Generation != 1 {
+			t.Errorf("the spec is of generation %d", set.Generation)
+		}
+	}
+}
+
+func TestCapacityAServerWithoutItsLabelHoldsUpNoDeletion(t *testing.T) {
+	e := rig.Shared(t)
+	e.CreateSet("arena", 1)
+	e.WaitReady("arena", 1)
+	e.Kubectl("label", "gs", "arena-0", v1alpha1.LabelSet+"-")
+	e.Kubectl("delete", "gss", "arena", "--cascade=foreground", "--timeout", rig.Patience.String())
+	capacityWaitGone(e, "gss,gs,pods")
+}

@@ -12,13 +12,11 @@ import (
 	"berth.dev/berth/coordinator/internal/decide/podspec"
 )
 
-// retryAlone is the wait after a pod of a server that stands alone was refused.
-const retryAlone = 5 * time.Second
-
 // alone is what is remembered of a server that stands alone.
 type alone struct {
 	launches launch.Memory
 	wait     reasons.Cause
+	failures int
 	retryAt  time.Time
 }
 
@@ -43,9 +41,10 @@ func (p *pass) startAlone(ctx context.Context) {
 	group := launch.Group{Servers: []classify.Server{s}, Specs: map[string]*v1alpha1.ServerSpec{revision: spec}, Memory: &a.launches}
 	for _, outcome := range p.Launcher.Launch(ctx, group, starts) {
 		if a.wait = outcome.Cause; outcome.Result == plan.Failed || outcome.Result == plan.Refused {
-			a.retryAt = time.Now().Add(retryAlone)
+			a.failures++
+			a.retryAt = time.Now().Add(outcome.RetryAfter(a.failures))
 		}
 	}
 	p.desired.Wait = a.wait
-	p.Queue.AddAfter(p.key, lookAgain)
+	p.Queue.AddAfter(p.key, max(lookAgain, time.Until(a.retryAt)))
 }

@@ -15,11 +15,17 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/decide/lifecycle"
+	"berth.dev/berth/coordinator/internal/decide/plan"
+	"berth.dev/berth/coordinator/internal/kubecache"
 	"berth.dev/berth/coordinator/internal/observe"
 )
 
-// agentLead is how long an agent gets to say why a pod ended, since it knows more than the pod does.
-const agentLead = 2 * time.Second
+const (
+	// agentLead is how long an agent gets to say why a pod ended, since it knows more than the pod does.
+	agentLead = 2 * time.Second
+	// ownerRecheck is for a server that has lost its set's label, which no event of the set reaches.
+	ownerRecheck = 10 * time.Second
+)
 
 // observe gathers what is known of the server, and what is wanted of it. If that is not ready, another pass will come.
 func (p *pass) observe(ctx context.Context) (ready bool, err error) {
@@ -87,19 +93,26 @@ func (p *pass) learnIntent(ctx context.Context) (known bool, err error) {
 		p.desired.Spec, err = p.Sets.Spec(ctx, set, p.s.Revision())
 		return true, err
 	}
-	ownerGone := false
+	owner := lifecycle.NoOwner
 	if ref := metav1.GetControllerOfNoCopy(p.s.GS); ref != nil && ref.Kind == "GameServerSet" && ref.APIVersion == v1alpha1.GroupVersion.String() {
 		// Our copy may only be late with a new set.
 		live, err := p.Cluster.Berth.Sets(p.key.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-		if err != nil && !apierrors.IsNotFound(err) {
+		switch {
+		case apierrors.IsNotFound(err) || err == nil && live.UID != ref.UID:
+			owner = lifecycle.OwnerDeleted
+		case err != nil:
 			return false, fmt.Errorf("reading set %s: %w", ref.Name, err)
-		}
-		if ownerGone = err != nil || live.UID != ref.UID; !ownerGone && p.Cluster.Sets.Get(types.NamespacedName{Namespace: p.key.Namespace, Name: ref.Name}) == nil {
+		case p.Cluster.Sets.Get(kubecache.Key(live)) == nil:
 			p.Queue.AddAfter(p.key, lookAgain)
 			return false, nil
+		case plan.Forced(live) && !plan.Orphaning(live):
+			owner = lifecycle.OwnerForced
+		case live.DeletionTimestamp != nil && !plan.Orphaning(live):
+			owner = lifecycle.OwnerDeleted
 		}
+		p.Queue.AddAfter(p.key, ownerRecheck)
 	}
-	p.desired.Intent, p.desired.Spec = lifecycle.WithoutSet(p.s, ownerGone), p.s.GS.Spec.Template
+	p.desired.Intent, p.desired.Spec = lifecycle.WithoutSet(p.s, owner), p.s.GS.Spec.Template
 	return true, nil
 }
 

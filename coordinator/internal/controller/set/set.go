@@ -131,11 +131,11 @@ func (c *Controller) Sync(ctx context.Context, key types.NamespacedName) error {
 	}
 	c.publish(st, snapshot, decision, edited)
 	if plan.Orphaning(set) {
-		return errors.Join(st.revisions.Orphan(ctx, set), c.writeEdit(ctx, decision.Edit))
+		return errors.Join(st.revisions.Orphan(ctx, set), c.writeEdit(ctx, set, decision.Edit))
 	}
 	// No step's failure may hold up another, but a set must not go before its volumes follow its last policy.
 	if err = c.ownVolumes(ctx, set, st); err == nil || set.DeletionTimestamp == nil {
-		err = errors.Join(err, c.writeEdit(ctx, decision.Edit))
+		err = errors.Join(err, c.writeEdit(ctx, set, decision.Edit))
 	}
 	err = errors.Join(err, c.writeStatus(ctx, st, decision.Status, key))
 	if set.DeletionTimestamp != nil {

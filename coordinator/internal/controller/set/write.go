@@ -2,10 +2,12 @@ package set
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -27,12 +29,21 @@ var warnings = []string{
 	v1alpha1.ConditionDeleting,
 }
 
-// writeEdit never writes over a newer edit.
-func (c *Controller) writeEdit(ctx context.Context, set *v1alpha1.GameServerSet) error {
+// writeEdit never writes over a newer edit. It sends only what has changed: Go would spell the user's other fields
+// differently, and Berth would become their manager.
+func (c *Controller) writeEdit(ctx context.Context, old, set *v1alpha1.GameServerSet) error {
 	if set == nil {
 		return nil
 	}
-	written, err := c.Cluster.Berth.Sets(set.Namespace).Update(ctx, set, metav1.UpdateOptions{})
+	old = old.DeepCopy()
+	old.ResourceVersion = ""       // which puts the version into the patch, as its condition
+	before, _ := json.Marshal(old) // API types always encode
+	after, _ := json.Marshal(set)
+	patch, err := jsonpatch.CreateMergePatch(before, after)
+	if err != nil {
+		return err
+	}
+	written, err := c.Cluster.Berth.Sets(set.Namespace).Patch(ctx, set.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	switch {
 	case err != nil:
 		return fmt.Errorf("writing the set: %w", err)
@@ -87,7 +98,9 @@ func (c *Controller) writeStatus(ctx context.Context, st *state, status v1alpha1
 
 func (c *Controller) reportStarts(snapshot plan.Snapshot, starts []plan.Start, outcomes []plan.Outcome) {
 	for _, start := range starts {
-		if start.GS.UID == "" && slices.ContainsFunc(outcomes, func(o plan.Outcome) bool { return o.Name == start.GS.Name && o.Result != plan.Failed && o.Result != plan.Refused }) {
+		if start.GS.UID == "" && slices.ContainsFunc(outcomes, func(o plan.Outcome) bool {
+			return o.Name == start.GS.Name && o.Result != plan.Failed && o.Result != plan.Refused
+		}) {
 			c.Events.Eventf(snapshot.Set, corev1.EventTypeNormal, string(reasons.ScaledUp), "Added servers, toward a target of %d", snapshot.Target)
 			return
 		}

@@ -70,17 +70,27 @@ func (o Order) Holds(s classify.Server) bool {
 	return s.Pod != nil && o.run == s.Run() && !s.State().Ended() && (o.Action == Replace || o.Revision != s.Revision())
 }
 
-// WithoutSet is the intent for a server that no set decides for. ownerGone says that a set owned it, and was deleted.
-func WithoutSet(s classify.Server, ownerGone bool) Intent {
+// Owner is what has become of the set that a GameServer's owner reference names.
+type Owner int
+
+// What can have become of it.
+const (
+	NoOwner Owner = iota
+	OwnerDeleted
+	OwnerForced
+)
+
+// WithoutSet is the intent for a server that no set decides for: it stands alone, or has lost its set or its set's label.
+func WithoutSet(s classify.Server, owner Owner) Intent {
 	remove := func(reason reasons.Reason) Intent {
-		return Intent{Order: Order{Action: Remove, Cause: reasons.Cause{Reason: reason}, EvenInUse: reason == reasons.Killed}.For(s)}
+		return Intent{Order: Order{Action: Remove, Cause: reasons.Cause{Reason: reason}, EvenInUse: reason == reasons.Killed || owner == OwnerForced}.For(s)}
 	}
 	switch {
 	case s.GS.Spec.OpsState == v1alpha1.OpsKill:
 		return remove(reasons.Killed)
-	case ownerGone && s.InUse():
+	case owner == OwnerDeleted && s.InUse():
 		return Intent{WindDown: reasons.SetDeleted}
-	case ownerGone:
+	case owner != NoOwner:
 		return remove(reasons.SetDeleted)
 	case s.Over() && (s.GS.Spec.Template == nil || s.GS.Status.State == v1alpha1.Shutdown):
 		// One that stands alone and has failed stays, so that whoever made it can read why.

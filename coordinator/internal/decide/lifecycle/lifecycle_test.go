@@ -77,22 +77,24 @@ func TestNext(t *testing.T) {
 
 func TestWithoutSet(t *testing.T) {
 	for name, c := range map[string]struct {
-		change            change
-		ownerGone, remove bool
+		change change
+		owner  Owner
+		remove bool
 	}{
-		"one that stands alone plays on": {nothing, false, false},
-		"goes after a shutdown":          {ended(v1alpha1.Shutdown), false, true},
-		"stays after a failure":          {ended(v1alpha1.Unhealthy), false, false},
-		"goes when it is killed":         {func(s *classify.Server) { allocated(s); s.GS.Spec.OpsState = v1alpha1.OpsKill }, false, true},
-		"a deleted set's idle one goes":  {nothing, true, true},
-		"its match stays":                {allocated, true, false},
-		"and so does its silent one":     {silent, true, false},
+		"one that stands alone plays on": {nothing, NoOwner, false},
+		"goes after a shutdown":          {ended(v1alpha1.Shutdown), NoOwner, true},
+		"stays after a failure":          {ended(v1alpha1.Unhealthy), NoOwner, false},
+		"goes when it is killed":         {func(s *classify.Server) { allocated(s); s.GS.Spec.OpsState = v1alpha1.OpsKill }, NoOwner, true},
+		"a deleted set's idle one goes":  {nothing, OwnerDeleted, true},
+		"its match stays":                {allocated, OwnerDeleted, false},
+		"unless that is forced":          {allocated, OwnerForced, true},
+		"its silent one stays":           {silent, OwnerDeleted, false},
 	} {
 		s := idle()
-		if c.change(&s); !c.ownerGone {
+		if c.change(&s); c.owner == NoOwner {
 			s.GS.Spec.Template = &v1alpha1.ServerSpec{}
 		}
-		if got := WithoutSet(s, c.ownerGone).Order.Holds(s); got != c.remove {
+		if got := WithoutSet(s, c.owner).Order.Holds(s); got != c.remove {
 			t.Errorf("%s: removed is %v", name, got)
 		}
 	}

@@ -149,7 +149,7 @@ func (d *decider) remove(m *member, reason reasons.Reason) {
 		reason = reasons.SetDeleted
 	}
 	d.order(m, lifecycle.Order{
-		Action: lifecycle.Remove, Cause: reasons.Cause{Reason: reason}, EvenInUse: reason == reasons.Killed || d.forced(),
+		Action: lifecycle.Remove, Cause: reasons.Cause{Reason: reason}, EvenInUse: reason == reasons.Killed || Forced(d.Set),
 		DeleteVolumes: !d.deleted() && d.spec.PersistentVolumeClaimRetentionPolicy.WhenScaled == v1alpha1.Delete,
 	})
 }

@@ -18,11 +18,12 @@ func Orphaning(set *v1alpha1.GameServerSet) bool {
 	return set.DeletionTimestamp != nil && slices.Contains(set.Finalizers, metav1.FinalizerOrphanDependents)
 }
 
-func (d *decider) deleted() bool { return d.Set.DeletionTimestamp != nil }
-
-func (d *decider) forced() bool {
-	return d.deleted() && d.Set.Annotations[v1alpha1.AnnotationForceDelete] == "true"
+// Forced reports whether a set is being deleted with its matches.
+func Forced(set *v1alpha1.GameServerSet) bool {
+	return set.DeletionTimestamp != nil && set.Annotations[v1alpha1.AnnotationForceDelete] == "true"
 }
+
+func (d *decider) deleted() bool { return d.Set.DeletionTimestamp != nil }
 
 func (d *decider) edit() *v1alpha1.GameServerSet {
 	if d.Edit == nil {

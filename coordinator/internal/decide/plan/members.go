@@ -70,7 +70,7 @@ func (d *decider) gather() {
 			d.order(m, o)
 		}
 		switch ops := s.GS.Spec.OpsState; {
-		case d.forced():
+		case Forced(d.Set):
 			d.remove(m, reasons.SetDeleted)
 		case ops == v1alpha1.OpsKill:
 			killed = append(killed, m)

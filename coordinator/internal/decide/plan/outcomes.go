@@ -32,6 +32,15 @@ type Outcome struct {
 	NoRoom, Lasting bool
 }
 
+// RetryAfter is the wait after a failure. It doubles with each in a row.
+func (o Outcome) RetryAfter(failures int) time.Duration {
+	limit := 5 * time.Second // the API server's own trouble passes sooner than a quota or a bad template
+	if o.Lasting {
+		limit = time.Minute
+	}
+	return min(time.Second/2<<min(failures, 8), limit)
+}
+
 // setback is an outcome that has not passed yet.
 type setback struct {
 	Outcome
@@ -39,18 +48,14 @@ type setback struct {
 	failures       int
 }
 
-// after returns the setback that follows an outcome. Each failure doubles the wait for the next try.
+// after returns the setback that follows an outcome.
 func (s setback) after(o Outcome, now time.Time) setback {
 	if s.since.IsZero() || s.NoRoom != o.NoRoom {
 		s.since = now
 	}
 	if s.Outcome = o; o.Result == Failed || o.Result == Refused {
-		limit := 5 * time.Second // the API server's own trouble passes sooner than a quota or a bad template
-		if o.Lasting {
-			limit = time.Minute
-		}
 		s.failures++
-		s.retryAt = now.Add(min(time.Second/2<<min(s.failures, 8), limit))
+		s.retryAt = now.Add(o.RetryAfter(s.failures))
 	}
 	return s
 }

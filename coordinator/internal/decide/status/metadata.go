@@ -55,10 +55,14 @@ func applyMetadata(s classify.Server, d Desired) {
 	}
 	gs := s.GS
 	labels, annotations := managed(s, d)
-	maps.Copy(labels, s.Record.GetLabels())
-	maps.Copy(annotations, s.Record.GetAnnotations())
-	gs.Labels, gs.Status.RunLabels = replace(gs.Labels, gs.Status.RunLabels, labels), slices.Sorted(maps.Keys(labels))
-	gs.Annotations, gs.Status.RunAnnotations = replace(gs.Annotations, gs.Status.RunAnnotations, annotations), slices.Sorted(maps.Keys(annotations))
+	removedLabels, removedAnnotations := Removed(s)
+	// A key that a user has removed stays listed, and off the GameServer, until the agent has dropped it too.
+	apply := func(all map[string]string, listed []string, own, run map[string]string, removed []string) (map[string]string, []string) {
+		maps.Copy(own, run)
+		return replace(replace(all, listed, own), removed, nil), slices.Sorted(maps.Keys(own))
+	}
+	gs.Labels, gs.Status.RunLabels = apply(gs.Labels, gs.Status.RunLabels, labels, s.Record.GetLabels(), removedLabels)
+	gs.Annotations, gs.Status.RunAnnotations = apply(gs.Annotations, gs.Status.RunAnnotations, annotations, s.Record.GetAnnotations(), removedAnnotations)
 }
 
 // replace returns a copy of all without the old keys and with the new entries.

@@ -234,6 +234,9 @@ func TestAUserCanRemoveARunsKeys(t *testing.T) {
 		s.Record.Labels, s.Record.Annotations = map[string]string{"map": "dust"}, map[string]string{"a": "1", "b": "2"}
 	})
 	delete(s.GS.Annotations, "b")
+	if s.GS = GameServer(s.Server, s.w, s.now); s.GS.Annotations["b"] != "" {
+		t.Error("the key is back before the agent has heard")
+	}
 	s.Record.Annotations["unwritten"] = "3"
 	if labels, annotations := Removed(s.Server); len(labels) != 0 || !slices.Equal(annotations, []string{"b"}) {
 		t.Errorf("got %v and %v", labels, annotations)
