@@ -127,7 +127,7 @@ func TestKubeletRestartAndLostJournalEndNoMatch(t *testing.T) {
 
 	t.Cleanup(func() { e.Must(node.StartKubelet(e.Ctx)) })
 	e.Must(node.StopKubelet(e.Ctx))
-	relWaitWithheld(e, idle, reasons.NotListedByKubelet)
+	relWaitWithheld(e, idle, reasons.NodePaused)
 	relNothingFree(e, a, "arena")
 	e.Must(node.StartKubelet(e.Ctx))
 	if got := e.AllocateWith(a.GRPC, e.Request("arena")).GameServerName; got != idle {

@@ -217,7 +217,9 @@ var withheldBecause = map[reasons.Reason]string{
 }
 
 func withheld(s Server) reasons.Cause {
-	if why := s.Record.WithheldFor(); why != "" && (why == reasons.OpsState || s.NodeState.GetPaused() == "") {
+	// A silent kubelet makes a pod look unready and unlisted, so the node's pause says more than those.
+	symptom := func(why reasons.Reason) bool { return why == reasons.NotReady || why == reasons.NotListedByKubelet }
+	if why := s.Record.WithheldFor(); why != "" && (!symptom(why) || s.NodeState.GetPaused() == "") {
 		return reasons.Cause{Reason: why, Message: withheldBecause[why]}
 	}
 	return paused(s)

@@ -74,6 +74,7 @@ func TestClassify(t *testing.T) {
 		"not ready":                   {[]change{held("NotReady")}, "Withheld NotReady"},
 		"on a paused node":            {[]change{paused}, "Withheld NodePaused"},
 		"whose pause is the cause":    {[]change{paused, held("NotListedByKubelet")}, "Withheld NodePaused"},
+		"without its address":         {[]change{paused, held("AddressMissing")}, "Withheld AddressMissing"},
 		"silent":                      {[]change{silent}, "Silent AgentSilent"},
 		"in a match":                  {[]change{allocated}, "InUse joinable"},
 		"in a match on a closed node": {[]change{allocated, held("NodeDrain")}, "InUse"},

@@ -110,7 +110,7 @@ func (d *decider) admit(m *member) {
 	if wait := d.rolling().MinReadySeconds; wait > 0 && m.available && m.Class != v1alpha1.ClassInUse {
 		m.available = d.reached(time.Unix(0, m.Record.GetStateSince()).Add(time.Duration(wait) * time.Second))
 	}
-	held := m.Silent() || m.Class == v1alpha1.ClassEnding || m.Reason == reasons.NodePaused
+	held := m.Silent() || m.Class == v1alpha1.ClassEnding || m.NodeState.GetPaused() != "" && !m.works()
 	if held || m.Class == v1alpha1.ClassWithheld && !m.works() {
 		d.Memory.troubled[m.GS.Name] = cmp.Or(d.before.troubled[m.GS.Name], d.now)
 	}
