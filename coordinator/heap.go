@@ -9,18 +9,15 @@ import (
 )
 
 // Go lets a heap double between collections. Nearly all of a large coordinator's is a view of the cluster that
-// stays, so it gets this much room for garbage instead, and never less than a fifth of its size. A small
-// one would collect many times a second under load, so it gets leastRoom, up to four times its size.
+// stays, so it gets this much room for garbage instead, and never less than a fifth of its size.
+// docs/performance.md gives the gain.
 const (
-	leastRoom      = 32 << 20
-	mostGCPercent  = 400
 	heapRoom       = 128 << 20
 	leastGCPercent = 20
 )
 
 func gcPercent(live uint64) int {
-	room := min(max(live, leastRoom), heapRoom)
-	return int(min(max(100*room/max(live, 1), leastGCPercent), mostGCPercent))
+	return int(min(max(100*heapRoom/max(live, 1), leastGCPercent), 100))
 }
 
 // boundHeap applies gcPercent until ctx ends, unless the operator has set GOGC.

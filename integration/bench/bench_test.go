@@ -81,7 +81,7 @@ func BenchmarkHost(b *testing.B) {
 // ceilings are those of Berth's targets that need no other host to compare with. The count of watches has
 // room for the few that kube-controller-manager opens some time after a CRD appears.
 var ceilings = map[string]float64{
-	"start/bare": 1.15, "writes/server": 5, "watches/server": 0.5, "agent-MiB": 30, "agent-%cpu": 1,
+	"start/bare": 1.05, "writes/server": 5, "watches/server": 0.5, "agent-MiB": 30, "agent-%cpu": 1,
 	"single-errors": 0, "burst-errors": 0, "steady-errors": 0, "counter-errors": 0,
 }
 

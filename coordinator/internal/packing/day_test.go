@@ -12,6 +12,7 @@ import (
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/agents"
+	"berth.dev/berth/coordinator/internal/decide/autoscale"
 	"berth.dev/berth/coordinator/internal/decide/placement"
 	"berth.dev/berth/coordinator/internal/decide/scale"
 )
@@ -56,7 +57,7 @@ type server struct {
 type set struct {
 	game
 	spec    v1alpha1.GameServerSetSpec
-	window  scale.Window
+	window  autoscale.Window
 	servers []*server // by id, with nil for a free id
 	facts   []scale.Server
 	// random decides only the demand, which is therefore the same under each policy.
@@ -89,7 +90,7 @@ func simulate(sc scenario, scheduling v1alpha1.Scheduling, seed uint64) bill {
 		}
 		for _, s := range w.sets {
 			inUse := w.allocate(s)
-			want := scale.Want(&s.spec, scale.Demand{InUse: inUse})
+			want := autoscale.Want(&s.spec, autoscale.Demand{InUse: inUse})
 			matches, wanted, waiting = matches+inUse, wanted+want, waiting+w.reconcile(s, want)
 		}
 		w.autoscale(waiting)
@@ -167,7 +168,7 @@ func (w *world) reconcile(s *set, want int) (waiting int) {
 		}
 		fact := scale.Server{ID: id, State: gs.state, InUse: gs.state == v1alpha1.Allocated, Available: gs.state == v1alpha1.Ready, Updated: true}
 		if gs.node != nil {
-			fact.Node, fact.NodeServers = gs.node.Name, len(gs.node.servers)
+			fact.NodeServers = len(gs.node.servers)
 		}
 		s.facts = append(s.facts, fact)
 	}
