@@ -21,7 +21,10 @@ import (
 	"berth.dev/berth/agent/internal/ports"
 )
 
-const insideEnv = "BERTH_TEST_NETNS"
+const (
+	insideEnv  = "BERTH_TEST_NETNS"
+	portmapEnv = "BERTH_TEST_PORTMAP"
+)
 
 var (
 	quiet       = slog.New(slog.DiscardHandler)
@@ -31,6 +34,13 @@ var (
 // TestMain runs the tests again in a new network namespace, which has no route out.
 func TestMain(m *testing.M) {
 	if os.Getenv(insideEnv) == "" {
+		if os.Geteuid() == 0 { // the tools are fetched here, where there is a route
+			fetch := exec.Command("go", "run", "berth.dev/berth/integration/cmd/lab", "tool", "portmap.cni", "iptables", "nft", "ip")
+			fetch.Stderr = os.Stderr
+			paths, _ := fetch.Output() // each test names what it lacks
+			portmap, _, _ := strings.Cut(string(paths), "\n")
+			os.Setenv(portmapEnv, portmap)
+		}
 		cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
 		cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), insideEnv+"=1"), os.Stdout, os.Stderr
 		cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}

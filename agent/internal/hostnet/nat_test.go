@@ -1,9 +1,11 @@
 package hostnet
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"syscall"
 	"testing"
@@ -12,7 +14,7 @@ import (
 	"github.com/vishvananda/netlink"
 )
 
-const portmapPath = "/usr/lib/cni/portmap"
+var portmapPath = cmp.Or(os.Getenv(portmapEnv), "portmap")
 
 func portmap(t *testing.T, command string) {
 	run(t, `{"cniVersion":"1.0.0","name":"n","type":"portmap","runtimeConfig":{"portMappings":[
