@@ -31,7 +31,7 @@ func TestAgonesRelayOutlivesAgent(t *testing.T) {
 	with, err := agonesAPIWatches(e.Ctx, e)
 	e.Must(err)
 	e.Scale("crowd", 0)
-	e.Eventually("the crowd's pods to go", func(ctx context.Context) error {
+	e.Eventually("the crowd's pods to go", func(context.Context) error {
 		if n := e.Set("crowd").Status.CurrentReplicas; n > 0 {
 			return fmt.Errorf("%d are left", n)
 		}

@@ -69,11 +69,11 @@ func exit(code int32) step {
 func ops(state v1alpha1.OpsState) step {
 	return func(s *scene) { s.Directives.OpsState = string(state) }
 }
-func wait(d time.Duration) step { return func(s *scene) { s.f.Now = s.f.Now.Add(d) } }
+func wait(d time.Duration) step         { return func(s *scene) { s.f.Now = s.f.Now.Add(d) } }
 func retire(reason reasons.Reason) step { return func(s *scene) { Retire(s.Server, reason, s.f.Now) } }
-func release(id string) step    { return func(s *scene) { s.Directives.Release = id } }
-func sdkReady(s *scene)         { SDKReady(s.Server, s.f.Now) }
-func sdkAllocate(s *scene)      { SDKTake(s.Server, v1alpha1.Allocated, "own", time.Time{}, s.f.Now) }
+func release(id string) step            { return func(s *scene) { s.Directives.Release = id } }
+func sdkReady(s *scene)                 { SDKReady(s.Server, s.f.Now) }
+func sdkAllocate(s *scene)              { SDKTake(s.Server, v1alpha1.Allocated, "own", time.Time{}, s.f.Now) }
 func reserve(s *scene) {
 	SDKTake(s.Server, v1alpha1.Reserved, "own", s.f.Now.Add(time.Minute), s.f.Now)
 }
