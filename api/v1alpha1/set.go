@@ -16,6 +16,8 @@ const (
 	MaxID = 999999
 	// MaxListCapacity is the most values in a list.
 	MaxListCapacity = 1000
+	// MaxWaitSeconds is the longest that a caller waits for a server.
+	MaxWaitSeconds = 600
 )
 
 // GameServerSet keeps a number of game servers running.
@@ -95,6 +97,12 @@ type GameServerSetSpec struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	StartTimeoutSeconds int32 `json:"startTimeoutSeconds,omitempty"`
+
+	// AllocationWaitSeconds is how long a caller that sends no "Prefer: wait" waits for a server of this set.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=600
+	AllocationWaitSeconds int32 `json:"allocationWaitSeconds,omitempty"`
 
 	// Autoscaling sizes the set by demand.
 	// +optional

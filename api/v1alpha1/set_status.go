@@ -52,6 +52,9 @@ type GameServerSetStatus struct {
 	// StartupSeconds is how long the set's servers usually take from having a node to being Ready.
 	// +optional
 	StartupSeconds int32 `json:"startupSeconds,omitempty"`
+	// Autoscaling gives the reasons for targetReplicas.
+	// +optional
+	Autoscaling *AutoscalingStatus `json:"autoscaling,omitempty"`
 	// Counters sums each counter over the servers.
 	// +optional
 	Counters map[string]Aggregate `json:"counters,omitempty"`

@@ -2,43 +2,6 @@ package v1alpha1
 
 import "k8s.io/apimachinery/pkg/util/intstr"
 
-// Autoscaling keeps a buffer of Ready servers, or of free capacity in a counter or list.
-//
-// +kubebuilder:validation:XValidation:rule="!has(self.minReplicas) || self.minReplicas <= self.maxReplicas",message="must not exceed maxReplicas",fieldPath=".minReplicas"
-// +kubebuilder:validation:XValidation:rule="!(has(self.counter) && has(self.list))",message="set counter or list, not both"
-type Autoscaling struct {
-	// BufferSize is how much to keep free: a number, or a percentage of the whole from 1% to 99%.
-	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:MaxLength=8
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 : self.matches('^[1-9][0-9]?%$')",message="must be a number of at least 1, or a percentage from \"1%\" to \"99%\""
-	BufferSize intstr.IntOrString `json:"bufferSize"`
-
-	// Counter makes the buffer one of this counter's free capacity, not of servers.
-	// +optional
-	// +kubebuilder:validation:MaxLength=63
-	Counter string `json:"counter,omitempty"`
-
-	// List makes the buffer one of this list's free capacity, not of servers.
-	// +optional
-	// +kubebuilder:validation:MaxLength=63
-	List string `json:"list,omitempty"`
-
-	// +optional
-	// +kubebuilder:validation:Minimum=0
-	MinReplicas int32 `json:"minReplicas,omitempty"`
-
-	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:Maximum=10000
-	MaxReplicas int32 `json:"maxReplicas"`
-
-	// ScaleDownDelaySeconds is how long demand must stay lower before the target follows it down.
-	// +optional
-	// +kubebuilder:default=30
-	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:Maximum=86400
-	ScaleDownDelaySeconds *int32 `json:"scaleDownDelaySeconds,omitempty"`
-}
-
 // ScaleStrategy shapes scaling.
 type ScaleStrategy struct {
 	// MaxUnavailable stops scaling up while this many servers are not yet available: a number or a percentage. By default there is no such limit.
