@@ -15,12 +15,15 @@ func (s server) testRules(t *testing.T) {
 		idForm    = `must be an id from 0 to 999999, or a range "low-high" such as "10-19"`
 		port      = "ports: [{name: game, %s}]"
 		auto      = "counters: {rooms: {}}, lists: {players: {}}, autoscaling: {maxReplicas: 5, %s}"
+		schedule  = "autoscaling: {bufferSize: 1, maxReplicas: 5, schedules: [{name: s, %s}]}"
+		webhook   = "autoscaling: {maxReplicas: 5, webhook: {%s}}"
 		rolling   = "updateStrategy: {rollingUpdate: {%s}}"
 		quality   = "serviceQualities: [{name: q, %s}]"
 		probe     = "serviceQualities: [{name: q, tcpSocket: {port: 1}, %s}]"
 		retention = "persistentVolumeClaimRetentionPolicy: {%s}"
 	)
 	inits := template("initContainers: [{name: side, image: a, restartPolicy: Always}, {name: setup, image: a}]") + ", "
+	when := func(fields string) string { return fmt.Sprintf(schedule, "bufferSize: 2, "+fields) }
 	// Each rule has a form with one gap, the fillings that pass, and those that are refused with the field and the advice.
 	for _, rule := range []struct{ form, good, bad, field, advice string }{
 		{reserve, `0 | 999999 | "7" | "10-19", 12 | " 3 - 3 " | "0-999999"`,
@@ -57,12 +60,35 @@ func (s server) testRules(t *testing.T) {
 		{"lists: {l: {capacity: 1, values: [%s]}}", "a", "a, b", "spec.lists[l].values", "must not hold more than capacity"},
 		{"lists: {l: {values: [a, %s]}}", "b", "a", "values[1]", "Duplicate"},
 
-		{auto, `bufferSize: 1 | bufferSize: "1%" | bufferSize: "99%"`, `bufferSize: 0 | bufferSize: "0%" | bufferSize: "100%" | bufferSize: "5"`, "spec.autoscaling.bufferSize", `a percentage from "1%" to "99%"`},
-		{auto, "bufferSize: 1", "minReplicas: 1", "spec.autoscaling.bufferSize", "Required"},
+		{auto, `bufferSize: 0 | bufferSize: 1 | bufferSize: "1%" | bufferSize: "99%" | bufferSize: Auto`, `bufferSize: -1 | bufferSize: auto | bufferSize: "0%" | bufferSize: "100%" | bufferSize: "5"`, "spec.autoscaling.bufferSize", `a percentage from "1%" to "99%"`},
+		{auto, "bufferSize: 1 | webhook: {service: {name: a}}", "minReplicas: 1", "spec.autoscaling.bufferSize", "is required unless there is a webhook"},
 		{auto, "bufferSize: 1, minReplicas: 5", "bufferSize: 1, minReplicas: 6", "spec.autoscaling.minReplicas", "must not exceed maxReplicas"},
 		{auto, "bufferSize: 1, counter: rooms", "bufferSize: 1, counter: players", "spec.autoscaling", "counter must name one of spec.counters"},
 		{auto, "bufferSize: 1, list: players", "bufferSize: 1, list: rooms", "spec.autoscaling", "list must name one of spec.lists"},
 		{auto, "bufferSize: 1", "bufferSize: 1, counter: rooms, list: players", "spec.autoscaling", "counter or list, not both"},
+
+		{schedule, "bufferSize: 0 | minReplicas: 0 | maxReplicas: 0", "timeZone: UTC", "schedules[0]", "at least one of bufferSize, minReplicas and maxReplicas"},
+		{schedule, `bufferSize: 2147483647 | bufferSize: "99%" | bufferSize: Auto`, `bufferSize: -1 | bufferSize: 2147483648 | bufferSize: "100%" | bufferSize: auto`, "schedules[0].bufferSize", "or Auto"},
+		{when("maxReplicas: 9, minReplicas: %s"), "9", "10", "schedules[0].minReplicas", "must not exceed maxReplicas"},
+		{when(`duration: 1h, cron: "%s"`), "0 18 * * FRI | */15 0-6,22,23 1,31 jan-Mar,12 ? | 00 09 * * 1-5 |  5/10  4 * * * | @daily",
+			"0 18 * * | 0 0 18 * * * | 60 * * * * | 0 24 * * * | 0 0 0 * * | 0 0 32 * * | 0 0 * 13 * | 0 0 * * 7 | 0 0 * * friday | */0 * * * * | , * * * * | @every 1h | TZ=UTC 0 0 * * * | ",
+			"schedules[0].cron", "must have five fields"},
+		{when(`timeZone: "%s"`), "UTC | Europe/Berlin | America/Argentina/Buenos_Aires | Etc/GMT+5", "Local | Europe/Berln | +02:00 | ../UTC | ", "schedules[0].timeZone", "such as Europe/Berlin"},
+		{when(`cron: "@daily", duration: "%s"`), "1s | 2h30m | 1.5h | 168h", "0s | 0.5s | -1h | 1d | 90 | 1h 30m | 9999999h | ", "schedules[0].duration", `such as "2h30m"`},
+		{when("duration: 1h, %s"), `cron: "@daily"`, `start: "2030-01-01T00:00:00Z"`, "schedules[0].duration", "needs cron"},
+		{when(`cron: "@daily", %s`), `duration: 1h | start: "2030-01-01T00:00:00Z"`, `end: "2030-01-01T00:00:00Z"`, "schedules[0].duration", "is required with cron"},
+		{when(`start: "2030-01-01T12:00:00Z", end: "%s"`), "2030-01-01T12:00:01Z | 2030-01-01T08:00:00-05:00", "2030-01-01T12:00:00Z | 2030-01-01T13:00:00+02:00", "schedules[0].end", "must be after start"},
+		{when(`start: "%s"`), "2030-01-01T12:00:00.5+05:30", "2030-01-01 | 2030-01-01T12:00:00 | 2030-01-01t12:00:00z | 2030-01-01T12:00:00+99:00 | 2030-02-30T12:00:00Z | 2030-01-01T24:00:00Z", "schedules[0].start", "2030-0"},
+		{when(`end: "%s"`), "2030-01-01T12:00:00Z", "2030-01-01t12:00:00z", "schedules[0].end", "should match"},
+		{"autoscaling: {bufferSize: 1, maxReplicas: 5, schedules: [{name: a, bufferSize: 1}, {name: %s, bufferSize: 1}]}", "Peak_1.b", "a", "schedules[1]", "Duplicate"},
+		{"autoscaling: {bufferSize: 1, maxReplicas: 5, schedules: [{name: %s, bufferSize: 1}]}", "a", `"" | a b`, "schedules[0].name", "[A-Za-z0-9]"},
+
+		{webhook, `url: "http://a" | service: {name: a, namespace: b, path: scale, port: 443}, caBundle: YQ==`, `caBundle: YQ== | url: "http://a", service: {name: a}`, "spec.autoscaling.webhook", "exactly one of url and service"},
+		{fmt.Sprintf(webhook, `url: "%s"`), "https://a.example:8443/scale?set=1 | http://[fd00::1]/", "a.example/scale | /scale | ftp://a | http:// | http://:80 | http://a b | ", "webhook.url", "starts with http:// or https://"},
+		{fmt.Sprintf(webhook, `caBundle: YQ==, url: "%s://a"`), "https", "http", "webhook.url", "when there is a caBundle"},
+		{fmt.Sprintf(webhook, `service: {name: a}, caBundle: "%s"`), "YQ==", "-----BEGIN | YQ", "webhook.caBundle", "byte"},
+		{fmt.Sprintf(webhook, "service: {%s}"), "name: a-1", "name: a.b | name: a, namespace: b/c", "webhook.service.name", "[a-z0-9]"},
+
 		{"scaleStrategy: {maxUnavailable: %s}", `1 | "100%"`, `0 | "0%" | "101%" | many`, "spec.scaleStrategy.maxUnavailable", `at least 1, or a percentage such as "25%"`},
 		{"scaleStrategy: {scaleDownStrategyType: %s}", "General | ReserveIds", "ReserveIDs", "spec.scaleStrategy.scaleDownStrategyType", `"General", "ReserveIds"`},
 
@@ -140,6 +166,14 @@ func (s server) testLimits(t *testing.T) {
 		{"autoscaling: {bufferSize: 1, maxReplicas: %s}", "spec.autoscaling.maxReplicas", number, v1alpha1.MaxReplicas, 1},
 		{"autoscaling: {bufferSize: 1, maxReplicas: 1, minReplicas: %s}", "spec.autoscaling.minReplicas", number, 0, -1},
 		{"autoscaling: {bufferSize: 1, maxReplicas: 1, scaleDownDelaySeconds: %s}", "spec.autoscaling.scaleDownDelaySeconds", number, 86400, 1},
+		{"autoscaling: {bufferSize: Auto, maxReplicas: 1, minBufferSize: %s}", "spec.autoscaling.minBufferSize", number, 0, -1},
+		{"autoscaling: {bufferSize: 1, maxReplicas: 1, schedules: [%s]}", "spec.autoscaling.schedules", many(`{name: s#, cron: "# 0 * * *", timeZone: Asia/Tokyo, duration: 1h, bufferSize: 1}`), v1alpha1.MaxSchedules, 1},
+		{"autoscaling: {bufferSize: 1, maxReplicas: 1, schedules: [{name: s, maxReplicas: %s}]}", "schedules[0].maxReplicas", number, v1alpha1.MaxReplicas, 1},
+		{"autoscaling: {bufferSize: 1, maxReplicas: 1, schedules: [{name: s, minReplicas: %s}]}", "schedules[0].minReplicas", number, 0, -1},
+		{"autoscaling: {maxReplicas: 1, webhook: {service: {name: a, port: %s}}}", "webhook.service.port", number, 65535, 1},
+		{"autoscaling: {maxReplicas: 1, webhook: {service: {name: a, port: %s}}}", "webhook.service.port", number, 1, -1},
+		{"allocationWaitSeconds: %s", "spec.allocationWaitSeconds", number, v1alpha1.MaxWaitSeconds, 1},
+		{"allocationWaitSeconds: %s", "spec.allocationWaitSeconds", number, 0, -1},
 		{"updateStrategy: {rollingUpdate: {minReadySeconds: %s}}", "rollingUpdate.minReadySeconds", number, 300, 1},
 		{"updateStrategy: {rollingUpdate: {partition: %s}}", "rollingUpdate.partition", number, 0, -1},
 		{"serviceQualities: [%s]", "spec.serviceQualities", many("{name: q#, grpc: {port: 1}}"), 8, 1},

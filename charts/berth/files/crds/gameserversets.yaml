@@ -72,6 +72,13 @@ spec:
           spec:
             description: GameServerSetSpec is what a set should be.
             properties:
+              allocationWaitSeconds:
+                description: 'AllocationWaitSeconds is how long a caller that sends
+                  no "Prefer: wait" waits for a server of this set.'
+                format: int32
+                maximum: 600
+                minimum: 0
+                type: integer
               autoscaling:
                 description: Autoscaling sizes the set by demand.
                 properties:
@@ -79,14 +86,15 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: 'BufferSize is how much to keep free: a number, or
-                      a percentage of the whole from 1% to 99%.'
+                    description: 'BufferSize is how much to keep free: a number, a
+                      percentage of the whole from 1% to 99%, or Auto. With a webhook,
+                      it applies only while that fails.'
                     maxLength: 8
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: must be a number of at least 1, or a percentage from
-                        "1%" to "99%"
-                      rule: 'type(self) == int ? self >= 1 : self.matches(''^[1-9][0-9]?%$'')'
+                    - message: must be a number of at least 0, a percentage from "1%"
+                        to "99%", or Auto
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^([1-9][0-9]?%|Auto)$'')'
                   counter:
                     description: Counter makes the buffer one of this counter's free
                       capacity, not of servers.
@@ -102,6 +110,12 @@ spec:
                     maximum: 10000
                     minimum: 0
                     type: integer
+                  minBufferSize:
+                    description: MinBufferSize is the least that a percentage or Auto
+                      keeps free. The default is 1.
+                    format: int32
+                    minimum: 0
+                    type: integer
                   minReplicas:
                     format: int32
                     minimum: 0
@@ -114,8 +128,179 @@ spec:
                     maximum: 86400
                     minimum: 0
                     type: integer
+                  schedules:
+                    description: Schedules change the buffer and the limits at set
+                      times. The first that is active applies, and the webhook is
+                      not asked meanwhile.
+                    items:
+                      description: Schedule replaces parts of autoscaling for a time.
+                        What it leaves out stays as autoscaling has it.
+                      properties:
+                        bufferSize:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: 'BufferSize replaces that of autoscaling: a
+                            number, a percentage from 1% to 99%, or Auto.'
+                          maxLength: 8
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a number from 0 to 2147483647, a percentage
+                              from "1%" to "99%", or Auto
+                            rule: 'type(self) == int ? self >= 0 && self <= 2147483647
+                              : self.matches(''^([1-9][0-9]?%|Auto)$'')'
+                        cron:
+                          description: 'Cron says when each period begins: minute,
+                            hour, day of month, month and day of week. Without it,
+                            the schedule applies from start to end.'
+                          maxLength: 256
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'must have five fields, such as "0 18 * * FRI":
+                              minute 0-59, hour 0-23, day 1-31, month 1-12 and weekday
+                              0-6 from Sunday'
+                            rule: self.matches('^@(yearly|annually|monthly|weekly|daily|midnight|hourly)$')
+                              || self.matches('(?i)^ *([*?]|[0-5]?[0-9])([-,]([*?]|[0-5]?[0-9])|/[1-9][0-9]*)*
+                              +([*?]|[01]?[0-9]|2[0-3])([-,]([*?]|[01]?[0-9]|2[0-3])|/[1-9][0-9]*)*
+                              +([*?]|0?[1-9]|[12][0-9]|3[01])([-,]([*?]|0?[1-9]|[12][0-9]|3[01])|/[1-9][0-9]*)*
+                              +([*?]|0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)([-,]([*?]|0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|/[1-9][0-9]*)*
+                              +([*?]|0?[0-6]|sun|mon|tue|wed|thu|fri|sat)([-,]([*?]|0?[0-6]|sun|mon|tue|wed|thu|fri|sat)|/[1-9][0-9]*)*
+                              *$')
+                        duration:
+                          description: Duration is how long each period lasts, such
+                            as 2h30m. Without it, the first period from start lasts
+                            until end.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be at least 1s, in hours, minutes and seconds
+                              such as "2h30m"
+                            rule: self.matches('^([0-9]+([.][0-9]+)?[hms])+$') &&
+                              duration(self) >= duration('1s')
+                        end:
+                          description: End is the time from which the schedule never
+                            applies, even in the middle of a period.
+                          format: date-time
+                          maxLength: 40
+                          pattern: ^[-0-9]{10}T[:0-9]{8}(\.[0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                          type: string
+                        maxReplicas:
+                          description: MaxReplicas replaces that of autoscaling.
+                          format: int32
+                          maximum: 10000
+                          minimum: 0
+                          type: integer
+                        minReplicas:
+                          description: MinReplicas replaces that of autoscaling. The
+                            maxReplicas that applies still limits it.
+                          format: int32
+                          maximum: 10000
+                          minimum: 0
+                          type: integer
+                        name:
+                          description: Name is shown in the set's status while the
+                            schedule applies.
+                          maxLength: 63
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                          type: string
+                        start:
+                          description: Start is the time before which the schedule
+                            never applies.
+                          format: date-time
+                          maxLength: 40
+                          pattern: ^[-0-9]{10}T[:0-9]{8}(\.[0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
+                          type: string
+                        timeZone:
+                          description: TimeZone is the zone of cron's times, such
+                            as Europe/Berlin. The default is UTC.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a name from the IANA time zone database,
+                              such as Europe/Berlin
+                            rule: self != 'Local' && self.matches('^[A-Za-z][-+A-Za-z0-9_]*(/[-+A-Za-z0-9_]+)*$')
+                              && timestamp('2020-01-01T00:00:00Z').getHours(self)
+                              >= 0
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set at least one of bufferSize, minReplicas and maxReplicas
+                        rule: has(self.bufferSize) || has(self.minReplicas) || has(self.maxReplicas)
+                      - fieldPath: .minReplicas
+                        message: must not exceed maxReplicas
+                        rule: '!has(self.minReplicas) || !has(self.maxReplicas) ||
+                          self.minReplicas <= self.maxReplicas'
+                      - fieldPath: .end
+                        message: must be after start
+                        rule: '!has(self.start) || !has(self.end) || self.start <
+                          self.end'
+                      - fieldPath: .duration
+                        message: 'needs cron: for one period, use start and end'
+                        rule: '!has(self.duration) || has(self.cron)'
+                      - fieldPath: .duration
+                        message: is required with cron, or the schedule would always
+                          apply
+                        rule: '!has(self.cron) || has(self.duration) || has(self.start)'
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  webhook:
+                    description: Webhook asks a service of yours for the number of
+                      servers, with Agones's FleetAutoscaleReview.
+                    properties:
+                      caBundle:
+                        description: CABundle holds the PEM certificates that the
+                          webhook's is checked against, in place of the system's.
+                        format: byte
+                        maxLength: 65536
+                        type: string
+                      service:
+                        description: Service is a Service of this cluster. It is called
+                          with https if there is a caBundle, and else with http.
+                        properties:
+                          name:
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          namespace:
+                            description: Namespace is the set's own by default.
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          path:
+                            description: Path is the URL's path, with or without its
+                              first slash.
+                            maxLength: 1024
+                            type: string
+                          port:
+                            description: Port is 8000 by default.
+                            format: int32
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                        required:
+                        - name
+                        type: object
+                      url:
+                        description: URL is an http or https address. Loopback, link-local
+                          and cloud metadata addresses are never called.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a URL that starts with http:// or https://
+                            and has a host
+                          rule: self.matches('^https?://[^/?#:]') && isURL(self)
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of url and service
+                      rule: has(self.url) != has(self.service)
+                    - fieldPath: .url
+                      message: must start with https:// when there is a caBundle
+                      rule: '!has(self.caBundle) || !has(self.url) || self.url.startsWith(''https://'')'
                 required:
-                - bufferSize
                 - maxReplicas
                 type: object
                 x-kubernetes-validations:
@@ -124,6 +309,9 @@ spec:
                   rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
                 - message: set counter or list, not both
                   rule: '!(has(self.counter) && has(self.list))'
+                - fieldPath: .bufferSize
+                  message: is required unless there is a webhook
+                  rule: has(self.bufferSize) || has(self.webhook)
               claimTimeoutSeconds:
                 description: ClaimTimeoutSeconds ends an allocation that the game
                   has not confirmed in this time, by the SDK's Allocate or by opsState
@@ -4973,6 +5161,45 @@ spec:
                   or have opsState Allocated.
                 format: int32
                 type: integer
+              autoscaling:
+                description: Autoscaling gives the reasons for targetReplicas.
+                properties:
+                  bufferSize:
+                    description: BufferSize is how many servers, or places in the
+                      counter or list, the set keeps free.
+                    format: int64
+                    type: integer
+                  maxReplicas:
+                    description: MaxReplicas is the limit that applies.
+                    format: int32
+                    type: integer
+                  message:
+                    type: string
+                  policy:
+                    description: Policy is what sizes the set now.
+                    type: string
+                  reason:
+                    description: Reason and Message say what is wrong with a schedule
+                      or the webhook, or that maxReplicas holds callers up.
+                    type: string
+                  replicasForCallers:
+                    description: ReplicasForCallers is how many new servers those
+                      who wait, or were lately refused, need.
+                    format: int32
+                    type: integer
+                  schedule:
+                    description: Schedule names the one that applies.
+                    type: string
+                  waitingCallers:
+                    description: WaitingCallers counts the callers who wait for a
+                      server of the set.
+                    format: int32
+                    type: integer
+                required:
+                - bufferSize
+                - maxReplicas
+                - policy
+                type: object
               availableReplicas:
                 description: AvailableReplicas counts the servers that are in use,
                   or have been Ready for minReadySeconds.
