@@ -21,6 +21,8 @@ var (
 		"k8s.io/apimachinery/pkg/api", "k8s.io/apimachinery/pkg/apis", "k8s.io/apimachinery/pkg/labels", "k8s.io/apimachinery/pkg/types",
 		"k8s.io/apimachinery/pkg/util/intstr", "k8s.io/apimachinery/pkg/util/sets", "k8s.io/apimachinery/pkg/util/validation",
 		module + "api/v1alpha1", module + "api/reasons", module + "api/impl/agentpb", module + "api/impl/portrange",
+		"github.com/robfig/cron/v3", module + "api/agones/autoscaling",
+		module + "api/impl/zones", // it reads each zone once, so its answers never change
 	}
 	// harmful are the exceptions within those trees.
 	harmful = trees{"path/filepath"}
@@ -40,6 +42,8 @@ func impure(pkg, name string) bool {
 		return among("Print Printf Println Scan Scanf Scanln")
 	case "math/rand", "math/rand/v2": // a generator with a given seed is a function of that seed
 		return !among("New NewPCG NewChaCha8 NewSource Rand Source PCG ChaCha8")
+	case "github.com/robfig/cron/v3": // the rest runs jobs
+		return !among("ParseStandard SpecSchedule")
 	case "k8s.io/klog/v2": // some of Kubernetes's helpers take a Logger, and the zero one discards
 		return !among("Logger")
 	}
@@ -51,7 +55,7 @@ func checkPurity(f file, report func(at ast.Node, what, rule string)) {
 	imports := map[string]string{} // by the name that the file uses
 	for _, spec := range f.Imports {
 		pkg := importPath(spec)
-		name := path.Base(strings.TrimSuffix(pkg, "/v2"))
+		name := path.Base(strings.TrimSuffix(strings.TrimSuffix(pkg, "/v2"), "/v3"))
 		if spec.Name != nil {
 			name = spec.Name.Name
 		}

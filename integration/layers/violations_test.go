@@ -46,6 +46,7 @@ func TestEachViolationIsFound(t *testing.T) {
 		{"api/impl/match/a.go", `import "math/rand/v2"; var n = rand.IntN(2)`, "uses rand.IntN"},
 		{"api/impl/match/a.go", `import "math/rand/v2"; var r = rand.New(rand.NewPCG(1, 2))`, ""},
 		{c + "decide/new/a.go", `import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"; var t = metav1.Now()`, "uses metav1.Now"},
+		{c + "decide/new/a.go", `import "github.com/robfig/cron/v3"; var c = cron.New()`, "uses cron.New"},
 		{c + "decide/new/a.go", `import "k8s.io/klog/v2"; var l = klog.Background()`, "uses klog.Background"},
 		{c + "decide/new/a.go", `import "k8s.io/klog/v2"; var l = klog.Logger{}`, ""},
 	} {

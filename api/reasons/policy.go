@@ -1,0 +1,8 @@
+package reasons
+
+// What is wrong with a set's schedules or its webhook.
+const (
+	InvalidSchedule     Reason = "InvalidSchedule"
+	WebhookFailed       Reason = "WebhookFailed"
+	WebhookReplyInvalid Reason = "WebhookReplyInvalid"
+)
