@@ -15,7 +15,23 @@ type AutoBuffer struct {
 	// ExtraForBursts is the part of the size that is there because callers have come in bursts.
 	// +optional
 	ExtraForBursts int64 `json:"extraForBursts,omitempty"`
-	// MeasuredAt is when the figures last held, to within ten minutes. It is absent if no caller has come for a day.
+	// LastArrivalTime is when the last caller came, rounded down to ten minutes. It is absent if none has come for a day.
 	// +optional
-	MeasuredAt *metav1.Time `json:"measuredAt,omitempty"`
+	LastArrivalTime *metav1.Time `json:"lastArrivalTime,omitempty"`
+	// History is absent while bursts are too rare to keep servers for.
+	// +optional
+	History *BurstHistory `json:"history,omitempty"`
+}
+
+// BurstHistory sums up the last day for a new leader, without its worst surge. Older arrivals count for less, and so do those of busier times.
+type BurstHistory struct {
+	// Arrivals is how many the history rests on.
+	Arrivals int64 `json:"arrivals"`
+	// ArrivalsInBursts is how many of them would have waited with no extra for bursts.
+	ArrivalsInBursts int64 `json:"arrivalsInBursts"`
+	// ArrivalsPerMinute is the usual demand at those times, as a decimal.
+	// +kubebuilder:validation:MaxLength=24
+	ArrivalsPerMinute string `json:"arrivalsPerMinute"`
+	// ExtraForBursts is what those bursts call for.
+	ExtraForBursts int64 `json:"extraForBursts"`
 }

@@ -13,6 +13,8 @@ import (
 )
 
 const (
+	// mayWait is the share of callers who may wait.
+	mayWait = 0.01
 	// maxAmount bounds each count that comes in and each part of the size, far above what a set can hold.
 	maxAmount = 1e9
 	// A start-up counts as within these, in seconds.
@@ -32,7 +34,10 @@ type Estimator struct {
 	rate   rate
 	recent recent
 	bursts bursts
-	shown  v1alpha1.AutoBuffer
+
+	// These two are only for the status.
+	lastArrival time.Time
+	shown       v1alpha1.AutoBuffer
 }
 
 // Observe records the arrivals since the last call, as if all came now. Each caller counts once, when it first asks.
@@ -46,6 +51,7 @@ func (e *Estimator) Observe(arrivals int64, now time.Time) {
 	e.bursts.add(n, starting+n-then.size, then.rate, e.clock)
 	e.recent.add(n, e.clock, e.startup)
 	e.rate.add(n)
+	e.lastArrival = now
 }
 
 // Size returns the smallest buffer at which 99% of callers should not wait, given the mean time from an allocation until its
@@ -53,7 +59,7 @@ func (e *Estimator) Observe(arrivals int64, now time.Time) {
 func (e *Estimator) Size(startup time.Duration, now time.Time) (size int64, figures *v1alpha1.AutoBuffer) {
 	e.advance(now)
 	e.startup = min(max(startup.Seconds(), minStartup), maxStartup)
-	perSecond := e.rate.expected(e.startup)
+	perSecond := e.rate.expected()
 	steady := steadySize(min(perSecond*e.startup, maxAmount))
 	e.recent.planned(plan{size: steady, rate: perSecond}, e.clock, e.startup)
 	var extra float64
@@ -61,7 +67,7 @@ func (e *Estimator) Size(startup time.Duration, now time.Time) (size int64, figu
 		extra = e.bursts.extra(perSecond, e.clock)
 		size = int64(steady + extra)
 	}
-	return size, e.show(size, int64(extra), perSecond, now)
+	return size, e.show(size, int64(extra), perSecond)
 }
 
 func (e *Estimator) advance(now time.Time) {
@@ -72,9 +78,6 @@ func (e *Estimator) advance(now time.Time) {
 		e.bursts.expire(e.clock)
 	}
 }
-
-// mayWait is the share of callers who may wait.
-const mayWait = 0.01
 
 // steadySize is the buffer for callers who come independently, mean of them in a start-up:
 // one for the caller, and the 99th percentile of the Poisson distribution for those ahead of it.

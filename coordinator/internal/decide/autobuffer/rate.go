@@ -2,18 +2,17 @@ package autobuffer
 
 import "math"
 
-// rate averages arrivals over several spans at once. A long span is precise, and a short one is up to date.
+// A shorter average overrules a longer one from which it is this many standard deviations away.
+// A rise needs less proof than a fall, since it is the one that makes callers wait.
+const provesRise, provesFall = 1, 2
+
+// rate averages arrivals over several spans at once, shortest first. A long span is precise, and a short one is up to date.
 type rate [4]average
 
 // average sums arrivals, and the seconds in which they came, both fading with its span.
 type average struct{ arrivals, seconds float64 }
 
-func (a average) perSecond() float64 { return a.arrivals / a.seconds }
-
-// A shorter average proves a longer one wrong by so many standard deviations.
-const provesRise, provesFall = 1.5, 2.0
-
-// span is how far back average i looks, in seconds. The shortest is no less than a start-up, so that a burst is not taken for more than it was.
+// span is how far back average i looks, in seconds. None is shorter than a start-up, so that a burst is not taken for more callers than it had.
 func span(i int, startup float64) float64 {
 	shortest := max(startup, 20)
 	return max(shortest, min(shortest*[...]float64{1, 3, 10, 60}[i], 1800))
@@ -22,7 +21,7 @@ func span(i int, startup float64) float64 {
 // startRate begins at a rate, which counts as if it had been measured for so many seconds.
 func startRate(perSecond, seconds, startup float64) (r rate) {
 	for i := range r {
-		s := min(seconds, span(i, startup))
+		s := min(max(seconds, startup), span(i, startup))
 		r[i] = average{arrivals: perSecond * s, seconds: s}
 	}
 	return r
@@ -42,17 +41,14 @@ func (r *rate) pass(seconds, startup float64) {
 	}
 }
 
-// expected is the arrivals a second to plan for: the longest average, moved as far as the shorter ones prove it wrong, and ahead of a rise.
-func (r *rate) expected(startup float64) float64 {
-	expected := r[len(r)-1].perSecond()
+// expected is the arrivals a second to plan for: the longest average, moved as far as the shorter ones prove it wrong.
+func (r *rate) expected() float64 {
+	longest := r[len(r)-1]
+	expected := longest.arrivals / longest.seconds
 	for i := len(r) - 2; i >= 0; i-- {
 		a := r[i]
-		chance := math.Sqrt((a.arrivals+1)/2) / a.seconds
-		low := a.perSecond() - provesRise*chance
-		if rise := low - r[i+1].perSecond(); rise > 0 {
-			low += rise * (span(i, startup) + startup) / max(span(i+1, startup)-span(i, startup), span(i, startup))
-		}
-		expected = max(min(expected, a.perSecond()+provesFall*chance), low)
+		deviation := math.Sqrt((a.arrivals + 1) / 2) // of a fading sum of independent arrivals, and not 0 when none came
+		expected = min(max(expected, (a.arrivals-provesRise*deviation)/a.seconds), (a.arrivals+provesFall*deviation)/a.seconds)
 	}
 	return expected
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"testing"
 	"time"
 
 	"berth.dev/berth/api/v1alpha1"
@@ -13,7 +14,9 @@ import (
 // The simulated set keeps time in seconds from epoch.
 var epoch = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 
-func at(seconds float64) time.Time { return epoch.Add(time.Duration(seconds * float64(time.Second))) }
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
+
+func at(s float64) time.Time { return epoch.Add(seconds(s)) }
 
 // The autoscaler looks this soon after a change, and this often without one.
 const reaction, idlePass = 0.25, 10.0
@@ -24,13 +27,19 @@ type policy func(arrivals int64, now time.Time) int64
 func fixed(size int64) policy { return func(int64, time.Time) int64 { return size } }
 
 // auto starts from nothing, has the default minBufferSize, and changes leader so often if that is not 0.
+// When a further day is simulated with it, it goes on from the last.
 func auto(startup float64, newLeaderEvery time.Duration) policy {
-	e, began := Restore(nil, epoch), epoch
+	e, led := Restore(nil, epoch), epoch
+	var before time.Duration
 	return func(arrivals int64, now time.Time) int64 {
+		if now.Equal(epoch) {
+			before = e.last.Sub(epoch)
+		}
+		now = now.Add(before)
 		e.Observe(arrivals, now)
-		size, figures := e.Size(time.Duration((startup+reaction)*float64(time.Second)), now)
-		if newLeaderEvery > 0 && now.Sub(began) > newLeaderEvery {
-			e, began = Restore(figures, now), now
+		size, figures := e.Size(seconds(startup+reaction), now)
+		if newLeaderEvery > 0 && now.Sub(led) > newLeaderEvery {
+			e, led = Restore(figures, now), now
 		}
 		return max(size, 1)
 	}
@@ -47,8 +56,12 @@ func (o outcome) share() float64 { return float64(o.waited) / float64(o.callers)
 // simulate runs a set whose callers wait for as long as it takes. A match lasts 5 to 15 minutes, and its server then ends.
 // Start-ups are log-normal around their mean, with a deviation of a fifth.
 func simulate(arrivals []float64, startup float64, buffer policy) outcome {
+	return simulateWith(nil, arrivals, startup, buffer)
+}
+
+func simulateWith(scaleDownDelaySeconds *int32, arrivals []float64, startup float64, buffer policy) outcome {
 	var (
-		spec              = &v1alpha1.Autoscaling{MaxReplicas: math.MaxInt32}
+		spec              = &v1alpha1.Autoscaling{MaxReplicas: math.MaxInt32, ScaleDownDelaySeconds: scaleDownDelaySeconds}
 		window            autoscale.Window
 		lengths, startups = rand.New(rand.NewPCG(1, 1)), rand.New(rand.NewPCG(2, 2))
 		matches           times     // when each ends
@@ -97,6 +110,10 @@ func simulate(arrivals []float64, startup float64, buffer policy) outcome {
 	return o
 }
 
+func (o *outcome) add(more outcome) {
+	o.callers, o.waited, o.idleHours = o.callers+more.callers, o.waited+more.waited, o.idleHours+more.idleHours
+}
+
 // bestFixed finds the smallest fixed buffer at which no more callers wait.
 func bestFixed(arrivals []float64, startup float64, waited int) (size int64, o outcome) {
 	tooSmall := int64(0)
@@ -114,6 +131,21 @@ func bestFixed(arrivals []float64, startup float64, waited int) (size int64, o o
 		}
 	}
 	return size, o
+}
+
+// With no delay in scaling down, a caller waits
+// if the buffer is no more than the replacements that are starting, whose number has a Poisson distribution.
+func TestTheSimulationAgreesWithTheory(t *testing.T) {
+	const perSecond, startup, buffer = 0.2, 20.0, 7
+	mean := perSecond * (startup + reaction)
+	wantWaited, wantIdle := 1.0, 0.0
+	for k, p := 0.0, math.Exp(-mean); k < buffer; k, p = k+1, p*mean/(k+1) {
+		wantWaited, wantIdle = wantWaited-p, wantIdle+24*p*(buffer-k)
+	}
+	o := simulateWith(new(int32), day{peak: 60 * perSecond, night: 1}.arrivals(1), startup, fixed(buffer))
+	if math.Abs(o.share()/wantWaited-1) > 0.15 || math.Abs(o.idleHours/wantIdle-1) > 0.05 {
+		t.Errorf("%.3f waited and %.1f hours were idle, want %.3f and %.1f", o.share(), o.idleHours, wantWaited, wantIdle)
+	}
 }
 
 func first(sorted []float64) float64 {
