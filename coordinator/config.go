@@ -15,6 +15,7 @@ import (
 	"berth.dev/berth/api/impl/portrange"
 	"berth.dev/berth/coordinator/internal/allocator"
 	"berth.dev/berth/coordinator/internal/keys"
+	"berth.dev/berth/coordinator/internal/waiting"
 )
 
 // Config is a coordinator replica's settings. AddFlags gives each its default and says what it means.
@@ -26,7 +27,7 @@ type Config struct {
 	WebhookConfig, ClusterRole                    string
 	DashboardAddress, DashboardPasswordFile       string
 	RelayImage, RelayPullPolicy, AgentStateDir    string
-	MaxPendingPods, MaxInFlight                   int
+	MaxPendingPods, MaxInFlight, MaxWaiting                   int
 	ShutdownDelay                                 time.Duration
 
 	Kubernetes *rest.Config
@@ -57,6 +58,7 @@ func (c *Config) AddFlags(fs *flag.FlagSet) {
 	fs.StringVar(&c.AgentStateDir, "agent-state-dir", "/run/berth", "the agents' folder on each node")
 	fs.IntVar(&c.MaxPendingPods, "max-pending-pods", 10, "how many pods of one set may wait for a node")
 	fs.IntVar(&c.MaxInFlight, "max-in-flight", allocator.DefaultMaxInFlight, "how many allocations may run at once; more get Unavailable")
+	fs.IntVar(&c.MaxWaiting, "max-waiting", waiting.DefaultMaxWaiting, "how many callers of one namespace may wait for a server; more get Unavailable")
 	fs.DurationVar(&c.ShutdownDelay, "shutdown-delay", 3*time.Second, "how long to keep serving after a signal to stop, while Services catch up")
 	c.keys.AddFlags(fs)
 }
@@ -90,8 +92,8 @@ func (c *Config) parse() (s settings, err error) {
 	switch {
 	case !s.dashboard.Addr().IsLoopback() && c.DashboardPasswordFile == "":
 		return s, fmt.Errorf("--dashboard-address %s is beyond loopback, so --dashboard-password-file is required", c.DashboardAddress)
-	case c.MaxPendingPods < 0 || c.MaxInFlight < 1 || c.ShutdownDelay < 0:
-		return s, errors.New("--max-pending-pods and --shutdown-delay must not be negative, and --max-in-flight must be at least 1")
+	case c.MaxPendingPods < 0 || c.MaxInFlight < 1 || c.MaxWaiting < 1 || c.ShutdownDelay < 0:
+		return s, errors.New("--max-pending-pods and --shutdown-delay must not be negative, and --max-in-flight and --max-waiting must be at least 1")
 	case !slices.Contains([]string{"Always", "IfNotPresent", "Never"}, c.RelayPullPolicy):
 		return s, fmt.Errorf("--relay-pull-policy %q must be Always, IfNotPresent or Never", c.RelayPullPolicy)
 	}

@@ -20,6 +20,7 @@ import (
 	"berth.dev/berth/api/impl/health"
 	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/api/impl/mesh"
+	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/allocator"
 	"berth.dev/berth/coordinator/internal/controller"
@@ -30,6 +31,7 @@ import (
 	"berth.dev/berth/coordinator/internal/keys"
 	"berth.dev/berth/coordinator/internal/kubecache"
 	"berth.dev/berth/coordinator/internal/leader"
+	"berth.dev/berth/coordinator/internal/waiting"
 )
 
 // agentsWait is how long a new replica waits for silent agents before it acts without them.
@@ -49,6 +51,8 @@ type Coordinator struct {
 	view        *agents.View
 	keyTable    *idempotency.Store
 	allocator   *allocator.Allocator
+	callers *waiting.Board
+	room *waiting.Room
 	controllers *controller.Controllers
 	election    *leader.Election
 
@@ -94,10 +98,16 @@ func New(cfg Config) (*Coordinator, error) {
 	}
 	c.evictions = drain.NewRegistration(cfg.WebhookConfig, c.cluster, c.credentials.WebhookTokens, log)
 	c.view = agents.New(agents.Config{TLS: c.credentials.AgentClient(), Log: log, Registerer: c.registry})
+	// A Node's name cannot hold a slash, so no replica can collide with an agent.
+	name := "coordinator/" + cfg.PodName
+	c.callers = waiting.NewBoard(waiting.BoardConfig{
+		Replica: name, Secrets: c.credentials.WebhookTokens,
+		Peers: func() []string { return c.mesh.Live(mesh.RoleCoordinator) },
+		Send: func(replica string, message []byte) error { return c.mesh.Send(mesh.RoleCoordinator, replica, message) },
+	})
 	c.mesh, err = mesh.New(mesh.Config{
-		// A Node's name cannot hold a slash, so no replica can collide with an agent.
-		Name: "coordinator/" + cfg.PodName, Role: mesh.RoleCoordinator, Bind: netip.AddrPortFrom(s.ip, uint16(cfg.GossipPort)),
-		Keys: c.credentials.Gossip, Seeds: c.seeds, OnChange: c.view.SetMember, Logger: log,
+		Name: name, Role: mesh.RoleCoordinator, Bind: netip.AddrPortFrom(s.ip, uint16(cfg.GossipPort)),
+		Keys: c.credentials.Gossip, Seeds: c.seeds, OnChange: c.view.SetMember, OnMessage: c.callers.Receive, Logger: log,
 	})
 	if err != nil {
 		return nil, err
@@ -105,8 +115,12 @@ func New(cfg Config) (*Coordinator, error) {
 	c.cluster.Nodes.OnChange(func(node *corev1.Node) { c.view.SetNode(node.Name, c.cluster.Nodes.Get(kubecache.Key(node)) != nil) })
 	c.keyTable = idempotency.NewStore(kube, cfg.Namespace, c.view, log)
 	c.allocator = allocator.New(c.view, c.keyTable, allocator.Config{Log: log, Registerer: c.registry, MaxInFlight: cfg.MaxInFlight})
+	c.room = waiting.New(waiting.Config{Allocator: c.allocator, View: c.view, Board: c.callers, MaxWaiting: cfg.MaxWaiting, Registerer: c.registry})
+	c.view.OnServer(c.room.ServerChanged)
+	c.view.OnNode(c.room.NodeChanged)
+	c.cluster.Sets.OnChange(func(set *v1alpha1.GameServerSet) { c.room.SetChanged(kubecache.Key(set), c.cluster.Sets.Get) })
 	c.controllers = controller.New(controller.Config{
-		Cluster: c.cluster, Agents: c.view, Namespace: cfg.Namespace, Registerer: c.registry, Log: log,
+		Cluster: c.cluster, Agents: c.view, Callers: c.callers, Namespace: cfg.Namespace, Registerer: c.registry, Log: log,
 		Launch: launch.Config{
 			Ranges: s.ranges, Forbidden: s.forbidden, MaxPendingPods: cfg.MaxPendingPods,
 			Relay: podspec.Relay{Image: cfg.RelayImage, PullPolicy: corev1.PullPolicy(cfg.RelayPullPolicy), StateDir: cfg.AgentStateDir, AgentPort: cfg.AgentMetricsPort},

@@ -28,7 +28,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	}
 	board := dashboard.New(dashboard.Config{Source: source{c}, Password: password, Log: c.cfg.Log})
 	c.view.OnServer(board.ServerChanged)
-	c.allocator.OnResult(board.Allocation)
+	c.room.OnResult(board.Allocation)
 	webhook := drain.NewWebhook(c.cluster, c.view, c.credentials.WebhookTokens, c.registry).Handler()
 
 	var listeners [4]net.Listener
@@ -68,7 +68,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 		allocating, stop := context.WithCancel(knowing)
 		done := make(chan error, 1)
 		go func() { done <- c.allocator.Run(allocating) }()
-		err := frontend.New(c.allocator, c.credentials.AllocatorServer(), c.cfg.Log).Serve(serving, listeners[0])
+		err := frontend.New(c.room, c.credentials.AllocatorServer(), c.cfg.Log).Serve(serving, listeners[0])
 		stop()
 		<-done
 		return err
@@ -82,7 +82,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	group.Go(func() error { c.cluster.Run(knowing); return nil })
 	group.Go(func() error { boundHeap(knowing); return nil })
 	group.Go(func() error { c.watchOver(knowing); return nil })
-	for _, run := range []func(context.Context) error{c.keeper.Run, c.mesh.Run, c.view.Run, c.keyTable.Run} {
+	for _, run := range []func(context.Context) error{c.keeper.Run, c.mesh.Run, c.view.Run, c.keyTable.Run, c.room.Run, c.callers.Run} {
 		group.Go(func() error { return run(knowing) })
 	}
 	return group.Wait()

@@ -92,6 +92,8 @@ coordinator:
   maxPendingPods: 10
   # The most allocation requests that a replica serves at once. It refuses more.
   maxInFlight: 1024
+  # How many callers of one namespace may wait for a server on each replica. All namespaces together may have a quarter more.
+  maxWaiting: 10000
   # How long a stopping replica goes on serving while its Services forget it. Keep it well under 30s.
   shutdownDelay: 3s
   # The container's requests and limits. Memory grows with the number of nodes and pods.

@@ -36,7 +36,7 @@ var (
 	see    = inCoordinator("kubecache", "agents", "observe")
 	decide = inCoordinator("decide")
 	act    = inCoordinator("controller")
-	serve  = inCoordinator("allocator", "frontend", "idempotency", "drain", "dashboard")
+	serve  = inCoordinator("allocator", "waiting", "frontend", "idempotency", "drain", "dashboard")
 )
 
 // file is one Go file, whatever its build tags. Its folder is relative to the module.

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/hashicorp/memberlist"
 )
 
 // maxPeers bounds Peers. One live peer is enough to rejoin.
@@ -37,6 +39,8 @@ type Config struct {
 	// OnChange hears of each member, this one included, that joins, publishes, restarts or is lost.
 	// Calls come from one goroutine with no lock held, and a slow callee sees only the latest state.
 	OnChange func(Member)
+	// OnMessage, if set, takes what another member has passed to Send. Any member can send, and none is named.
+	OnMessage func([]byte)
 	Logger   *slog.Logger
 }
 
@@ -146,6 +150,33 @@ func (m *Mesh) Addr() netip.AddrPort {
 func (m *Mesh) Publish(c Counts) {
 	m.counts.Store(&c)
 	signal(m.publish)
+}
+
+// Live names the other live members that have a role.
+func (m *Mesh) Live(role Role) (names []string) {
+	m.table.mu.Lock()
+	defer m.table.mu.Unlock()
+	for id, e := range m.table.entries {
+		if id.role == role && e.Alive && id != (memberID{m.cfg.Role, m.cfg.Name}) {
+			names = append(names, id.name)
+		}
+	}
+	return names
+}
+
+// Send delivers a message to one member, encrypted and over TCP. It takes a few seconds at most.
+func (m *Mesh) Send(role Role, name string, message []byte) error {
+	var to Member
+	m.table.mu.Lock()
+	if e := m.table.entries[memberID{role, name}]; e != nil {
+		to = e.Member
+	}
+	m.table.mu.Unlock()
+	s := m.session.Load()
+	if s == nil || !to.Alive {
+		return fmt.Errorf("%s is not a live member", name)
+	}
+	return s.list.SendReliable(&memberlist.Node{Name: wireName(name, to.Started), Addr: to.Addr.Addr().AsSlice(), Port: to.Addr.Port()}, message)
 }
 
 // Nudge tries the missing seeds and lost members now. It never blocks.

@@ -184,8 +184,12 @@ func (s *session) NotifyLeave(n *memberlist.Node)  { s.record(n, s.mesh.table.go
 func (s *session) NotifyPingComplete(n *memberlist.Node, _ time.Duration, _ []byte) {
 	s.record(n, s.mesh.table.answered)
 }
+func (s *session) NotifyMsg(message []byte) {
+	if s.mesh.cfg.OnMessage != nil {
+		s.mesh.cfg.OnMessage(message)
+	}
+}
 func (*session) AckPayload() []byte              { return nil }
-func (*session) NotifyMsg([]byte)                {}
 func (*session) GetBroadcasts(_, _ int) [][]byte { return nil }
 func (*session) LocalState(bool) []byte          { return nil }
 func (*session) MergeRemoteState([]byte, bool)   {}

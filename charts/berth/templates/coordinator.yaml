@@ -62,6 +62,7 @@ spec:
               (print "--agent-state-dir=" $v.agent.stateDir)
               (print "--max-pending-pods=" (int $coordinator.maxPendingPods))
               (print "--max-in-flight=" (int $coordinator.maxInFlight))
+              (print "--max-waiting=" (int ($coordinator.maxWaiting | default 10000)))
               (print "--shutdown-delay=" $coordinator.shutdownDelay)
               (print "--cluster-domain=" $v.clusterDomain)
               (print "--keys-rotate-after=" $v.keys.rotateAfter)

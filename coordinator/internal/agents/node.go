@@ -80,7 +80,7 @@ func (n *node) settle() {
 			n.Counts = c
 		}
 	}
-	n.open = n.Live && n.State.GetClosed() == "" && n.State.GetPaused() == ""
+	n.open = n.Open()
 	if old.Live != n.Live || old.State != n.State && !proto.Equal(old.State, n.State) {
 		n.events = append(n.events, event{nodes: &[2]Node{old, n.Node}})
 	}

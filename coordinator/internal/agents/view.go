@@ -47,6 +47,9 @@ type Node struct {
 	Counts *agentpb.Counts
 }
 
+// Open reports whether the node hands out servers.
+func (n Node) Open() bool { return n.Live && n.State.GetClosed() == "" && n.State.GetPaused() == "" }
+
 // View is safe for concurrent use.
 type View struct {
 	tls      *tls.Config

@@ -35,6 +35,14 @@ type Request struct {
 	Lists               map[string]*agentpb.ListAction
 }
 
+// AllSelectors is Selectors, or else the one for any Ready server.
+func (r *Request) AllSelectors() []*agentpb.Selector {
+	if len(r.Selectors) == 0 {
+		return anyReady
+	}
+	return r.Selectors
+}
+
 // Result is a committed allocation. Its messages are shared, and must not be changed.
 type Result struct {
 	Server *agentpb.Server
@@ -76,7 +84,6 @@ type Allocator struct {
 	metrics     *metrics
 	timing      timing
 	maxInFlight int64
-	onResult    []func(codes.Code, time.Duration)
 
 	inFlight  atomic.Int64
 	orphans   chan orphan
@@ -103,31 +110,19 @@ func New(view View, tables idempotency.Tables, cfg Config) *Allocator {
 	return a
 }
 
-// OnResult registers fn, before the first request, to hear how each one ended. fn must not block.
-func (a *Allocator) OnResult(fn func(code codes.Code, took time.Duration)) {
-	a.onResult = append(a.onResult, fn)
-}
-
-// Allocate commits one server. Its errors are gRPC statuses: ResourceExhausted if no server can take the request,
-// Unavailable if a retry may succeed, InvalidArgument if the key was used for another request, FailedPrecondition if
-// the key's match has ended, and those of ctx.
-func (a *Allocator) Allocate(ctx context.Context, req *Request) (result *Result, err error) {
-	start := time.Now()
-	switch s := newSearch(a, req, start); {
+// Allocate commits one server, and waits for none. Its errors are gRPC statuses: ResourceExhausted if no server can take
+// the request, Unavailable if a retry may succeed, InvalidArgument if the key was used for another request,
+// FailedPrecondition if the key's match has ended, and those of ctx.
+func (a *Allocator) Allocate(ctx context.Context, req *Request) (*Result, error) {
+	defer a.inFlight.Add(-1)
+	switch s := newSearch(a, req, time.Now()); {
 	case a.inFlight.Add(1) > a.maxInFlight:
-		err = status.Errorf(codes.Unavailable, "this allocator is at its limit of %d requests in flight: retry shortly", a.maxInFlight)
+		return nil, status.Errorf(codes.Unavailable, "this allocator is at its limit of %d requests in flight: retry shortly", a.maxInFlight)
 	case req.Key != "":
-		result, err = s.keyed(ctx)
+		return s.keyed(ctx)
 	default:
-		result, err = s.unkeyed(ctx)
+		return s.unkeyed(ctx)
 	}
-	a.inFlight.Add(-1)
-	code, took := status.Code(err), time.Since(start)
-	a.metrics.observe(code, took)
-	for _, fn := range a.onResult {
-		fn(code, took)
-	}
-	return result, err
 }
 
 // shun makes a node the last resort for a while, which bridges the time until the view sees that it is silent.

@@ -281,17 +281,16 @@ func TestOverloadIsRefusedAtOnce(t *testing.T) {
 	w := newWorld(t, 3)
 	a := w.replica()
 	a.maxInFlight = 1
-	results := make(chan codes.Code, 3)
-	a.OnResult(func(code codes.Code, _ time.Duration) { results <- code })
+	second := make(chan string, 1)
 	w.agents[0].SetHook(onAllocate(func(ctx context.Context, do func()) error {
 		w.agents[0].SetHook(nil)
-		outcome(ctx, a, Request{})
+		second <- outcome(ctx, a, Request{})
 		do()
 		return nil
 	}))
 	w.want(a, Request{}, "a-0")
 	w.want(a, Request{}, "a-1")
-	if got := []codes.Code{<-results, <-results, <-results}; !slices.Equal(got, []codes.Code{codes.Unavailable, codes.OK, codes.OK}) {
+	if got := <-second; got != "Unavailable" {
 		t.Errorf("got %v", got)
 	}
 }

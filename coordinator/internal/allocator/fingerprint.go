@@ -70,15 +70,16 @@ func hashKey(namespace, key string) string {
 	return d.sum()
 }
 
+// SelectorsHash is the same for the requests that the same servers fit.
+func (r *Request) SelectorsHash() string {
+	return hashKey(r.Namespace, fingerprint(&Request{Selectors: r.Selectors}))
+}
+
 // fingerprint hashes what a request asks for, and not how it was written.
 func fingerprint(r *Request) string {
 	d := make(digest, 0, 256)
 	d.flag("distributed", r.Distributed)
-	selectors := r.Selectors
-	if len(selectors) == 0 {
-		selectors = anyReady
-	}
-	for _, sel := range selectors {
+	for _, sel := range r.AllSelectors() {
 		d.add("selector")
 		d.flag("allocated", sel.GetAllocated())
 		d.pairs("matchLabel", sel.GetLabels())

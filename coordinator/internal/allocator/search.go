@@ -2,6 +2,7 @@ package allocator
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -203,10 +204,11 @@ func (s *search) exhausted() error {
 		return s.failure
 	}
 	if s.full != "" {
-		return status.Errorf(codes.ResourceExhausted, "%s: %s; no other game server in namespace %q can take the request",
-			reasons.MetadataFull, s.full, s.req.Namespace)
+		return &Refusal{Code: codes.ResourceExhausted, Cause: reasons.Cause{
+			Reason: reasons.MetadataFull, Message: fmt.Sprintf("%s; no other game server in namespace %q can take the request", s.full, s.req.Namespace),
+		}}
 	}
-	return status.Errorf(codes.ResourceExhausted, "no game server in namespace %q is free and matches the request", s.req.Namespace)
+	return ErrNoServer
 }
 
 func (s *search) message(attempt, run string, selector int) *agentpb.AllocateRequest {

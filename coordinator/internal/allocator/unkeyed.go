@@ -57,8 +57,8 @@ func (s *search) unkeyed(ctx context.Context) (*Result, error) {
 		default:
 			if server, err = s.settle(ctx, c, req, sent); err != nil {
 				s.abandon(c.Node, req.GetAttempt())
-				return nil, status.Errorf(codes.Unavailable, "the outcome is unknown: the agent of node %s may have allocated a server and applied the "+
-					"request's actions (%s): a request with an Idempotency-Key is safe to retry", c.Node, status.Convert(err).Message())
+				return nil, outcomeUnknown{status.Errorf(codes.Unavailable, "the outcome is unknown: the agent of node %s may have allocated a server and applied the "+
+					"request's actions (%s): a request with an Idempotency-Key is safe to retry", c.Node, status.Convert(err).Message())}
 			}
 		}
 		switch {

@@ -4,7 +4,6 @@ package frontend
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,19 +11,22 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 
 	"berth.dev/berth/api/agones/allocation"
 	"berth.dev/berth/coordinator/internal/allocator"
+	"berth.dev/berth/coordinator/internal/waiting"
 )
 
 const (
 	maxRequestBytes = 1 << 20
 	// maxReading bounds the requests that are open at once, above the allocator's own default limit.
-	maxReading     = 2 * allocator.DefaultMaxInFlight
+	maxReading = 2 * allocator.DefaultMaxInFlight
+	// maxCalls lets one connection carry all the callers that may wait, and other requests beside them.
+	maxCalls       = 2 * waiting.DefaultMaxWaiting
+	writeTimeout   = 30 * time.Second
 	readTimeout    = 10 * time.Second
 	idleTimeout    = time.Hour
 	maxHeaderBytes = 32 << 10
@@ -33,13 +35,15 @@ const (
 	// drainFor is how long open connections are still served after a stop, so that a busy client
 	// learns of it from a reply. HTTP/1.1 has no other way to close without failing a request.
 	drainFor = 500 * time.Millisecond
+	// goAwayFor lets clients learn that their connection is closing before their waits end, so that they retry on another.
+	goAwayFor = 50 * time.Millisecond
 	// stopTimeout outlasts the slowest allocation.
 	stopTimeout = 20 * time.Second
 )
 
 // Allocator commits servers. Its errors are gRPC statuses.
 type Allocator interface {
-	Allocate(context.Context, *allocator.Request) (*allocator.Result, error)
+	Allocate(context.Context, *allocator.Request, waiting.Terms) (*allocator.Result, error)
 }
 
 // Frontend is the allocator's server.
@@ -50,7 +54,10 @@ type Frontend struct {
 	// The time limits are fields so that tests can shorten them.
 	readTimeout, verifyEvery time.Duration
 
-	draining  atomic.Bool
+	// draining ends when the replica starts to stop, and endWaits is closed a little later.
+	draining  context.Context
+	drain     context.CancelFunc
+	endWaits  chan struct{}
 	usage                   // of all clients together
 	receiving chan struct{} // the common slots: it has an item for each gRPC message that is being read in one
 }
@@ -60,7 +67,9 @@ func New(a Allocator, tlsConfig *tls.Config, log *slog.Logger) *Frontend {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
+	draining, drain := context.WithCancel(context.Background())
 	return &Frontend{
+		draining: draining, drain: drain, endWaits: make(chan struct{}),
 		allocator: a, tls: tlsConfig, log: log, readTimeout: readTimeout, verifyEvery: verifyEvery,
 		receiving: make(chan struct{}, maxBufferedBytes/maxMessageBytes),
 	}
@@ -87,7 +96,7 @@ func (f *Frontend) Serve(ctx context.Context, l net.Listener) error {
 	if err := port.accept(ctx); err != nil {
 		failure = fmt.Errorf("serve the allocator on %s: %w", l.Addr(), err)
 	}
-	f.draining.Store(true)
+	f.drain()
 	for end := time.Now().Add(drainFor); port.open.Load() > 0 && time.Now().Before(end); {
 		time.Sleep(10 * time.Millisecond)
 	}
@@ -98,6 +107,7 @@ func (f *Frontend) Serve(ctx context.Context, l net.Listener) error {
 	defer context.AfterFunc(stopCtx, rpc.Stop)()
 	var stopping sync.WaitGroup
 	stopping.Go(rpc.GracefulStop)
+	time.AfterFunc(goAwayFor, func() { close(f.endWaits) })
 	if web.Shutdown(stopCtx) != nil {
 		_ = web.Close() // the deadline is reported below
 	}
@@ -113,9 +123,9 @@ func (f *Frontend) newHTTPServer(rpc *grpc.Server) *http.Server {
 		Handler:     http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { f.route(w, r, rpc) }),
 		Protocols:   &http.Protocols{},
 		ErrorLog:    slog.NewLogLogger(f.log.Handler(), slog.LevelDebug),
-		ReadTimeout: f.readTimeout, WriteTimeout: 30 * time.Second, IdleTimeout: idleTimeout,
+		ReadTimeout: f.readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
-		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxReading},
+		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxCalls},
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 			return context.WithValue(ctx, connKey{}, c)
 		},
@@ -131,7 +141,7 @@ type connKey struct{}
 func (f *Frontend) route(w http.ResponseWriter, r *http.Request, rpc *grpc.Server) {
 	c := r.Context().Value(connKey{}).(*conn)
 	r.TLS = &c.state
-	if f.draining.Load() {
+	if f.draining.Err() != nil {
 		w.Header().Set("Connection", "close") // over HTTP/2, net/http turns this into a GOAWAY
 	}
 	body := &meteredBody{ReadCloser: r.Body, account: c.account}
@@ -139,6 +149,7 @@ func (f *Frontend) route(w http.ResponseWriter, r *http.Request, rpc *grpc.Serve
 	if r.ProtoMajor == 2 && isGRPC(r.Header.Get("Content-Type")) {
 		// This connection began with REST, so only grpc-go's slower adapter can serve the call.
 		r.Body = body
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(waiting.MaxWait + writeTimeout)) // HTTP/2 supports it
 		rpc.ServeHTTP(w, r)
 		return
 	}
@@ -147,21 +158,33 @@ func (f *Frontend) route(w http.ResponseWriter, r *http.Request, rpc *grpc.Serve
 		writeError(w, http.StatusServiceUnavailable, errOverloaded)
 		return
 	}
-	f.rest(w, r, body)
+	f.rest(w, r, c, body)
 }
 
 func isGRPC(contentType string) bool { return strings.HasPrefix(contentType, "application/grpc") }
 
 // allocate is the one path behind both protocols. Keys belong to a namespace, so the check covers their repeats too.
-func (f *Frontend) allocate(ctx context.Context, client *x509.Certificate, in *allocation.AllocationRequest, keys []string) (*allocation.AllocationResponse, error) {
+func (f *Frontend) allocate(ctx context.Context, c *conn, in *allocation.AllocationRequest, keys, preferences []string) (*allocation.AllocationResponse, error) {
 	req, err := convertRequest(in, keys)
 	if err != nil {
 		return nil, err
 	}
-	if err := authorize(client, req.Namespace); err != nil {
+	wait, err := preferredWait(preferences)
+	if err != nil {
 		return nil, err
 	}
-	result, err := f.allocator.Allocate(ctx, req)
+	if err := authorize(c.state.PeerCertificates[0], req.Namespace); err != nil {
+		return nil, err
+	}
+	// A caller that waits counts toward the limit on those, and makes room among the open requests.
+	waited := false
+	result, err := f.allocator.Allocate(ctx, req, waiting.Terms{Wait: wait, Stop: f.endWaits, Began: func() {
+		waited = true
+		c.account.leave()
+	}})
+	if waited {
+		c.account.admit()
+	}
 	if err != nil {
 		return nil, err
 	}

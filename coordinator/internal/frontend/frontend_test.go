@@ -27,6 +27,7 @@ import (
 	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/allocator"
 	"berth.dev/berth/coordinator/internal/idempotency"
+	"berth.dev/berth/coordinator/internal/waiting"
 )
 
 // rig is the whole path from a matchmaker to an agent.
@@ -35,6 +36,7 @@ type rig struct {
 	keys         *identity.Install
 	agent        *agenttest.Agent
 	frontend     *Frontend
+	room *waiting.Room
 	addr         string
 	stop         func()
 	http1, http2 *http.Client
@@ -49,6 +51,9 @@ func newRig(t testing.TB, ready int, options ...func(*Frontend)) *rig {
 	}
 	r := &rig{TB: t, keys: keys, agent: agenttest.Start(t, keys.Agent.AgentServer(), "n", ready)}
 	view := agents.New(agents.Config{TLS: keys.Coordinator.AgentClient()})
+	oneKeeper := &idempotency.Table{Epoch: 1, Keepers: []idempotency.Keeper{{Node: "n", Journal: r.agent.Keys().GetJournal()}}}
+	r.room = waiting.New(waiting.Config{Allocator: allocator.New(view, oneKeeper, allocator.Config{}), View: view})
+	view.OnServer(r.room.ServerChanged)
 	view.SetNode("n", true)
 	view.SetMember(r.agent.Member())
 	agenttest.Go(t, view.Run)
@@ -58,8 +63,7 @@ func newRig(t testing.TB, ready int, options ...func(*Frontend)) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	oneKeeper := &idempotency.Table{Epoch: 1, Keepers: []idempotency.Keeper{{Node: "n", Journal: r.agent.Keys().GetJournal()}}}
-	r.addr, r.frontend = l.Addr().String(), New(allocator.New(view, oneKeeper, allocator.Config{}), keys.Coordinator.AllocatorServer(), nil)
+	r.addr, r.frontend = l.Addr().String(), New(r.room, keys.Coordinator.AllocatorServer(), nil)
 	for _, option := range options {
 		option(r.frontend)
 	}

@@ -12,7 +12,6 @@ import (
 	"google.golang.org/grpc/encoding"
 	_ "google.golang.org/grpc/encoding/gzip" // lets clients compress
 	protocodec "google.golang.org/grpc/encoding/proto"
-	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
@@ -34,23 +33,26 @@ const (
 func (f *Frontend) newGRPCServer(options ...grpc.ServerOption) *grpc.Server {
 	server := grpc.NewServer(append(options,
 		grpc.Creds(endedTLS{}), grpc.InTapHandle(stoppable), grpc.ForceServerCodecV2(checkingCodec{encoding.GetCodecV2(protocodec.Name)}),
-		grpc.MaxRecvMsgSize(maxMessageBytes), grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(maxReading),
+		grpc.MaxRecvMsgSize(maxMessageBytes), grpc.MaxHeaderListSize(maxHeaderBytes), grpc.MaxConcurrentStreams(maxCalls),
+		grpc.StreamInterceptor(f.limitStream),
 		// Fixed windows spare the ping with which grpc-go otherwise measures the link after each request.
 		grpc.StaticStreamWindowSize(64<<10), grpc.StaticConnWindowSize(1<<20),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}),
 		// By default grpc-go hangs up on a client that pings more often than every five minutes.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 100 * time.Millisecond, PermitWithoutStream: true}),
 	)...)
-	register(f, server, allocation.AllocationService_ServiceDesc.ServiceName, "Allocate", f.allocateProto)
-	register(f, server, grpc_health_v1.Health_ServiceDesc.ServiceName, "Check", f.checkHealth)
+	server.RegisterService(&grpc.ServiceDesc{
+		ServiceName: allocation.AllocationService_ServiceDesc.ServiceName, Methods: []grpc.MethodDesc{method(f, "Allocate", f.allocateProto)},
+	}, nil)
+	f.registerUsual(server)
 	return server
 }
 
-// register serves a service of one method. A generated handler would read the message before any limit could apply.
-func register[In any, PIn interface {
+// method describes a unary call. A generated handler would read the message before any limit could apply.
+func method[In any, PIn interface {
 	*In
 	proto.Message
-}, Out any](f *Frontend, server *grpc.Server, service, method string, serve func(context.Context, *conn, PIn) (Out, error)) {
+}, Out any](f *Frontend, name string, serve func(context.Context, *conn, PIn) (Out, error)) grpc.MethodDesc {
 	handler := func(_ any, ctx context.Context, read func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // grpc-go fixes the order
 		c := connOf(ctx)
 		defer c.account.leave()
@@ -71,7 +73,7 @@ func register[In any, PIn interface {
 		}
 		return serve(ctx, c, in)
 	}
-	server.RegisterService(&grpc.ServiceDesc{ServiceName: service, Methods: []grpc.MethodDesc{{MethodName: method, Handler: handler}}}, nil)
+	return grpc.MethodDesc{MethodName: name, Handler: handler}
 }
 
 func connOf(ctx context.Context) *conn {
@@ -89,7 +91,11 @@ func (f *Frontend) allocateProto(ctx context.Context, c *conn, in *allocation.Al
 	if len(c.state.PeerCertificates) == 0 {
 		return nil, status.Error(codes.Unauthenticated, "the connection has no client certificate")
 	}
-	return f.allocate(ctx, c.state.PeerCertificates[0], in, metadata.ValueFromIncomingContext(ctx, "idempotency-key"))
+	out, err := f.allocate(ctx, c, in, metadata.ValueFromIncomingContext(ctx, "idempotency-key"), metadata.ValueFromIncomingContext(ctx, "prefer"))
+	if seconds := retryAfter(err); seconds != "" {
+		_ = grpc.SetTrailer(ctx, metadata.Pairs("retry-after", seconds)) // it fails only if the call is over
+	}
+	return out, err
 }
 
 // receive reads a call's message. grpc-go does not say how much of one has come, so memory is bounded by reading only
@@ -161,15 +167,3 @@ func (endedTLS) Clone() credentials.TransportCredentials { return endedTLS{} }
 
 func (endedTLS) OverrideServerName(string) error { return errors.ErrUnsupported }
 
-// checkHealth answers gRPC's standard check. There is no Watch, whose open streams would hold up a graceful stop.
-func (f *Frontend) checkHealth(_ context.Context, _ *conn, in *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {
-	switch in.GetService() {
-	case "", allocation.AllocationService_ServiceDesc.ServiceName, grpc_health_v1.Health_ServiceDesc.ServiceName:
-	default:
-		return nil, status.Errorf(codes.NotFound, "there is no service %.64q", in.GetService())
-	}
-	if f.draining.Load() {
-		return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_NOT_SERVING}, nil
-	}
-	return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_SERVING}, nil
-}

@@ -19,6 +19,7 @@ import (
 	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/agones/allocation"
 	"berth.dev/berth/coordinator/internal/allocator"
+	"berth.dev/berth/coordinator/internal/waiting"
 )
 
 func wantStatus(t *testing.T, err error, code codes.Code, text string) {
@@ -78,7 +79,7 @@ func TestAStalledRequestMayBeRetried(t *testing.T) {
 
 type allocatorFunc func(context.Context) error
 
-func (f allocatorFunc) Allocate(ctx context.Context, _ *allocator.Request) (*allocator.Result, error) {
+func (f allocatorFunc) Allocate(ctx context.Context, _ *allocator.Request, _ waiting.Terms) (*allocator.Result, error) {
 	return nil, f(ctx)
 }
 

@@ -19,6 +19,9 @@ const (
 	verifyEvery = 10 * time.Second
 )
 
+// keepAlive finds within half a minute that a waiting caller's machine has gone, before a server is given to nobody.
+var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 4}
+
 // port ends TLS, and sorts each connection to the gRPC server or the HTTP server by its first request.
 type port struct {
 	listener    net.Listener
@@ -70,6 +73,9 @@ func (p *port) dropUnsorted() {
 }
 
 func (p *port) sort(plain net.Conn) {
+	if tcp, ok := plain.(*net.TCPConn); ok {
+		_ = tcp.SetKeepAliveConfig(keepAlive) // Go's slower default stays otherwise
+	}
 	secure := tls.Server(plain, p.tls)
 	c := &conn{Conn: secure, closeWrite: secure.CloseWrite, open: &p.open}
 	keep := context.AfterFunc(p.sorting, func() { _ = plain.Close() })
@@ -150,6 +156,7 @@ type conn struct {
 	open         *atomic.Int64
 	account      *account
 	closeAccount func()
+	streams      atomic.Int32
 
 	mu       sync.Mutex
 	closed   bool

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -18,7 +19,7 @@ var (
 	errTooLarge = status.Error(codes.InvalidArgument, "the request is over the limit of 1 MiB")
 )
 
-func (f *Frontend) rest(w http.ResponseWriter, r *http.Request, body io.ReadCloser) {
+func (f *Frontend) rest(w http.ResponseWriter, r *http.Request, c *conn, body io.ReadCloser) {
 	switch {
 	case r.URL.Path != restPath:
 		writeError(w, http.StatusNotFound, status.Error(codes.NotFound, "no such path: allocate with POST "+restPath))
@@ -37,7 +38,11 @@ func (f *Frontend) rest(w http.ResponseWriter, r *http.Request, body io.ReadClos
 		return
 	}
 	if err == nil {
-		data, err = f.allocateJSON(r, data)
+		// The time to write starts afresh after a wait. Both versions of HTTP support this.
+		reply := http.NewResponseController(w)
+		_ = reply.SetWriteDeadline(time.Time{})
+		data, err = f.allocateJSON(r, c, data)
+		_ = reply.SetWriteDeadline(time.Now().Add(writeTimeout))
 	} else {
 		err = unreadable(err)
 	}
@@ -49,7 +54,7 @@ func (f *Frontend) rest(w http.ResponseWriter, r *http.Request, body io.ReadClos
 	w.Write(data) //nolint:errcheck // the caller has gone, and there is nobody to tell
 }
 
-func (f *Frontend) allocateJSON(r *http.Request, data []byte) ([]byte, error) {
+func (f *Frontend) allocateJSON(r *http.Request, c *conn, data []byte) ([]byte, error) {
 	if query := r.URL.RawQuery; query != "" {
 		return nil, invalid("query", "%.64q is not read: give every field in the JSON body", query)
 	}
@@ -57,7 +62,7 @@ func (f *Frontend) allocateJSON(r *http.Request, data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, err := f.allocate(r.Context(), r.TLS.PeerCertificates[0], in, r.Header[keyHeader])
+	out, err := f.allocate(r.Context(), c, in, r.Header[keyHeader], r.Header[preferHeader])
 	if err != nil {
 		return nil, err
 	}
@@ -69,12 +74,20 @@ func writeError(w http.ResponseWriter, httpCode int, err error) {
 	s := status.Convert(err)
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if seconds := retryAfter(err); seconds != "" {
+		w.Header().Set("Retry-After", seconds)
+	}
+	details := []json.RawMessage{}
+	for _, detail := range s.Proto().GetDetails() {
+		text, _ := protojson.Marshal(detail) // each is of a type that this program links
+		details = append(details, text)
+	}
 	w.WriteHeader(httpCode)
 	_ = json.NewEncoder(w).Encode(struct {
-		Code    uint32   `json:"code"`
-		Message string   `json:"message"`
-		Details []string `json:"details"`
-	}{uint32(s.Code()), s.Message(), []string{}})
+		Code    uint32            `json:"code"`
+		Message string            `json:"message"`
+		Details []json.RawMessage `json:"details"`
+	}{uint32(s.Code()), s.Message(), details})
 }
 
 func httpStatus(code codes.Code) int {

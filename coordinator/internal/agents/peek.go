@@ -1,0 +1,21 @@
+package agents
+
+import "berth.dev/berth/api/v1alpha1"
+
+// Peek is Pick without the taking.
+func (v *View) Peek(q Query) (found bool, busy <-chan struct{}) {
+	s := newSearch(q)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if s.run(v) != nil {
+		return true, nil
+	}
+	return false, s.busy
+}
+
+// InUse counts a set's servers that are Allocated or Reserved.
+func (v *View) InUse(namespace, set string) int {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.tally[tallyKey{namespace, set, string(v1alpha1.Allocated)}] + v.tally[tallyKey{namespace, set, string(v1alpha1.Reserved)}]
+}

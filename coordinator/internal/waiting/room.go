@@ -1,0 +1,244 @@
+// Package waiting stands in front of the allocator. It holds the callers who wait for a server, serves them in the order
+// of their arrival, explains refusals, and tells every replica how many callers each set has no server for.
+package waiting
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"berth.dev/berth/api/reasons"
+	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/agents"
+	"berth.dev/berth/coordinator/internal/allocator"
+	"berth.dev/berth/coordinator/internal/decide/demand"
+)
+
+const (
+	// DefaultMaxWaiting is how many callers of one namespace may wait on one replica, unless Config gives a number.
+	DefaultMaxWaiting = 10_000
+	// MaxWait is the longest wait. A caller that offers more gets this.
+	MaxWait = v1alpha1.MaxWaitSeconds * time.Second
+	// deadlineMargin ends a wait before the caller's deadline, so that no server is committed to a call that is over.
+	deadlineMargin = 100 * time.Millisecond
+)
+
+// Allocator makes one attempt.
+type Allocator interface {
+	Allocate(context.Context, *allocator.Request) (*allocator.Result, error)
+}
+
+// View is what a Room needs of agents.View.
+type View interface {
+	Peek(agents.Query) (found bool, busy <-chan struct{})
+	InUse(namespace, set string) int
+}
+
+// Config is what a Room needs. The first two fields are required.
+type Config struct {
+	Allocator Allocator
+	View      View
+	// Board hears of this replica's callers, and knows the other replicas'.
+	Board      *Board
+	MaxWaiting int
+	Registerer prometheus.Registerer
+}
+
+// Terms are how long a caller will wait.
+type Terms struct {
+	// Wait is nil if the caller has left that to its set.
+	Wait *time.Duration
+	// Began, if set, is called when the caller starts to wait.
+	Began func()
+	// Stop ends the wait, and sends the caller to another replica.
+	Stop <-chan struct{}
+}
+
+// timing is apart so that tests can change it.
+type timing struct {
+	turn     time.Duration // how long an attempt holds up the next caller's
+	courtesy time.Duration // how long a caller holds back for earlier ones, here or on another replica
+	retry    time.Duration // the rest after an attempt that failed for a fault
+	newSet   time.Duration // how long a caller waits for a set that does not exist, which may just have been created
+}
+
+// Room is safe for concurrent use. It needs to be told of sets, servers and nodes.
+type Room struct {
+	cfg      Config
+	timing   timing
+	metrics  *metrics
+	sets     catalog
+	refusals refusals
+	onResult []func(codes.Code, time.Duration)
+	// waiters lets allocations and events pass without the lock while nobody waits.
+	waiters     atomic.Int64
+	dispatchers sync.WaitGroup
+	news        chan struct{} // tells Run that a report is due
+
+	mu       sync.Mutex
+	halls    map[string]*hall // by namespace
+	places   int
+	byKey    map[callerKey][]*waiter // the first stands for all
+}
+
+// New returns an empty Room. Callers can wait at once, but sets learn of them only while Run runs.
+func New(cfg Config) *Room {
+	cfg.MaxWaiting = cmp.Or(cfg.MaxWaiting, DefaultMaxWaiting)
+	if cfg.Board == nil {
+		cfg.Board = NewBoard(BoardConfig{})
+	}
+	r := &Room{
+		cfg: cfg, news: make(chan struct{}, 1), halls: map[string]*hall{}, byKey: map[callerKey][]*waiter{},
+		timing: timing{turn: 25 * time.Millisecond, courtesy: 100 * time.Millisecond, retry: 500 * time.Millisecond, newSet: time.Second},
+	}
+	r.metrics = newMetrics(r, cfg.Registerer)
+	cfg.Board.onPeer = r.peerChanged
+	return r
+}
+
+// OnResult registers fn, before the first request, to hear how each one ended, and how long its last attempt took.
+// fn must not block.
+func (r *Room) OnResult(fn func(code codes.Code, took time.Duration)) {
+	r.onResult = append(r.onResult, fn)
+}
+
+// call is one request's progress.
+type call struct {
+	*Room
+	req     *allocator.Request
+	arrived time.Time
+	took    time.Duration // by the latest attempt
+}
+
+// Allocate commits one server, waiting for it if the terms or the set say so. It has the errors of the allocator.
+func (r *Room) Allocate(ctx context.Context, req *allocator.Request, terms Terms) (*allocator.Result, error) {
+	c := &call{Room: r, req: req, arrived: time.Now()}
+	r.letEarlierCallersPass(ctx, req.Namespace)
+	result, err := c.attempt(ctx)
+	if c.mayWait(err) {
+		result, err = c.unserved(ctx, terms, err)
+	}
+	if err == nil && req.Key != "" {
+		r.refusals.served(keyOf(req))
+	}
+	code := status.Code(err)
+	r.metrics.observe(code, c.took)
+	for _, fn := range r.onResult {
+		fn(code, c.took)
+	}
+	return result, err
+}
+
+func (c *call) attempt(ctx context.Context) (*allocator.Result, error) {
+	start := time.Now()
+	defer func() { c.took = time.Since(start) }()
+	return c.cfg.Allocator.Allocate(ctx, c.req)
+}
+
+// mayWait reports whether another attempt could succeed, and is safe.
+func (c *call) mayWait(err error) bool {
+	code := status.Code(err)
+	return code == codes.ResourceExhausted || code == codes.Unavailable && !errors.Is(err, allocator.ErrOutcomeUnknown)
+}
+
+func (c *call) unserved(ctx context.Context, terms Terms, err error) (*allocator.Result, error) {
+	want := wantOf(c.req)
+	until := c.arrived.Add(c.prospects(want).wait())
+	if terms.Wait != nil {
+		until = c.arrived.Add(min(*terms.Wait, MaxWait))
+	}
+	if deadline, ok := ctx.Deadline(); ok && deadline.Add(-deadlineMargin).Before(until) {
+		until = deadline.Add(-deadlineMargin)
+	}
+	if time.Now().Before(until) {
+		return c.wait(ctx, terms, want, until, err)
+	}
+	return nil, c.refuse(want, err)
+}
+
+// refuse turns the allocator's "none" into a reason, and counts the caller toward its set's demand.
+func (c *call) refuse(want *want, err error) error {
+	if !errors.Is(err, allocator.ErrNoServer) {
+		return err
+	}
+	p, needs := c.prospects(want), demand.Needs{}
+	why := demand.Explain(want.namespace, want.Selectors, p.offers, p.supply)
+	needs.Add(1, p.offers, p.supply)
+	if c.refusals.add(c.req, needs, why.RetryAfter, time.Now()) {
+		signal(c.news)
+	}
+	c.metrics.refusals.WithLabelValues(string(why.Reason)).Inc()
+	refusal := &allocator.Refusal{Code: codes.ResourceExhausted, Cause: why.Cause}
+	if why.RetryAfter > 0 {
+		refusal.RetryAfter = &why.RetryAfter
+	}
+	return refusal
+}
+
+var errShuttingDown = &allocator.Refusal{
+	Code: codes.Unavailable, RetryAfter: new(time.Duration),
+	Cause: reasons.Cause{Reason: reasons.ShuttingDown, Message: "this replica is stopping: ask again now, and another will answer"},
+}
+
+// wait holds the caller until it has a server, or has to go. err is that of its latest attempt.
+func (c *call) wait(ctx context.Context, terms Terms, want *want, until time.Time, err error) (result *allocator.Result, _ error) {
+	w, full := c.join(c.req, want, status.Code(err) == codes.Unavailable)
+	if full != nil {
+		c.metrics.refusals.WithLabelValues(string(reasons.TooManyWaiting)).Inc()
+		return nil, full
+	}
+	outcome := outcomeFailed
+	defer func() {
+		c.leave(w, outcome == outcomeServed)
+		c.metrics.waits.WithLabelValues(outcome).Observe(time.Since(c.arrived).Seconds())
+	}()
+	if terms.Began != nil {
+		terms.Began()
+	}
+	over := time.NewTimer(time.Until(until))
+	defer over.Stop()
+	for {
+		var rested <-chan time.Time
+		if status.Code(err) == codes.Unavailable { // no event tells that a fault has passed
+			rested = time.After(c.timing.retry)
+		}
+		select {
+		case <-w.turn:
+		case <-rested:
+		case <-ctx.Done():
+			outcome = outcomeLeft
+			return nil, status.FromContextError(ctx.Err()).Err()
+		case <-terms.Stop:
+			outcome = outcomeMoved
+			return nil, errShuttingDown
+		case <-w.hopeless:
+			return nil, c.refuse(want, allocator.ErrNoServer)
+		case <-over.C:
+			outcome = outcomeTimedOut
+			return nil, c.refuse(want, err)
+		}
+		if result, err = c.attempt(ctx); err == nil {
+			outcome = outcomeServed
+		} else if ctx.Err() != nil {
+			outcome = outcomeLeft
+		}
+		if !c.mayWait(err) {
+			return result, err
+		}
+		c.backInLine(w, status.Code(err) == codes.Unavailable)
+	}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
