@@ -76,12 +76,12 @@ type AutoscalingStatus struct {
 	BufferSize int64 `json:"bufferSize"`
 	// MaxReplicas is the limit that applies.
 	MaxReplicas int32 `json:"maxReplicas"`
-	// WaitingCallers counts the callers who wait for a server of the set.
-	// +optional
-	WaitingCallers int32 `json:"waitingCallers,omitempty"`
 	// ReplicasForCallers is how many new servers those who wait, or were lately refused, need.
 	// +optional
 	ReplicasForCallers int32 `json:"replicasForCallers,omitempty"`
+	// Auto is there if the set or one of its schedules has bufferSize: Auto.
+	// +optional
+	Auto *AutoBuffer `json:"auto,omitempty"`
 	// Reason and Message say what is wrong with a schedule or the webhook, or that maxReplicas holds callers up.
 	// +optional
 	Reason reasons.Reason `json:"reason,omitempty"`

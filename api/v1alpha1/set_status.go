@@ -52,6 +52,9 @@ type GameServerSetStatus struct {
 	// StartupSeconds is how long the set's servers usually take from having a node to being Ready.
 	// +optional
 	StartupSeconds int32 `json:"startupSeconds,omitempty"`
+	// WaitingCallers counts the callers who wait for a server of the set.
+	// +optional
+	WaitingCallers int32 `json:"waitingCallers,omitempty"`
 	// Autoscaling gives the reasons for targetReplicas.
 	// +optional
 	Autoscaling *AutoscalingStatus `json:"autoscaling,omitempty"`

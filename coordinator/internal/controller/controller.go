@@ -29,6 +29,7 @@ import (
 	"berth.dev/berth/coordinator/internal/controller/queue"
 	"berth.dev/berth/coordinator/internal/controller/server"
 	"berth.dev/berth/coordinator/internal/controller/set"
+	"berth.dev/berth/coordinator/internal/controller/webhook"
 	"berth.dev/berth/coordinator/internal/kubecache"
 )
 
@@ -49,10 +50,17 @@ type Agents interface {
 	OnNode(func(old, cur agents.Node))
 }
 
+// Callers knows whom each set has no server for.
+type Callers interface {
+	autoscaler.Callers
+	OnChange(func(set types.NamespacedName))
+}
+
 // Config is what the controllers need.
 type Config struct {
 	Cluster *kubecache.Cluster
 	Agents  Agents
+	Callers Callers
 	Launch  launch.Config
 	// Namespace is Berth's own.
 	Namespace string
@@ -69,7 +77,11 @@ type Controllers struct {
 	failures *prometheus.CounterVec
 }
 
-type queues struct{ targets, sets, servers queue.Queue }
+type queues struct {
+	targets, sets, servers queue.Queue
+	// autoscaler counts what callers take, which no later look at the servers could tell.
+	autoscaler *autoscaler.Controller
+}
 
 // New registers with the caches and the view of the agents, so it must come before they run.
 func New(cfg Config) *Controllers {
@@ -94,6 +106,11 @@ func New(cfg Config) *Controllers {
 	cfg.Cluster.Pods.OnChange(func(pod *corev1.Pod) { c.touch(kubecache.SetKey(pod), set.Delay, kubecache.Key(pod), serverDelay) })
 	cfg.Agents.OnServer(c.serverChanged)
 	cfg.Agents.OnNode(c.nodeChanged)
+	cfg.Callers.OnChange(func(key types.NamespacedName) {
+		if q := c.queues.Load(); q != nil {
+			q.targets.Add(key)
+		}
+	})
 	cfg.Cluster.Nodes.OnChange(func(node *corev1.Node) {
 		if cfg.Cluster.Nodes.Get(kubecache.Key(node)) == nil {
 			c.touchNode(node.Name)
@@ -117,6 +134,9 @@ func (c *Controllers) touch(set types.NamespacedName, setAfter time.Duration, se
 }
 
 func (c *Controllers) serverChanged(_ string, old, cur *agentpb.Server) {
+	if q := c.queues.Load(); q != nil {
+		q.autoscaler.ServerChanged(old, cur)
+	}
 	spec, delay, setAfter := cur.GetSpec(), serverDelay, set.Delay
 	if cur == nil {
 		spec = old.GetSpec()
@@ -152,13 +172,15 @@ func (c *Controllers) Run(ctx context.Context) {
 	defer broadcaster.Shutdown()
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.cfg.Cluster.Kube.CoreV1().Events("")})
 
-	q := &queues{queue.New(), queue.New(), queue.New()}
+	q := &queues{targets: queue.New(), sets: queue.New(), servers: queue.New()}
 	world := act.World{
 		Cluster: c.cfg.Cluster, Agents: c.cfg.Agents, EnsureBudget: c.cfg.EnsureBudget,
 		Events: broadcaster.NewRecorder(scheme, corev1.EventSource{Component: "berth"}),
 	}
 	launcher := &launch.Launcher{World: world, Config: c.cfg.Launch}
-	targets := &autoscaler.Controller{World: world, Queue: q.targets, Changed: q.sets.Add}
+	webhooks := &webhook.Poller{Changed: q.targets.Add}
+	targets := &autoscaler.Controller{World: world, Queue: q.targets, Callers: c.cfg.Callers, Webhooks: webhooks, Changed: q.sets.Add}
+	q.autoscaler = targets
 	sets := &set.Controller{World: world, Queue: q.sets, Targets: targets, Launcher: launcher, OwnNamespace: c.cfg.Namespace, Wake: q.servers.Add}
 	servers := &server.Controller{World: world, Queue: q.servers, Sets: sets, Launcher: launcher}
 	c.queues.Store(q)
@@ -166,6 +188,7 @@ func (c *Controllers) Run(ctx context.Context) {
 
 	var group sync.WaitGroup
 	defer group.Wait()
+	group.Go(func() { webhooks.Run(ctx) })
 	serve := func(name string, q queue.Queue, count int, pass func(context.Context, types.NamespacedName) error) {
 		workers := queue.Workers{Count: count, Pass: pass, Failures: c.failures.WithLabelValues(name), Log: c.cfg.Log.With("controller", name)}
 		group.Go(func() { workers.Serve(ctx, q) })

@@ -62,7 +62,8 @@ func (c *Controller) writeStatus(ctx context.Context, st *state, status v1alpha1
 		return nil
 	}
 	old := &set.Status
-	if status.TargetReplicas = old.TargetReplicas; equality.Semantic.DeepEqual(&status, old) {
+	status.TargetReplicas, status.WaitingCallers, status.Autoscaling = old.TargetReplicas, old.WaitingCallers, old.Autoscaling
+	if equality.Semantic.DeepEqual(&status, old) {
 		return nil
 	}
 	// The verdicts on revisions are read back by the next decision, so they cannot wait.

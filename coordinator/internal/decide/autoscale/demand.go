@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/decide/classify"
 )
@@ -48,3 +49,18 @@ func Load(s classify.Server, counter, list string) (count, capacity int64) {
 
 // Sum adds two numbers that are not negative, and stops at the largest.
 func Sum(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
+
+// TakenBy is what callers have had of a server of a set between two of its records.
+func TakenBy(a *v1alpha1.Autoscaling, old, cur *agentpb.Server) (t Taken) {
+	if a == nil || old == nil || !cur.InUse() {
+		return t
+	}
+	if !old.InUse() && cur.Cause().Reason != reasons.JournalLost {
+		t.Servers = 1
+	}
+	count := func(s *agentpb.Server) int64 {
+		return Sum(s.GetCounters()[a.Counter].GetCount(), int64(len(s.GetLists()[a.List].GetValues())))
+	}
+	t.Places = max(0, count(cur)-count(old))
+	return t
+}

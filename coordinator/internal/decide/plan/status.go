@@ -9,7 +9,7 @@ import (
 	"berth.dev/berth/coordinator/internal/decide/autoscale"
 )
 
-// describe fills in the status. It leaves targetReplicas, which is the autoscaler's.
+// describe fills in the status. It leaves the autoscaler's part to whoever writes it.
 func (d *decider) describe() {
 	was, revision := d.Status, d.Revision
 	d.Status = v1alpha1.GameServerSetStatus{
