@@ -74,10 +74,10 @@ demo-down: ## Remove the local cluster
 	go build -o bin/ ./integration/cmd/lab
 	$(SUDO) bin/lab down
 
-bench: ## Measure Berth on a local cluster (as root) [RUN=Host|Release] [ARGS=-help]
+bench: ## Measure Berth on a local cluster (as root) [RUN=Host|Release|Demand] [ARGS=-help]
 	go test -tags bench -v -count 1 -timeout 60m -run '^$$' -bench '$(RUN)' -benchtime 1x ./integration/bench -args $(ARGS)
 
-simulate: ## Measure Berth on simulated nodes [RUN=Cluster|Scale|Gossip|Overload|Soak] [ARGS=-help]
+simulate: ## Measure Berth on simulated nodes [RUN=Cluster|Scale|Gossip|Overload|Waiting|Soak] [ARGS=-help]
 	go test -tags bench -v -count 1 -timeout 90m -run '^$$' -bench '$(RUN)' -benchtime 1x ./integration/simulation -args $(ARGS)
 
 chaos: ## Run random faults against a local cluster (as root) [FAULTS=1000] [SEED=7] [KINDS=drain,lose-state]

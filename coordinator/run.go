@@ -29,6 +29,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	board := dashboard.New(dashboard.Config{Source: source{c}, Password: password, Log: c.cfg.Log})
 	c.view.OnServer(board.ServerChanged)
 	c.room.OnResult(board.Allocation)
+	c.room.OnWait(board.Wait)
 	webhook := drain.NewWebhook(c.cluster, c.view, c.credentials.WebhookTokens, c.registry).Handler()
 
 	var listeners [4]net.Listener

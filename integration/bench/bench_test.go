@@ -62,9 +62,15 @@ func BenchmarkHost(b *testing.B) {
 	if *rounds > 0 && *pause > 0 {
 		f.release()
 		f.takeAll("Steady client", "steady", 1, *pause)
+		floor := t.floor(1, *pause, func(sent int, _ time.Duration) bool { return sent < *servers })
+		t.report("Floor", "floor-p50-ms", floor.millis(50), "ms p50 for the same hops with no work")
+		t.report("Steady client", "steady/floor", t.figures["steady-p50-ms"][0]/floor.millis(50), "times the floor's p50")
 	}
 	if *rounds > 0 && *sustain > 0 {
 		f.share()
+		floor := t.floor(*clients, 0, func(_ int, elapsed time.Duration) bool { return elapsed < *sustain })
+		t.report("Floor", "floor/s", floor.rate(), "requests a second over the same hops with no work")
+		t.report("Re-allocation", "floor/counter", floor.rate()/t.figures["counter/s"][0], "times slower than the floor")
 	}
 	if *bare {
 		f.clear()
@@ -82,6 +88,7 @@ func BenchmarkHost(b *testing.B) {
 // room for the few that kube-controller-manager opens some time after a CRD appears.
 var ceilings = map[string]float64{
 	"start/bare": 1.05, "writes/server": 5, "watches/server": 0.5, "agent-MiB": 30, "agent-%cpu": 1,
+	"steady/floor": 1.5, "floor/counter": 2, "crowd/start": 1.25, "crowd-extra-%": 25, "retry/release": 1.0 / 3,
 	"single-errors": 0, "burst-errors": 0, "steady-errors": 0, "counter-errors": 0,
 }
 

@@ -43,6 +43,7 @@ type target struct {
 	dynamic dynamic.Interface
 	tls     *tls.Config
 	dial    func(context.Context) (net.Conn, error)
+	rest bool
 	// rig is nil unless the target is Berth on the local cluster.
 	rig *rig.Rig
 	// ownsCluster is set if the cluster goes when the benchmark ends.
@@ -61,7 +62,7 @@ func (t *target) must(err error) {
 }
 
 func newTarget(b *testing.B) *target {
-	t := &target{B: b, settle: *settle, figures: map[string][]float64{}}
+	t := &target{B: b, rest: *useREST, settle: *settle, figures: map[string][]float64{}}
 	if *address != "" || *kubeconfig != "" || *viaHub {
 		t.connect(t.reachGiven())
 		return t
@@ -147,7 +148,7 @@ func (t *target) client() rig.AllocateFunc {
 	a, err := rig.NewAllocator(t.tls, t.dial)
 	t.must(err)
 	t.Cleanup(a.Close)
-	if *useREST {
+	if t.rest {
 		return a.REST
 	}
 	return a.GRPC

@@ -155,6 +155,7 @@ func allocate(l *lab) {
 	} else if got := <-l.standIn.allocations; got != want {
 		l.Errorf("sent %s", got)
 	}
+	l.start("allocate arena --key moved --wait").ends(0, "arena-1", "0 waiting")
 	l.start("allocate arena --key full").ends(1, "no game server is free")
 	l.start("allocate arena --key lost").ends(1, "may have been allocated", "--key lost")
 	l.start("allocate aerna").ends(1, "there is no set aerna")

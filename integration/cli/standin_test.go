@@ -32,6 +32,7 @@ type standIn struct {
 	down    sync.Map
 	// allocations has each allocation request's key and body.
 	allocations chan string
+	moved atomic.Bool
 }
 
 func newStandIn(t *testing.T, allocatorTLS *tls.Config) *standIn {
@@ -116,6 +117,12 @@ func (s *standIn) serveAllocator(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case key == "lost":
 		panic(http.ErrAbortHandler)
+	case key == "moved" && !s.moved.Swap(true):
+		time.Sleep(1500 * time.Millisecond) // long enough for a line of progress
+		w.Header().Set("Retry-After", "0")
+		http.Error(w, `{"code":14,"message":"ShuttingDown"}`, http.StatusServiceUnavailable)
+	case key == "moved" && r.Header.Get("Prefer") == "wait=0":
+		http.Error(w, "the caller no longer waits", http.StatusBadRequest)
 	case key == "full" || !strings.Contains(string(body), "arena"):
 		http.Error(w, `{"code":8,"message":"no game server is free"}`, http.StatusTooManyRequests)
 	default:

@@ -31,6 +31,8 @@ var (
 	overloadCrowds = flag.String("overload-crowds", "1,2,4,8", "Overload: numbers of callers, as multiples of the limit")
 	overloadTime   = flag.Duration("overload-time", 10*time.Second, "Overload: how long each crowd stays")
 
+	waitingCallers = flag.Int("waiting-callers", 10_000, "Waiting: callers, and the coordinator's --max-waiting")
+
 	soakTime    = flag.Duration("soak-time", 10*time.Minute, "Soak: its length, after a warm-up of twelve minutes")
 	soakNodes   = flag.Int("soak-nodes", 4, "Soak: nodes")
 	soakServers = flag.Int("soak-servers", 100, "Soak: servers")
@@ -95,6 +97,16 @@ func BenchmarkOverload(b *testing.B) {
 		if len(s.refused) > 0 && last.memory > 2*s.memory {
 			b.Errorf("target missed: past the limit, memory still rose from %.0f to %.0f MiB", s.memory, last.memory)
 		}
+	}
+}
+
+func BenchmarkWaiting(b *testing.B) {
+	for _, protocol := range []string{"gRPC", "HTTP/2", "HTTP/1.1"} {
+		b.Run(strings.ReplaceAll(protocol, "/", ""), func(b *testing.B) {
+			if grown := measureWaiting(b, protocol, *waitingCallers); grown*10_000/float64(*waitingCallers) >= 200 {
+				b.Errorf("target missed: %d waiting callers take %.0f MiB, and 10,000 should take under 200", *waitingCallers, grown)
+			}
+		})
 	}
 }
 

@@ -50,6 +50,7 @@ func setOf(set *v1alpha1.GameServerSet) Set {
 		Key: set.Namespace + "/" + set.Name, Target: st.TargetReplicas, Replicas: st.Replicas, Ready: st.ReadyReplicas,
 		InUse: st.AllocatedReplicas + st.ReservedReplicas, Unknown: st.UnknownReplicas, Updated: st.UpdatedReplicas, Revision: st.UpdateRevision,
 		Extra: st.ExtraReplicas, WorkingRevision: st.WorkingRevision, Deleting: set.DeletionTimestamp != nil,
+		Waiting: st.WaitingCallers, Buffer: buffer(set), Autoscaling: st.Autoscaling,
 	}
 	if f := st.FailedTrial; f != nil && f.Revision == st.UpdateRevision {
 		out.FailedTrial = f.DeepCopy()

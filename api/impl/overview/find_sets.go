@@ -39,6 +39,7 @@ func (s *setView) find(now time.Time) {
 	}
 	s.findConditions()
 	s.findRollout(now)
+	s.findAutoscaling()
 	if s.Ready == 0 && s.Target > 0 {
 		s.findWhyNoneIsReady(now)
 	}
@@ -115,8 +116,10 @@ func (s *setView) findWhyNoneIsReady(now time.Time) {
 	switch {
 	case caused:
 		return
+	case s.InUse >= s.Target && s.Autoscaling != nil && s.InUse < s.Autoscaling.MaxReplicas: // it keeps no buffer, and starts a server for each caller
+		return
 	case s.InUse >= s.Target:
-		s.add(CodeSetFull, Warning, "Every server is in use, so new matches are refused.", "Raise spec.replicas or the autoscaling limit, unless the set is meant to be full.")
+		s.add(CodeSetFull, Warning, "Every server is in use, so new matches wait or are refused.", raiseLimit)
 		return
 	}
 	since := s.object.CreationTimestamp.Time

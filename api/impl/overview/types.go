@@ -60,6 +60,11 @@ type Set struct {
 	Updated  int32  `json:"updated"`
 	// Extra counts the servers above the target that make up for lost ones, or that try a new revision.
 	Extra int32 `json:"extra"`
+	// Waiting counts the callers who wait for a server of the set.
+	Waiting int32 `json:"waiting"`
+	// Buffer is the size of an autoscaled set's buffer, and where that comes from. Autoscaling has the figures.
+	Buffer string `json:"buffer,omitempty"`
+	Autoscaling *v1alpha1.AutoscalingStatus `json:"autoscaling,omitempty"`
 	// Deleting means that the set has been deleted. Its problem SetDeleting says what it waits for.
 	Deleting bool `json:"deleting,omitempty"`
 	// Rollout is empty, or Trial, Rolling, Paused, Stalled, Partitioned or OnDelete while some servers run an old revision.
@@ -234,6 +239,10 @@ type Sample struct {
 	// P50 and P99 are the latencies of successful calls in milliseconds, within 10%.
 	P50 float64 `json:"p50,omitempty"`
 	P99 float64 `json:"p99,omitempty"`
+	// Waited counts the calls that had to wait, GaveUp those of them that got no server, and LongestWait is in seconds.
+	Waited int `json:"waited,omitempty"`
+	GaveUp int `json:"gaveUp,omitempty"`
+	LongestWait float64 `json:"longestWait,omitempty"`
 }
 
 // Kind is the kind of thing that a problem or a search result is about.

@@ -30,6 +30,19 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of allocation requests get no server."
           description: Run "berth status".
+      - alert: BerthCallersGaveUp
+        expr: sum(increase(berth_allocation_wait_seconds_count{outcome=~"timed_out|left"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanize }} callers waited in the last ten minutes, and went without a server."
+          description: Run "berth status". Raise the set's limit or its buffer, or let callers wait for longer than a start-up.
+      - alert: BerthAutoscalingProblem
+        expr: max by (game_namespace, set, reason) (berth_set_autoscaling_problem) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The autoscaling of {{ $labels.game_namespace }}/{{ $labels.set }} has {{ $labels.reason }}.
+          description: Run "berth status -n {{ $labels.game_namespace }}".
       - alert: BerthSetHasNoReadyServer
         expr: |
           max by (game_namespace, set) (berth_set_replicas{kind="ready"}) == 0

@@ -128,6 +128,9 @@ func (d *Dashboard) Allocation(code codes.Code, took time.Duration) {
 	d.rates.call(d.now(), code, took)
 }
 
+// Wait records the end of a caller's wait on this replica.
+func (d *Dashboard) Wait(served bool, waited time.Duration) { d.rates.wait(d.now(), served, waited) }
+
 // A picture is kept for ten times as long as it took to build, within these bounds,
 // so that viewers of a large cluster take about a tenth of a core at most.
 const (

@@ -32,6 +32,8 @@ type step struct {
 	number                           int64
 	allocated, ok, exhausted, failed int
 	latency                          [bins]int32
+	waited, gaveUp int
+	longestWait time.Duration
 }
 
 func stepOf(t time.Time) int64 { return t.Unix() / stepSeconds }
@@ -70,6 +72,15 @@ func (r *rates) call(now time.Time, code codes.Code, took time.Duration) {
 	}
 }
 
+func (r *rates) wait(now time.Time, served bool, took time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.step(stepOf(now))
+	if s.waited, s.longestWait = s.waited+1, max(s.longestWait, took); !served {
+		s.gaveUp++
+	}
+}
+
 // charts returns the finished steps since the start. The time before it is unknown, not quiet.
 func (r *rates) charts(now time.Time) overview.Charts {
 	out := overview.Charts{StepSeconds: stepSeconds, Steps: steps - 1, Samples: []overview.Sample{}}
@@ -79,7 +90,7 @@ func (r *rates) charts(now time.Time) overview.Charts {
 		s := r.step(n)
 		out.Samples = append(out.Samples, overview.Sample{
 			Time: time.Unix(n*stepSeconds, 0).UTC(), Allocated: s.allocated, OK: s.ok, Exhausted: s.exhausted, Failed: s.failed,
-			P50: s.quantile(0.5), P99: s.quantile(0.99),
+			P50: s.quantile(0.5), P99: s.quantile(0.99), Waited: s.waited, GaveUp: s.gaveUp, LongestWait: s.longestWait.Round(10 * time.Millisecond).Seconds(),
 		})
 	}
 	return out

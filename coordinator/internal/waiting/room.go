@@ -77,6 +77,7 @@ type Room struct {
 	sets     catalog
 	refusals refusals
 	onResult []func(codes.Code, time.Duration)
+	onWait []func(bool, time.Duration)
 	// waiters lets allocations and events pass without the lock while nobody waits.
 	waiters     atomic.Int64
 	dispatchers sync.WaitGroup
@@ -108,6 +109,9 @@ func New(cfg Config) *Room {
 func (r *Room) OnResult(fn func(code codes.Code, took time.Duration)) {
 	r.onResult = append(r.onResult, fn)
 }
+
+// OnWait is like OnResult, for each wait that was not sent on to another replica.
+func (r *Room) OnWait(fn func(served bool, waited time.Duration)) { r.onWait = append(r.onWait, fn) }
 
 // call is one request's progress.
 type call struct {
@@ -198,6 +202,11 @@ func (c *call) wait(ctx context.Context, terms Terms, want *want, until time.Tim
 	defer func() {
 		c.leave(w, outcome == outcomeServed)
 		c.metrics.waits.WithLabelValues(outcome).Observe(time.Since(c.arrived).Seconds())
+		for _, fn := range c.onWait {
+			if outcome != outcomeMoved {
+				fn(outcome == outcomeServed, time.Since(c.arrived))
+			}
+		}
 	}()
 	if terms.Began != nil {
 		terms.Began()
@@ -209,6 +218,7 @@ func (c *call) wait(ctx context.Context, terms Terms, want *want, until time.Tim
 		if status.Code(err) == codes.Unavailable { // no event tells that a fault has passed
 			rested = time.After(c.timing.retry)
 		}
+		var last string // the outcome, if the wait is over
 		select {
 		case <-w.turn:
 		case <-rested:
@@ -219,18 +229,26 @@ func (c *call) wait(ctx context.Context, terms Terms, want *want, until time.Tim
 			outcome = outcomeMoved
 			return nil, errShuttingDown
 		case <-w.hopeless:
-			return nil, c.refuse(want, allocator.ErrNoServer)
+			last = outcomeFailed
 		case <-over.C:
-			outcome = outcomeTimedOut
-			return nil, c.refuse(want, err)
+			last = outcomeTimedOut
 		}
-		if result, err = c.attempt(ctx); err == nil {
+		// A key may have got its server through another request meanwhile, and must not be told that it has none.
+		if last == "" || c.req.Key != "" {
+			result, err = c.attempt(ctx)
+		}
+		switch {
+		case err == nil:
 			outcome = outcomeServed
-		} else if ctx.Err() != nil {
+			return result, nil
+		case ctx.Err() != nil:
 			outcome = outcomeLeft
-		}
-		if !c.mayWait(err) {
-			return result, err
+			return nil, status.FromContextError(ctx.Err()).Err()
+		case !c.mayWait(err):
+			return nil, err
+		case last != "":
+			outcome = last
+			return nil, c.refuse(want, err)
 		}
 		c.backInLine(w, status.Code(err) == codes.Unavailable)
 	}

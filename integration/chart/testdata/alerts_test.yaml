@@ -76,6 +76,22 @@ tests:
               summary: Set g/s is not full, yet has no Ready server.
               description: Run "berth status -n g".
 
+  - name: callers give up on a set at its maximum
+    interval: 1m
+    input_series:
+      - {series: berth_leader, values: 1x30}
+      - {series: 'berth_allocation_wait_seconds_count{outcome="served"}', values: 0+9x30}
+      - {series: 'berth_allocation_wait_seconds_count{outcome="moved"}', values: 0+9x30}
+      - {series: 'berth_allocation_wait_seconds_count{outcome="timed_out"}', values: 0 0 3x28}
+      - {series: 'berth_set_autoscaling_problem{game_namespace="g", set="s", reason="AtMaximum"}', values: 1x7 stale}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="BerthCallersGaveUp"}', value: 1}
+          - {labels: '{alertname="BerthAutoscalingProblem"}', value: 1}
+      - {expr: *firing, eval_time: 20m, exp_samples: []}
+
   - name: nodes in trouble
     interval: 1m
     input_series:

@@ -25,7 +25,7 @@ const (
 func (r *run) callPatiently() {
 	for !r.calmed() {
 		wait := Wait{From: r.now()}
-		m, err := r.take(r.Ctx, "", bufferSet, 0)
+		m, err := r.take(rig.Waiting(r.Ctx, 2*time.Second), "", bufferSet, 0)
 		wait.To, wait.Served = r.now(), err == nil
 		r.note(func(report *Report) { report.Waits = append(report.Waits, wait) })
 		if err != nil {

@@ -43,6 +43,11 @@ type Allocator struct {
 // Idempotency-Key. Either way, status.Code tells errors apart, and a failed connection is Unavailable.
 type AllocateFunc func(ctx context.Context, req *allocation.AllocationRequest, key string) (*allocation.AllocationResponse, error)
 
+// Waiting returns a context with which GRPC, REST and Post prefer to wait for a server.
+func Waiting(ctx context.Context, wait time.Duration) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, "prefer", fmt.Sprintf("wait=%d", wait/time.Second))
+}
+
 // NewAllocator makes a client whose connections come from dial. The config must name the server.
 func NewAllocator(config *tls.Config, dial func(context.Context) (net.Conn, error)) (*Allocator, error) {
 	conn, err := grpc.NewClient("passthrough:///"+config.ServerName,
@@ -110,6 +115,9 @@ func (a *Allocator) Post(ctx context.Context, body []byte, key string) (int, []b
 		return 0, nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
+	if sent, _ := metadata.FromOutgoingContext(ctx); len(sent["prefer"]) > 0 {
+		req.Header["Prefer"] = sent["prefer"]
+	}
 	if key != "" {
 		req.Header.Set("Idempotency-Key", key)
 		req.GetBody = nil // or net/http would repeat a request with this header by itself

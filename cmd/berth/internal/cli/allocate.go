@@ -8,17 +8,23 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/impl/overview"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/cmd/berth/internal/reach"
 )
 
+const maxWait = v1alpha1.MaxWaitSeconds * time.Second
+
 func (a *app) allocate() *cobra.Command {
 	var key, secret string
+	var wait time.Duration
 	cmd := &cobra.Command{
 		Use:   "allocate SET",
 		Short: "Take a Ready server, as a matchmaker would",
@@ -29,6 +35,9 @@ func (a *app) allocate() *cobra.Command {
 			}
 			if strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
 				return errors.New("--key must be printable ASCII")
+			}
+			if wait < 0 || wait > maxWait {
+				return fmt.Errorf("--wait is %s, and must be from 0s to %s", wait, maxWait)
 			}
 			return nil
 		}),
@@ -41,7 +50,9 @@ func (a *app) allocate() *cobra.Command {
 			}
 			// With a key of our own, even a call that had none can be repeated safely.
 			key = cmp.Or(key, rand.Text())
-			reply, err := install.Allocate(ctx, secret, namespace, set, key)
+			reply, err := a.waitFor(ctx, namespace, set, wait, func(left time.Duration) ([]byte, error) {
+				return install.Allocate(ctx, secret, namespace, set, key, left)
+			})
 			switch {
 			case errors.Is(err, reach.ErrUnknown):
 				return fmt.Errorf("%w: repeat this with --key %s to get that one", err, key)
@@ -65,6 +76,56 @@ func (a *app) allocate() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&key, "key", "", "an Idempotency-Key: for ten minutes, the same key gets the same server")
+	cmd.Flags().DurationVar(&wait, "wait", 0, "wait for a server, and show the set's progress; --wait=30s sets a limit")
+	cmd.Flags().Lookup("wait").NoOptDefVal = maxWait.String()
 	cmd.Flags().StringVar(&secret, "client-secret", "berth-allocator-client", "the Secret in Berth's namespace with tls.crt, tls.key and ca.crt")
 	return cmd
+}
+
+// waitFor asks again, with the time that is left, if the replica that it waits on goes away.
+func (a *app) waitFor(ctx context.Context, namespace, set string, wait time.Duration, ask func(left time.Duration) ([]byte, error)) ([]byte, error) {
+	if wait == 0 {
+		return ask(0)
+	}
+	var showing sync.WaitGroup
+	defer showing.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	showing.Go(func() { a.showProgress(ctx, namespace, set) })
+	var unknown error // a later failure to connect must not hide that the key may have a server
+	for end := time.Now().Add(wait); ; {
+		reply, err := ask(max(0, time.Until(end)))
+		switch {
+		case err == nil || errors.Is(err, reach.ErrExhausted):
+			return reply, err
+		case errors.Is(err, reach.ErrUnknown):
+			unknown = err
+		case !errors.Is(err, reach.ErrAskAgain):
+			return nil, cmp.Or(unknown, err)
+		}
+		if ctx.Err() != nil || time.Now().After(end) {
+			return nil, cmp.Or(unknown, err)
+		}
+		time.Sleep(250 * time.Millisecond)
+	}
+}
+
+// showProgress prints a line whenever the set's news changes, from a second after the start until ctx ends.
+func (a *app) showProgress(ctx context.Context, namespace, name string) {
+	start, last := time.Now(), ""
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		set, err := a.berth.Sets(namespace).Get(ctx, name, metav1.GetOptions{})
+		if err != nil { // the wait goes on without news
+			continue
+		}
+		if news := overview.WaitProgress(set); news != last {
+			last = news
+			a.log.line("%s: %s", time.Since(start).Round(time.Second), news)
+		}
+	}
 }

@@ -45,6 +45,7 @@ func TestEachMistakeGetsOneLine(t *testing.T) {
 		{"why a/b/c", 2, "cannot be the name of a server"},
 		{"allocate arena --key é", 2, "printable ASCII"},
 		{"allocate arena --key=", 2, "--key is empty"},
+		{"allocate arena --wait=11m", 2, "from 0s to 10m0s"},
 		{"certificate team", 2, "--allow must name"},
 		{"certificate team --allow red,", 2, `--allow has ""`},
 		{"certificate team --allow red --valid-for 0s", 2, "such as 720h"},

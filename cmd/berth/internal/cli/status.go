@@ -156,9 +156,9 @@ func (a *app) printStatus(s overview.Snapshot, all bool) {
 			servers += fmt.Sprintf(" (%d extra)", set.Extra)
 		}
 		troubled := set.Severity != ""
-		rows[troubled] = append(rows[troubled], []any{set.Key, set.Target, servers, set.Ready, set.InUse, rollout})
+		rows[troubled] = append(rows[troubled], []any{set.Key, set.Target, servers, set.Ready, set.InUse, set.Waiting, set.Buffer, rollout})
 	}
-	section("SET,TARGET,SERVERS,READY,IN USE,ROLLOUT", rows[true], rows[false])
+	section("SET,TARGET,SERVERS,READY,IN USE,WAITING,BUFFER,ROLLOUT", rows[true], rows[false])
 	clear(rows)
 	for _, g := range s.Setless {
 		kind := "standalone"

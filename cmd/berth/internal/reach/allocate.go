@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -23,11 +24,12 @@ import (
 var (
 	ErrExhausted = errors.New("berth status says why")
 	ErrUnknown   = errors.New("a server may have been allocated")
+	ErrAskAgain = errors.New("no server was allocated: ask again")
 )
 
-// Allocate takes a Ready server of a set, and returns the allocator's JSON. The key makes it safe to repeat.
-// It presents the certificate in the given Secret.
-func (in *Install) Allocate(ctx context.Context, secretName, namespace, set, key string) ([]byte, error) {
+// Allocate takes a Ready server of a set, and waiting for one as long as is given, and returns the allocator's JSON.
+// The key makes it safe to repeat. It presents the certificate in the given Secret.
+func (in *Install) Allocate(ctx context.Context, secretName, namespace, set, key string, wait time.Duration) ([]byte, error) {
 	conn, err := in.dialAllocator(ctx, secretName)
 	if err != nil {
 		return nil, err
@@ -40,7 +42,8 @@ func (in *Install) Allocate(ctx context.Context, secretName, namespace, set, key
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, in.timeout)
+	seconds := (wait + time.Second - 1) / time.Second
+	ctx, cancel := context.WithTimeout(ctx, seconds*time.Second+in.timeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://berth-allocator/gameserverallocation", bytes.NewReader(body))
 	if err != nil {
@@ -48,6 +51,7 @@ func (in *Install) Allocate(ctx context.Context, secretName, namespace, set, key
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Idempotency-Key", key)
+	req.Header.Set("Prefer", fmt.Sprintf("wait=%d", seconds))
 	transport := &http.Transport{DisableKeepAlives: true, DialTLSContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}
 	reply, err := transport.RoundTrip(req)
 	if err == nil {
@@ -68,6 +72,8 @@ func (in *Install) Allocate(ctx context.Context, secretName, namespace, set, key
 		return body, nil
 	case reply.StatusCode == http.StatusTooManyRequests:
 		return nil, fmt.Errorf("%s: %w", message, ErrExhausted)
+	case reply.StatusCode == http.StatusServiceUnavailable && reply.Header.Get("Retry-After") != "":
+		return nil, fmt.Errorf("%s: %w", message, ErrAskAgain)
 	case reply.StatusCode >= http.StatusInternalServerError:
 		return nil, fmt.Errorf("the allocator failed (%s), and %w", message, ErrUnknown)
 	}

@@ -49,7 +49,7 @@ type Controller struct {
 type state struct {
 	uid        types.UID
 	generation int64
-	target     int
+	target, spare     int
 	memory     *autoscale.Memory
 	written    time.Time
 }
@@ -63,9 +63,10 @@ func (c *Controller) state(set *v1alpha1.GameServerSet) (state, bool) {
 }
 
 // Target is the number of servers that a set should have, once that is known for its generation.
-func (c *Controller) Target(set *v1alpha1.GameServerSet) (replicas int, known bool) {
+// Only the scale-down delay keeps the spare ones.
+func (c *Controller) Target(set *v1alpha1.GameServerSet) (replicas, spare int, known bool) {
 	s, known := c.state(set)
-	return s.target, known
+	return s.target, s.spare, known
 }
 
 // ServerChanged takes an event of the view of the agents, which must also lead to a pass over the server's set.
@@ -130,10 +131,10 @@ func (c *Controller) Sync(ctx context.Context, key types.NamespacedName) error {
 	} else if decision.Again > 0 {
 		c.Queue.AddAfter(key, decision.Again)
 	}
-	s.generation, s.target = set.Generation, decision.Target
+	s.generation, s.target, s.spare = set.Generation, decision.Target, decision.Spare
 
 	publish := func() {
-		if c.states.Store(key, s); !known || s.target != before.target {
+		if c.states.Store(key, s); !known || s.target != before.target || s.spare < before.spare {
 			c.Changed(key)
 		}
 	}

@@ -32,7 +32,7 @@ const Delay = 50 * time.Millisecond
 
 // Targets is the autoscaler.
 type Targets interface {
-	Target(*v1alpha1.GameServerSet) (replicas int, known bool)
+	Target(*v1alpha1.GameServerSet) (replicas, spare int, known bool)
 }
 
 // Controller lasts one term.
@@ -103,7 +103,7 @@ func (c *Controller) Sync(ctx context.Context, key types.NamespacedName) error {
 		}
 		return nil
 	}
-	target, known := c.Targets.Target(set)
+	target, spare, known := c.Targets.Target(set)
 	if !known { // the autoscaler asks for a pass once it is
 		return nil
 	}
@@ -119,10 +119,11 @@ func (c *Controller) Sync(ctx context.Context, key types.NamespacedName) error {
 		st.invalid = errors.Join(err, c.Launcher.Validate(&set.Spec.ServerSpec), podspec.ValidateActions(set.Spec.ServiceQualities))
 		st.revision = st.revisions.Add(set)
 	}
-	snapshot, err := c.snapshot(ctx, set, st, target)
+	snapshot, err := c.snapshot(ctx, set, st)
 	if err != nil {
 		return err
 	}
+	snapshot.Target, snapshot.Spare = target, spare
 
 	decision := plan.Decide(snapshot, st.memory, time.Now())
 	st.generation, st.memory, st.outcomes = set.Generation, decision.Memory, nil
@@ -146,9 +147,9 @@ func (c *Controller) Sync(ctx context.Context, key types.NamespacedName) error {
 	return errors.Join(err, c.EnsureBudget(ctx, set.Namespace))
 }
 
-func (c *Controller) snapshot(ctx context.Context, set *v1alpha1.GameServerSet, st *state, target int) (s plan.Snapshot, err error) {
+func (c *Controller) snapshot(ctx context.Context, set *v1alpha1.GameServerSet, st *state) (s plan.Snapshot, err error) {
 	s = plan.Snapshot{
-		Set: set, Revision: st.revision, Invalid: st.invalid, Target: target, Outcomes: st.outcomes,
+		Set: set, Revision: st.revision, Invalid: st.invalid, Outcomes: st.outcomes,
 		Servers: c.Servers().OfSet(set), Pods: c.Cluster.Pods.OfSet(kubecache.Key(set)),
 		NodeServers: map[string]int{}, Finalize: set.Namespace != c.OwnNamespace, Seed: rand.Uint64(),
 		Specs: map[string]*v1alpha1.ServerSpec{st.revision: nil, set.Status.CurrentRevision: nil, set.Status.WorkingRevision: nil, set.Status.PreviousRevision: nil},

@@ -42,7 +42,7 @@ function chart(title, unit, {samples, steps, stepSeconds}, series) {
 
 export function charts(history) {
   const rate = count => count / history.stepSeconds;
-  return h('div.pair', null,
+  return [h('div.pair', null,
     chart('Allocation rate', '/s', history, [
       {name: 'Cluster', kind: 'used', area: true, value: s => rate(s.allocated)},
       {name: 'Served here', kind: 'ready', value: s => rate(s.ok)},
@@ -51,5 +51,12 @@ export function charts(history) {
     chart('Allocation latency, this replica', ' ms', history, [
       {name: 'p99', kind: 'violet', area: true, value: s => s.p99},
       {name: 'p50', kind: 'ready', area: true, value: s => s.p50},
-    ]));
+    ])),
+  history.samples.some(s => s.waited) && h('div.pair', null,
+    chart('Callers who waited, this replica', '/s', history, [
+      {name: 'Served', kind: 'ready', area: true, value: s => rate((s.waited ?? 0) - (s.gaveUp ?? 0))},
+      {name: 'Gave up', kind: 'critical', value: s => s.gaveUp && rate(s.gaveUp)},
+    ]),
+    chart('Longest wait, this replica', ' s', history, [{name: 'Longest', kind: 'violet', area: true, value: s => s.longestWait}])),
+  ];
 }

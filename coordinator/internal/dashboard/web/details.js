@@ -44,9 +44,11 @@ export function setPage({set, time, ...detail}) {
       stat('used', 'In use', number(set.inUse), 'Allocated or Reserved'),
       stat('ready', 'Ready', number(set.ready), 'can be handed out'),
       stat('plain', 'Servers', number(set.replicas), `of ${number(set.target)} wanted${set.extra ? `, and ${number(set.extra)} extra` : ''}`),
+      stat('plain', 'Waiting', number(set.waiting), 'callers without a server'),
       stat('plain', 'Unknown', number(set.unknown), 'on silent nodes')),
     h('div.pair', null,
       card('Capacity', null, setBar(set), facts([
+        ['Buffer', set.buffer], ['For callers', set.autoscaling?.replicasForCallers && counted(set.autoscaling.replicasForCallers, 'new server')],
         ['Image', set.image], ['Revision', set.revision], ['Working revision', set.workingRevision !== set.revision && set.workingRevision], ['Rollout', rollout(set)],
         ['Failed trials', set.failedTrial && `${number(set.failedTrial.count)}, the next in ${between(time, set.failedTrial.retryTime)}`],
       ])),

@@ -32,9 +32,9 @@ export function nodeStatus(n) {
 
 function setTable(sets) {
   if (!sets.length) return empty('There are no GameServerSets yet.');
-  return table(['Set', 'Servers', 'In use#', 'Ready#', 'Target#', 'Rollout'], sets.map(s => [
+  return table(['Set', 'Servers', 'In use#', 'Ready#', 'Waiting#', 'Target#', 'Rollout'], sets.map(s => [
     [rowLink('set', s.key), h('small.space', null, s.key.split('/')[0]), flag(s.severity)],
-    setBar(s), number(s.inUse), number(s.ready), [number(s.target), s.extra > 0 && h('small', {'data-tip': 'Extra servers'}, ` +${number(s.extra)}`)], rollout(s),
+    setBar(s), number(s.inUse), number(s.ready), s.waiting ? number(s.waiting) : h('span.dim', null, '0'), [number(s.target), s.extra > 0 && h('small', {'data-tip': 'Extra servers'}, ` +${number(s.extra)}`)], rollout(s),
   ]));
 }
 

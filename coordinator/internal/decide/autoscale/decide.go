@@ -55,7 +55,8 @@ func (f *Facts) AsksWebhook() bool {
 
 // Decision is a set's target, and the reasons for it.
 type Decision struct {
-	Target int
+	// Spare is the part of Target that only the scale-down delay keeps.
+	Target, Spare int
 	// Status is nil without autoscaling.
 	Status *v1alpha1.AutoscalingStatus
 	// Again is how soon time alone could change the decision, or 0.
@@ -123,7 +124,7 @@ func (m *Memory) Decide(f Facts) Decision {
 	if at := f.Schedules.ChangesAt; !at.IsZero() {
 		scheduleChanges = max(at.Sub(f.Now), time.Millisecond)
 	}
-	return Decision{Target: m.target, Status: status, Again: soonest(callersChange, windowChanges, autoChanges, scheduleChanges)}
+	return Decision{Target: m.target, Spare: max(0, m.target-want), Status: status, Again: soonest(callersChange, windowChanges, autoChanges, scheduleChanges)}
 }
 
 // measure keeps the estimate up even while a schedule sets Auto aside, or has yet to call for it.

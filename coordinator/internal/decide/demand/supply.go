@@ -22,9 +22,9 @@ type Supply struct {
 	InUse int
 }
 
-// Limit is the most servers that the set may have.
-func (s Supply) Limit() int {
-	switch spec, status := &s.Set.Spec, &s.Set.Status; {
+// Limit is the highest target that a set can have now.
+func Limit(set *v1alpha1.GameServerSet) int {
+	switch spec, status := &set.Spec, &set.Status; {
 	case spec.Autoscaling == nil && spec.Replicas == nil:
 		return 1
 	case spec.Autoscaling == nil:
@@ -39,7 +39,7 @@ func (s Supply) Limit() int {
 // room is how many more servers the set can hand out before a match has to end.
 func (s Supply) room() int {
 	status := &s.Set.Status
-	return max(0, s.Limit()-max(s.InUse, int(status.AllocatedReplicas+status.ReservedReplicas))-int(status.MaintainingReplicas))
+	return max(0, Limit(s.Set)-max(s.InUse, int(status.AllocatedReplicas+status.ReservedReplicas))-int(status.MaintainingReplicas))
 }
 
 // trouble is why some of the set's servers do not start, or nil.
@@ -130,7 +130,7 @@ func Explain(namespace string, selectors []*agentpb.Selector, offers []Offer, su
 		if s.Set.Spec.Autoscaling != nil {
 			field = "maxReplicas"
 		}
-		return refusal(reasons.AtMaximum, "set %s/%s has no free server, and %s allows it no more than %d", namespace, fit[0].Set, field, s.Limit())
+		return refusal(reasons.AtMaximum, "set %s/%s has no free server, and %s allows it no more than %d", namespace, fit[0].Set, field, Limit(s.Set))
 	}
 	missing := func(sel *agentpb.Selector) bool { return SetNamed(sel) != "" && supply(SetNamed(sel)).Set == nil }
 	if !slices.ContainsFunc(selectors, func(sel *agentpb.Selector) bool { return !missing(sel) }) {

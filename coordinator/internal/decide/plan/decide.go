@@ -23,8 +23,8 @@ type Snapshot struct {
 	Invalid  error
 	// Specs holds, by revision, those of the set and its servers that are still stored.
 	Specs map[string]*v1alpha1.ServerSpec
-	// Target is the autoscaler's.
-	Target int
+	// Target is the autoscaler's, and Spare the part of it that only the scale-down delay keeps.
+	Target, Spare int
 	// Servers and Pods are those with the set's label, whoever owns them.
 	Servers []classify.Server
 	Pods    []*corev1.Pod

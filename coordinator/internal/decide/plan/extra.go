@@ -6,7 +6,7 @@ import (
 
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
-	"berth.dev/berth/coordinator/internal/decide/autoscale"
+	"berth.dev/berth/coordinator/internal/decide/demand"
 )
 
 const (
@@ -64,11 +64,11 @@ func (d *decider) idsHoldData() bool {
 
 // mostExtra bounds the servers that make up for lost ones.
 func (d *decider) mostExtra() int {
-	switch a := d.spec.Autoscaling; {
+	switch {
 	case d.idsHoldData() || d.Target == 0:
 		return 0
-	case a != nil:
-		return max(0, min(max(d.Target, 2), int(a.MaxReplicas)-d.Target))
+	case d.spec.Autoscaling != nil:
+		return max(0, min(max(d.Target, 2), demand.Limit(d.Set)-d.Target))
 	}
 	return d.Target
 }
@@ -76,12 +76,8 @@ func (d *decider) mostExtra() int {
 // setAside stops counting lost servers toward the target, so that stand-ins are made for them.
 func (d *decider) setAside() {
 	var lost []*member
-	var demand autoscale.Demand
 	own := 0 // the members that are neither stand-ins nor on trial
 	for _, m := range d.members {
-		if d.spec.Autoscaling != nil {
-			demand.Add(m.Server, m.Verdict)
-		}
 		if m.aside = d.standsApart(m); m.aside {
 			continue
 		}
@@ -106,7 +102,7 @@ func (d *decider) setAside() {
 	failing := 2 * count(d.members, (*member).works)
 	if d.spec.Autoscaling != nil {
 		// The scale-down delay keeps servers that nobody needs now. So many can be lost without any hurry.
-		failing, slack = failing+2, max(0, d.Target-autoscale.Want(&d.spec, demand))
+		failing, slack = failing+2, d.Spare
 	}
 	for _, m := range lost {
 		wait, _ := d.patience(m)

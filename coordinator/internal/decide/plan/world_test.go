@@ -206,7 +206,7 @@ func (w *world) runSet() {
 		w.window.Apply(w.set.Spec.Autoscaling, w.target, w.now)
 	}
 	w.target, _ = w.window.Apply(w.set.Spec.Autoscaling, autoscale.Want(&w.set.Spec, demand), w.now)
-	s.Target = w.target
+	s.Target, s.Spare = w.target, max(0, w.target-autoscale.Want(&w.set.Spec, demand))
 
 	w.last = Decide(s, w.memory, w.now)
 	w.memory, w.outcomes, w.set = w.last.Memory, nil, new(*w.set)
