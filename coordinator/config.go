@@ -27,7 +27,7 @@ type Config struct {
 	WebhookConfig, ClusterRole                    string
 	DashboardAddress, DashboardPasswordFile       string
 	RelayImage, RelayPullPolicy, AgentStateDir    string
-	MaxPendingPods, MaxInFlight, MaxWaiting                   int
+	MaxPendingPods, MaxInFlight, MaxWaiting       int
 	ShutdownDelay                                 time.Duration
 
 	Kubernetes *rest.Config

@@ -51,8 +51,8 @@ type Coordinator struct {
 	view        *agents.View
 	keyTable    *idempotency.Store
 	allocator   *allocator.Allocator
-	callers *waiting.Board
-	room *waiting.Room
+	callers     *waiting.Board
+	room        *waiting.Room
 	controllers *controller.Controllers
 	election    *leader.Election
 
@@ -103,7 +103,7 @@ func New(cfg Config) (*Coordinator, error) {
 	c.callers = waiting.NewBoard(waiting.BoardConfig{
 		Replica: name, Secrets: c.credentials.WebhookTokens,
 		Peers: func() []string { return c.mesh.Live(mesh.RoleCoordinator) },
-		Send: func(replica string, message []byte) error { return c.mesh.Send(mesh.RoleCoordinator, replica, message) },
+		Send:  func(replica string, message []byte) error { return c.mesh.Send(mesh.RoleCoordinator, replica, message) },
 	})
 	c.mesh, err = mesh.New(mesh.Config{
 		Name: name, Role: mesh.RoleCoordinator, Bind: netip.AddrPortFrom(s.ip, uint16(cfg.GossipPort)),

@@ -101,9 +101,9 @@ func dialer(address string) func(context.Context) (net.Conn, error) {
 
 // floor drives the two hops as drive does the host, always over gRPC, while the host's servers run.
 func (t *target) floor(clients int, pause time.Duration, more func(sent int, elapsed time.Duration) bool) load {
-	state, err := identity.NewState(time.Now(), time.Hour, nil)
+	keys, err := identity.Generate()
 	t.must(err)
-	h := hop{Keys: state.ClientFiles()}
+	h := hop{Keys: keys.State.ClientFiles()}
 	for range 2 {
 		settings, err := json.Marshal(h)
 		t.must(err)

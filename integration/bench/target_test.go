@@ -43,7 +43,7 @@ type target struct {
 	dynamic dynamic.Interface
 	tls     *tls.Config
 	dial    func(context.Context) (net.Conn, error)
-	rest bool
+	rest    bool
 	// rig is nil unless the target is Berth on the local cluster.
 	rig *rig.Rig
 	// ownsCluster is set if the cluster goes when the benchmark ends.

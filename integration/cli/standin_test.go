@@ -14,6 +14,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,7 +33,7 @@ type standIn struct {
 	down    sync.Map
 	// allocations has each allocation request's key and body.
 	allocations chan string
-	moved atomic.Bool
+	moved       atomic.Bool
 }
 
 func newStandIn(t *testing.T, allocatorTLS *tls.Config) *standIn {

@@ -26,7 +26,7 @@ func TestTiny(t *testing.T) {
 			measureOverload(t, size{nodes: 2, servers: 4, sets: 1}, 4, []int{16}, 500*time.Millisecond)
 		},
 		"waiting": func(t *testing.T) { measureWaiting(t, "gRPC", 8) },
-		"gossip": func(t *testing.T) { measureGossip(t, 4, 1, 300*time.Millisecond) },
+		"gossip":  func(t *testing.T) { measureGossip(t, 4, 1, 300*time.Millisecond) },
 	}
 	done := make(chan struct{})
 	for name, run := range cases {

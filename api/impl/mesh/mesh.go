@@ -41,7 +41,7 @@ type Config struct {
 	OnChange func(Member)
 	// OnMessage, if set, takes what another member has passed to Send. Any member can send, and none is named.
 	OnMessage func([]byte)
-	Logger   *slog.Logger
+	Logger    *slog.Logger
 }
 
 // Mesh is one member's part in the gossip. Its methods are safe at any time, from any goroutine.

@@ -69,7 +69,7 @@ const (
 	CodeSetDeleting      Code = "SetDeleting"
 	CodeMatchLost        Code = "MatchLost"
 	CodeNoReadyServers   Code = "NoReadyServers"
-	CodeAutoscaling Code = "Autoscaling"
+	CodeAutoscaling      Code = "Autoscaling"
 	CodeSetFull          Code = "SetFull"
 	CodeReplicaFailure   Code = "ReplicaFailure"
 	CodeRolloutStalled   Code = "RolloutStalled"

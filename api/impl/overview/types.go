@@ -63,7 +63,7 @@ type Set struct {
 	// Waiting counts the callers who wait for a server of the set.
 	Waiting int32 `json:"waiting"`
 	// Buffer is the size of an autoscaled set's buffer, and where that comes from. Autoscaling has the figures.
-	Buffer string `json:"buffer,omitempty"`
+	Buffer      string                      `json:"buffer,omitempty"`
 	Autoscaling *v1alpha1.AutoscalingStatus `json:"autoscaling,omitempty"`
 	// Deleting means that the set has been deleted. Its problem SetDeleting says what it waits for.
 	Deleting bool `json:"deleting,omitempty"`
@@ -240,8 +240,8 @@ type Sample struct {
 	P50 float64 `json:"p50,omitempty"`
 	P99 float64 `json:"p99,omitempty"`
 	// Waited counts the calls that had to wait, GaveUp those of them that got no server, and LongestWait is in seconds.
-	Waited int `json:"waited,omitempty"`
-	GaveUp int `json:"gaveUp,omitempty"`
+	Waited      int     `json:"waited,omitempty"`
+	GaveUp      int     `json:"gaveUp,omitempty"`
 	LongestWait float64 `json:"longestWait,omitempty"`
 }
 

@@ -9,11 +9,11 @@ import (
 
 var (
 	replicasDesc  = prometheus.NewDesc("berth_set_replicas", "A set's target, and its servers of each kind.", []string{"game_namespace", "set", "kind"}, nil)
-	waitingDesc = prometheus.NewDesc("berth_set_waiting_callers", "Callers that wait for a server of a set, on all replicas.", []string{"game_namespace", "set"}, nil)
-	bufferDesc = prometheus.NewDesc("berth_set_buffer_size", "Servers, or places in a counter or list, that an autoscaled set keeps free.", []string{"game_namespace", "set", "policy"}, nil)
-	arrivalsDesc = prometheus.NewDesc("berth_set_arrivals_per_second", "The demand that an Auto buffer is sized for.", []string{"game_namespace", "set"}, nil)
-	startupDesc = prometheus.NewDesc("berth_set_startup_seconds", "How long a set's servers usually take to start.", []string{"game_namespace", "set"}, nil)
-	problemDesc = prometheus.NewDesc("berth_set_autoscaling_problem", "1 while a set's autoscaling has a problem.", []string{"game_namespace", "set", "reason"}, nil)
+	waitingDesc   = prometheus.NewDesc("berth_set_waiting_callers", "Callers that wait for a server of a set, on all replicas.", []string{"game_namespace", "set"}, nil)
+	bufferDesc    = prometheus.NewDesc("berth_set_buffer_size", "Servers, or places in a counter or list, that an autoscaled set keeps free.", []string{"game_namespace", "set", "policy"}, nil)
+	arrivalsDesc  = prometheus.NewDesc("berth_set_arrivals_per_second", "The demand that an Auto buffer is sized for.", []string{"game_namespace", "set"}, nil)
+	startupDesc   = prometheus.NewDesc("berth_set_startup_seconds", "How long a set's servers usually take to start.", []string{"game_namespace", "set"}, nil)
+	problemDesc   = prometheus.NewDesc("berth_set_autoscaling_problem", "1 while a set's autoscaling has a problem.", []string{"game_namespace", "set", "reason"}, nil)
 	conditionDesc = prometheus.NewDesc("berth_set_condition", "1 while a set's condition is true.", []string{"game_namespace", "set", "condition"}, nil)
 )
 

@@ -32,8 +32,8 @@ type step struct {
 	number                           int64
 	allocated, ok, exhausted, failed int
 	latency                          [bins]int32
-	waited, gaveUp int
-	longestWait time.Duration
+	waited, gaveUp                   int
+	longestWait                      time.Duration
 }
 
 func stepOf(t time.Time) int64 { return t.Unix() / stepSeconds }

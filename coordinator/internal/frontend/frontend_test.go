@@ -36,7 +36,7 @@ type rig struct {
 	keys         *identity.Install
 	agent        *agenttest.Agent
 	frontend     *Frontend
-	room *waiting.Room
+	room         *waiting.Room
 	addr         string
 	stop         func()
 	http1, http2 *http.Client

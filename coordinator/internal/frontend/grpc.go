@@ -166,4 +166,3 @@ func (endedTLS) Info() credentials.ProtocolInfo {
 func (endedTLS) Clone() credentials.TransportCredentials { return endedTLS{} }
 
 func (endedTLS) OverrideServerName(string) error { return errors.ErrUnsupported }
-

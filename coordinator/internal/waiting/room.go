@@ -77,16 +77,16 @@ type Room struct {
 	sets     catalog
 	refusals refusals
 	onResult []func(codes.Code, time.Duration)
-	onWait []func(bool, time.Duration)
+	onWait   []func(bool, time.Duration)
 	// waiters lets allocations and events pass without the lock while nobody waits.
 	waiters     atomic.Int64
 	dispatchers sync.WaitGroup
 	news        chan struct{} // tells Run that a report is due
 
-	mu       sync.Mutex
-	halls    map[string]*hall // by namespace
-	places   int
-	byKey    map[callerKey][]*waiter // the first stands for all
+	mu     sync.Mutex
+	halls  map[string]*hall // by namespace
+	places int
+	byKey  map[callerKey][]*waiter // the first stands for all
 }
 
 // New returns an empty Room. Callers can wait at once, but sets learn of them only while Run runs.

@@ -20,12 +20,12 @@ const (
 	leaseFresh = 3 * time.Second
 )
 
-// callPatiently is the buffer set's only caller. It asks until it is served, and ends its game at once, so that each
+// callPatiently is the buffer set's only caller. It waits, again and again, until it is served, and ends its game at once, so that each
 // of its matches needs a new server.
 func (r *run) callPatiently() {
 	for !r.calmed() {
 		wait := Wait{From: r.now()}
-		m, err := r.take(rig.Waiting(r.Ctx, 2*time.Second), "", bufferSet, 0)
+		m, err := r.take(r.Ctx, "", bufferSet, 0)
 		wait.To, wait.Served = r.now(), err == nil
 		r.note(func(report *Report) { report.Waits = append(report.Waits, wait) })
 		if err != nil {

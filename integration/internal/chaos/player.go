@@ -123,7 +123,10 @@ func (p *player) obtain(ticket Op) answer {
 // transport is either protocol. Half of the requests wait for a server, and half of those hang up before that is over.
 func (p *player) transport(client int) rig.AllocateFunc {
 	allocate := []rig.AllocateFunc{p.clients[client].GRPC, p.clients[client].REST}[p.random.IntN(2)]
-	wait := []time.Duration{0, 0, time.Second, time.Minute}[p.random.IntN(4)]
+	return waiting(allocate, []time.Duration{0, 0, time.Second, time.Minute}[p.random.IntN(4)])
+}
+
+func waiting(allocate rig.AllocateFunc, wait time.Duration) rig.AllocateFunc {
 	return func(ctx context.Context, req *allocation.AllocationRequest, key string) (*allocation.AllocationResponse, error) {
 		return allocate(rig.Waiting(ctx, wait), req, key)
 	}

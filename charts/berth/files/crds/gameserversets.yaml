@@ -5164,6 +5164,70 @@ spec:
               autoscaling:
                 description: Autoscaling gives the reasons for targetReplicas.
                 properties:
+                  auto:
+                    description: 'Auto is there if the set or one of its schedules
+                      has bufferSize: Auto.'
+                    properties:
+                      arrivalsPerMinute:
+                        description: ArrivalsPerMinute is the demand that the set
+                          expects, as a decimal such as "0.25" or "120".
+                        maxLength: 24
+                        type: string
+                      extraForBursts:
+                        description: ExtraForBursts is the part of the size that is
+                          there because callers have come in bursts.
+                        format: int64
+                        type: integer
+                      history:
+                        description: History is absent while bursts are too rare to
+                          keep servers for.
+                        properties:
+                          arrivals:
+                            description: Arrivals is how many the history rests on.
+                            format: int64
+                            type: integer
+                          arrivalsInBursts:
+                            description: ArrivalsInBursts is how many of them would
+                              have waited with no extra for bursts.
+                            format: int64
+                            type: integer
+                          arrivalsPerMinute:
+                            description: ArrivalsPerMinute is the usual demand at
+                              those times, as a decimal.
+                            maxLength: 24
+                            type: string
+                          extraForBursts:
+                            description: ExtraForBursts is what those bursts call
+                              for.
+                            format: int64
+                            type: integer
+                        required:
+                        - arrivals
+                        - arrivalsInBursts
+                        - arrivalsPerMinute
+                        - extraForBursts
+                        type: object
+                      lastArrivalTime:
+                        description: LastArrivalTime is when the last caller came,
+                          rounded down to ten minutes. It is absent if none has come
+                          for a day.
+                        format: date-time
+                        type: string
+                      size:
+                        description: Size is the buffer at which 99% of callers should
+                          not wait, before minBufferSize and maxReplicas apply.
+                        format: int64
+                        type: integer
+                      startupSeconds:
+                        description: StartupSeconds is how long a new server takes
+                          to become Ready, rounded up.
+                        format: int32
+                        type: integer
+                    required:
+                    - arrivalsPerMinute
+                    - size
+                    - startupSeconds
+                    type: object
                   bufferSize:
                     description: BufferSize is how many servers, or places in the
                       counter or list, the set keeps free.
@@ -5190,11 +5254,6 @@ spec:
                   schedule:
                     description: Schedule names the one that applies.
                     type: string
-                  waitingCallers:
-                    description: WaitingCallers counts the callers who wait for a
-                      server of the set.
-                    format: int32
-                    type: integer
                 required:
                 - bufferSize
                 - maxReplicas
@@ -5414,6 +5473,11 @@ spec:
               waitToBeDeletedReplicas:
                 description: WaitToBeDeletedReplicas counts the servers with opsState
                   WaitToBeDeleted.
+                format: int32
+                type: integer
+              waitingCallers:
+                description: WaitingCallers counts the callers who wait for a server
+                  of the set.
                 format: int32
                 type: integer
               workingRevision:

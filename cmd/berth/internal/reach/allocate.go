@@ -24,7 +24,7 @@ import (
 var (
 	ErrExhausted = errors.New("berth status says why")
 	ErrUnknown   = errors.New("a server may have been allocated")
-	ErrAskAgain = errors.New("no server was allocated: ask again")
+	ErrAskAgain  = errors.New("no server was allocated: ask again")
 )
 
 // Allocate takes a Ready server of a set, and waiting for one as long as is given, and returns the allocator's JSON.

@@ -47,11 +47,11 @@ type Controller struct {
 }
 
 type state struct {
-	uid        types.UID
-	generation int64
-	target, spare     int
-	memory     *autoscale.Memory
-	written    time.Time
+	uid           types.UID
+	generation    int64
+	target, spare int
+	memory        *autoscale.Memory
+	written       time.Time
 }
 
 func (c *Controller) state(set *v1alpha1.GameServerSet) (state, bool) {

@@ -59,7 +59,9 @@ type Need struct {
 }
 
 // Plus adds two needs.
-func (n Need) Plus(other Need) Need { return Need{n.Callers + other.Callers, n.Servers + other.Servers} }
+func (n Need) Plus(other Need) Need {
+	return Need{n.Callers + other.Callers, n.Servers + other.Servers}
+}
 
 // Needs holds one for each set of a namespace, by name.
 type Needs map[string]Need
@@ -68,7 +70,7 @@ type Needs map[string]Need
 // trouble last, each up to its limit. Those who are left over go to the first.
 func (n Needs) Add(callers int, offers []Offer, supply func(set string) Supply) {
 	give := func(o Offer, callers int) {
-		servers := float64(callers)/float64(o.Callers)
+		servers := float64(callers) / float64(o.Callers)
 		if o.Private {
 			servers = math.Ceil(servers)
 		}
