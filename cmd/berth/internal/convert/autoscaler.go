@@ -1,6 +1,10 @@
 package convert
 
-import "berth.dev/berth/api/v1alpha1"
+import (
+	"slices"
+
+	"berth.dev/berth/api/v1alpha1"
+)
 
 // addAutoscaler folds a FleetAutoscaler into its Fleet's set.
 func addAutoscaler(o *object, sets []*set) {
@@ -19,10 +23,117 @@ func addAutoscaler(o *object, sets []*set) {
 	for _, key := range []string{"labels", "annotations"} {
 		o.at("metadata", key).drop("autoscaling is part of the set, and has no metadata of its own")
 	}
+	var c chain
+	c.add(spec.at("policy"), nil)
+	s.Spec.Autoscaling = c.autoscaling(s, spec.at("policy"))
+	if a := s.Spec.Autoscaling; a == nil {
+		o.remark(warning, "none of its policies is carried over, so the set stays at %d replicas; anything may drive its scale subresource", *s.Spec.Replicas)
+	} else if a.Webhook != nil {
+		spec.at("sync").drop("Berth asks the webhook every 10 s, and after 2 s if the set's use has changed")
+	}
 	spec.at("sync").drop("Berth scales on each change, not on a timer")
+}
 
-	a, policy := &v1alpha1.Autoscaling{}, spec.at("policy")
-	switch kind := policy.at("type").peek(); kind {
+// chain sorts policies into the order that Berth has: schedules, then a webhook, then a buffer. In Agones the first
+// that is active and does not fail applies. Each node is a policy, with its type.
+type chain struct {
+	schedules       []link
+	webhook, buffer *node
+}
+
+// link is a Schedule policy, and its id in a Chain if it has one.
+type link struct{ policy, id *node }
+
+func isBuffer(policy *node) bool {
+	return slices.Contains([]string{"Buffer", "Counter", "List"}, policy.at("type").peek())
+}
+
+func (c *chain) add(policy, id *node) {
+	kind, inner := policy.at("type").peek(), policy.at("schedule", "policy")
+	switch {
+	case c.buffer != nil:
+		policy.drop("it follows a %s policy, which always applies", c.buffer.at("type").peek())
+	case isBuffer(policy):
+		c.buffer = policy
+	case kind == "Chain":
+		policy.at("type").use()
+		for _, entry := range policy.at("chain").items() {
+			c.add(entry, entry.at("id"))
+		}
+	case kind != "Webhook" && kind != "Schedule":
+		policy.drop("Berth has Buffer, Counter, List, Webhook, Schedule and Chain policies, but not %.80q", kind)
+	case kind == "Webhook" && c.webhook != nil:
+		policy.drop("a set has one webhook")
+	case kind == "Webhook":
+		c.webhook = policy
+	case c.webhook != nil:
+		policy.drop("it applies only while the webhook before it fails, and in Berth a schedule overrides the webhook")
+	case !isBuffer(inner):
+		policy.drop("a schedule in Berth holds a Buffer, Counter or List policy, but not %.80q", inner.at("type").peek())
+	default:
+		c.schedules = append(c.schedules, link{policy, id})
+		return
+	}
+	id.use()
+}
+
+// autoscaling returns nil if there is no policy to carry over.
+func (c *chain) autoscaling(s *set, whole *node) *v1alpha1.Autoscaling {
+	a := &v1alpha1.Autoscaling{}
+	if c.buffer != nil {
+		a = takeBuffer(s, c.buffer)
+	}
+	for _, l := range c.schedules {
+		inner := l.policy.at("schedule", "policy")
+		counter, list := unitOf(inner)
+		if (c.buffer != nil || len(a.Schedules) > 0) && (counter != a.Counter || list != a.List) {
+			l.policy.drop("all of a set's buffers count the same thing: servers, one counter or one list")
+		} else if schedule, ok := takeTimes(l.policy); ok {
+			during := takeBuffer(s, inner)
+			schedule.Name = scheduleName(l.id, a.Schedules)
+			schedule.BufferSize, schedule.MinReplicas, schedule.MaxReplicas = &during.BufferSize, &during.MinReplicas, &during.MaxReplicas
+			a.Counter, a.List, a.Schedules = counter, list, append(a.Schedules, schedule)
+		}
+	}
+	checker{s}.atMost("autoscaling.schedules", len(a.Schedules), v1alpha1.MaxSchedules)
+	if c.webhook != nil {
+		a.Webhook = takeWebhook(c.webhook)
+	}
+
+	switch {
+	case c.buffer != nil && c.webhook != nil:
+		c.buffer.remark(warning, "its limits of %d to %d servers now bind the webhook too", a.MinReplicas, a.MaxReplicas)
+	case c.buffer != nil:
+	case c.webhook != nil:
+		a.MaxReplicas = v1alpha1.MaxReplicas
+		c.webhook.remark(info, "Agones does not limit a webhook, so maxReplicas is %d, the most in one set: consider lowering it", a.MaxReplicas)
+	case len(a.Schedules) > 0:
+		a.MinReplicas, a.MaxReplicas = *s.Spec.Replicas, *s.Spec.Replicas
+		for _, schedule := range a.Schedules {
+			a.MaxReplicas = max(a.MaxReplicas, *schedule.MaxReplicas)
+		}
+		whole.remark(warning, "while no schedule applies, Agones keeps the size as it is, and Berth returns to the Fleet's %d replicas with no buffer: set autoscaling.bufferSize", a.MinReplicas)
+	default:
+		return nil
+	}
+	return a
+}
+
+// unitOf returns the counter or list whose capacity a policy keeps free. With neither, it keeps servers.
+func unitOf(policy *node) (counter, list string) {
+	switch policy.at("type").peek() {
+	case "Counter":
+		counter = policy.at("counter", "key").peek()
+	case "List":
+		list = policy.at("list", "key").peek()
+	}
+	return counter, list
+}
+
+// takeBuffer reads a Buffer, Counter or List policy.
+func takeBuffer(s *set, policy *node) *v1alpha1.Autoscaling {
+	a := &v1alpha1.Autoscaling{}
+	switch policy.at("type").peek() {
 	case "Buffer":
 		policy.at("buffer", "bufferSize").into(&a.BufferSize)
 		a.MinReplicas = replicasFor(policy.at("buffer", "minReplicas"), 1, true)
@@ -33,18 +144,15 @@ func addAutoscaler(o *object, sets []*set) {
 	case "List":
 		a.List = policy.at("list", "key").text()
 		takeCapacityPolicy(a, policy.at("list"), s.Spec.Lists[a.List].Capacity)
-	default:
-		policy.drop("Berth has Buffer, Counter and List policies but not %q, so the set stays at %d replicas; anything may drive its scale subresource", kind, *s.Spec.Replicas)
-		return
 	}
 	policy.at("type").use()
 	if !isCount(&a.BufferSize, 1, 99) {
-		o.remark(failure, "spec.policy: bufferSize must be a number of at least 1, or a percentage from 1%% to 99%%")
+		policy.remark(failure, "bufferSize must be a number of at least 1, or a percentage from 1%% to 99%%")
 	}
 	if a.MaxReplicas < max(a.MinReplicas, 1) || a.MinReplicas < 0 {
-		o.remark(failure, "spec.policy: its limits come to at least %d and at most %d servers, which cannot be met", a.MinReplicas, a.MaxReplicas)
+		policy.remark(failure, "its limits come to at least %d and at most %d servers, which cannot be met", a.MinReplicas, a.MaxReplicas)
 	}
-	s.Spec.Autoscaling = a
+	return a
 }
 
 // findFleet lets a manifest without a namespace stand for any, since kubectl would fill one in.

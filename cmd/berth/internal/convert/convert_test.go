@@ -16,7 +16,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the expected output")
 
-var samples = []string{"fleet", "exported", "kruise"}
+var samples = []string{"fleet", "exported", "kruise", "policies"}
 
 func berthImport(stdin string, args ...string) (stdout, stderr string, err error) {
 	var out, remarks strings.Builder
@@ -83,7 +83,7 @@ func TestSavedForms(t *testing.T) {
 
 // A field that nothing knows is added to each mapping in turn. It must come out, be named, or lie in something that is named.
 func TestNothingIsDroppedSilently(t *testing.T) {
-	for _, name := range []string{"fleet", "kruise"} {
+	for _, name := range []string{"fleet", "kruise", "policies"} {
 		text := read(t, name+".yaml")
 		documents, err := parseYAML([]byte(text))
 		if err != nil {
@@ -180,7 +180,7 @@ func TestAnAutoscalerFindsItsFleetInAnotherFile(t *testing.T) {
 	for _, c := range [][3]string{
 		{"default", "{type: Buffer, buffer: {bufferSize: 3, maxReplicas: 77}}", "maxReplicas: 77"},
 		{"other", "{type: Buffer, buffer: {bufferSize: 3, maxReplicas: 77}}", "no single Fleet lobby"},
-		{"default", "{type: Webhook, webhook: {url: x}}", `spec.policy: not carried over: Berth has Buffer, Counter and List policies but not "Webhook"`},
+		{"default", "{type: Wasm, wasm: {function: x}}", "so the set stays at 3 replicas"},
 	} {
 		stdout, stderr, err := berthImport(fmt.Sprintf(autoscaler, c[0], c[1]), "-", "testdata/exported.yaml")
 		if err != nil || !strings.Contains(stdout+stderr, c[2]) {

@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	_ "golang.org/x/crypto/x509roots/fallback" // the public authorities, since the image has no certificates
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"berth.dev/berth/api/agones/autoscaling"

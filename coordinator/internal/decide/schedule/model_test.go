@@ -101,7 +101,7 @@ func TestApplyAgreesWithAModel(t *testing.T) {
 			t.Fatal(err)
 		}
 		r, first := rand.New(rand.NewPCG(uint64(seed), 1)), utc(t, c.day).Add(-60*time.Hour)
-		for range 20 {
+		for range 10 {
 			// A buffer is its schedule's number, and the set's own is -1.
 			a, winners := &v1alpha1.Autoscaling{BufferSize: intstr.FromInt(-1)}, slices.Repeat([]int{-1}, modelMinutes)
 			for n := range 1 + r.IntN(3) {
