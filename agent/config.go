@@ -37,7 +37,7 @@ func (c *Config) AddFlags(fs *flag.FlagSet) {
 	fs.StringVar(&c.NodeName, "node-name", "", "name of this Kubernetes Node")
 	fs.StringVar(&c.NodeIP, "node-ip", "", "the node's internal address, to listen on")
 	fs.StringVar(&c.KeysDir, "keys-dir", "", "folder with the files of the Secret berth-agent-keys")
-	fs.StringVar(&c.StateDir, "state-dir", "/run/berth", "host folder for the journal and the SDK sockets")
+	fs.StringVar(&c.StateDir, "state-dir", "/run/berth", "host folder for the journal, the SDK sockets and the status files")
 	fs.StringVar(&c.BootIDFile, "boot-id-file", "/proc/sys/kernel/random/boot_id", "the file from which the kubelet reads the node's boot id")
 	fs.StringVar(&c.CgroupDir, "cgroup-dir", "/host/cgroup", "where the node's /sys/fs/cgroup is mounted, to see games exit")
 	fs.StringVar(&c.PodResourcesSocket, "pod-resources-socket", kubelet.DefaultSocket, "the kubelet's pod-resources socket")

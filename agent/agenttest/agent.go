@@ -174,6 +174,16 @@ func (a *Agent) Release(name string) {
 	}
 }
 
+// Direct replaces a server's directives, as the leader would.
+func (a *Agent) Direct(name string, d *agentpb.Directives) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if pod := a.pod(name); pod != nil {
+		_, err := a.core.Direct(pod.Labels[v1alpha1.LabelRun], d)
+		a.ok(err)
+	}
+}
+
 func (a *Agent) pod(name string) *corev1.Pod {
 	if a.pods[name] == nil {
 		a.t.Errorf("agent %s has no server %s", a.Name, name)

@@ -80,7 +80,7 @@ func newPod(t *testing.T, options ...func(*relay.Config)) *pod {
 
 func (p *pod) startAgent() {
 	agent := sdk.New(p.dir, p.backend, quiet)
-	p.backend.OnChange(func(*agentpb.Server) { agent.Notify(run) })
+	p.backend.OnChange(func(s *agentpb.Server) { agent.Record(s); agent.Notify(run) })
 	must(p.T, agent.Open(run))
 	p.agent = agent
 }

@@ -20,7 +20,10 @@ func (r *Relay) watch(ctx context.Context, c call, send func([]byte) error) (ref
 		next = nextFrame
 	}
 	seed, last, started := maphash.MakeSeed(), uint64(0), false
+	// A later try goes without this, and so gets the allocations that a new agent made before the relay found it.
+	c.headers = "Berth-Watch: new\r\n"
 	retry(ctx, func() error {
+		defer func() { c.headers = "" }()
 		return r.exchange(ctx, c, func(resp *http.Response) error {
 			if resp.StatusCode != http.StatusOK || resp.Header.Get("Grpc-Status") != "" {
 				var answer reply

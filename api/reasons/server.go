@@ -58,6 +58,12 @@ const (
 	NodePaused         Reason = "NodePaused"
 )
 
+// Why a server with sdk: File is not handed out. An idle one whose file is lost ends for that reason.
+const (
+	StatusFileUnwritten Reason = "StatusFileUnwritten"
+	StatusFileLost      Reason = "StatusFileLost"
+)
+
 // Which of Berth's actions on a server has failed.
 const (
 	FailedPodUpdate Reason = "FailedPodUpdate"

@@ -100,3 +100,13 @@ type QualityAction struct {
 
 	Metadata `json:",inline"`
 }
+
+// StatusFile is the JSON in the file that EnvStatusFile names.
+//
+// +kubebuilder:object:generate=false
+type StatusFile struct {
+	Name      string `json:"name"`
+	PodStatus `json:",inline"`
+	Counters  map[string]Counter `json:"counters,omitempty"`
+	Lists     map[string]List    `json:"lists,omitempty"`
+}

@@ -6,8 +6,10 @@ const (
 	LabelSet = "berth.dev/gameserverset"
 	// LabelRun carries the token of a pod's run. It marks a pod as a game pod.
 	LabelRun = "berth.dev/run"
-	// LabelRevision names the revision of the set that a pod runs.
+	// LabelRevision names the revision of the set that a pod runs. Allocation selectors see it too.
 	LabelRevision = "berth.dev/revision"
+	// LabelOutdated is "true", for allocation selectors and the SDK, on a server whose set has a newer revision that works.
+	LabelOutdated = "berth.dev/outdated"
 	// LabelInUse is "true" on a pod whose server is in use. The disruption budget selects it.
 	LabelInUse = "berth.dev/in-use"
 	// LabelAgonesFleet matches the name of a server's set in allocation selectors.
@@ -51,6 +53,8 @@ const (
 	AnnotationWindDownDeadline = "berth.dev/wind-down-deadline"
 	// AnnotationAllocationID is the id of a server's present allocation, in allocation replies and through the SDK.
 	AnnotationAllocationID = "berth.dev/allocation-id"
+	// AnnotationMissed is on a message of a game's watch that follows allocations which the game read too late. It counts them.
+	AnnotationMissed = "berth.dev/missed-allocations"
 	// AnnotationRepeat is "true" in the reply to an allocation whose idempotency key already had its server.
 	AnnotationRepeat = "berth.dev/repeat"
 	// AnnotationLastAllocated is the RFC 3339 time of a server's latest allocation, under the key that Agones SDKs know.
@@ -74,6 +78,8 @@ const (
 	EnvName = "BERTH_GAMESERVER_NAME"
 	// EnvAddress holds the address that the server advertises, if its node was known when the pod was made.
 	EnvAddress = "BERTH_ADDRESS"
+	// EnvStatusFile holds the path of a StatusFile, under sdk: File.
+	EnvStatusFile = "BERTH_STATUS_FILE"
 )
 
 // Condition types of a GameServerSet.

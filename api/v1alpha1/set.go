@@ -61,6 +61,8 @@ type GameServerSetList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.autoscaling) || !has(self.autoscaling.list) || (has(self.lists) && self.autoscaling.list in self.lists)",message="list must name one of spec.lists",fieldPath=".autoscaling"
 // +kubebuilder:validation:XValidation:rule="!has(self.persistentVolumeClaimRetentionPolicy) || !has(self.persistentVolumeClaimRetentionPolicy.whenScaled) || self.persistentVolumeClaimRetentionPolicy.whenScaled != 'Delete' || !has(self.updateStrategy) || !has(self.updateStrategy.rollingUpdate) || !has(self.updateStrategy.rollingUpdate.maxSurge) || string(self.updateStrategy.rollingUpdate.maxSurge) in ['0', '0%']",message="rollingUpdate.maxSurge must be 0 while whenScaled is Delete: a surge replaces ids, and their volume claims would be deleted",fieldPath=".updateStrategy"
 // +kubebuilder:validation:XValidation:rule="!has(self.identity) || self.identity != 'Unique' || !(has(self.reserveGameServerIds) || has(self.gameServerTemplate.volumeClaimTemplates) || (has(self.scaleStrategy) && has(self.scaleStrategy.scaleDownStrategyType) && self.scaleStrategy.scaleDownStrategyType == 'ReserveIds'))",message="Unique servers have no ids, which reserveGameServerIds, ReserveIds and volumeClaimTemplates need",fieldPath=".identity"
+// +kubebuilder:validation:XValidation:rule="!has(self.inUseWhile) || !has(self.inUseWhile.counter) || (has(self.counters) && self.inUseWhile.counter in self.counters && self.counters[self.inUseWhile.counter].count == 0)",message="counter must name one of spec.counters that starts at 0",fieldPath=".inUseWhile"
+// +kubebuilder:validation:XValidation:rule="!has(self.inUseWhile) || !has(self.inUseWhile.list) || (has(self.lists) && self.inUseWhile.list in self.lists && (!has(self.lists[self.inUseWhile.list].values) || self.lists[self.inUseWhile.list].values.size() == 0))",message="list must name one of spec.lists that starts empty",fieldPath=".inUseWhile"
 type GameServerSetSpec struct {
 	// Replicas is the number of servers, those in use included. It is ignored when autoscaling is set.
 	// +optional
@@ -92,6 +94,10 @@ type GameServerSetSpec struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	ClaimTimeoutSeconds int32 `json:"claimTimeoutSeconds,omitempty"`
+
+	// InUseWhile keeps a server in use while a counter or list is not empty, and returns it to Ready when that empties.
+	// +optional
+	InUseWhile *InUseWhile `json:"inUseWhile,omitempty"`
 
 	// StartTimeoutSeconds replaces a server that has had a node for this long without becoming Ready. 0 waits for ever.
 	// +optional
@@ -128,6 +134,26 @@ type GameServerSetSpec struct {
 	PersistentVolumeClaimRetentionPolicy ClaimRetention `json:"persistentVolumeClaimRetentionPolicy,omitzero"`
 }
 
+// InUseWhile names the counter or the list that holds a server's sessions.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.counter) != has(self.list)",message="set exactly one of counter and list"
+type InUseWhile struct {
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Counter string `json:"counter,omitempty"`
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	List string `json:"list,omitempty"`
+	// ArrivalSeconds is how long an empty server stays in use after an allocation that the counter or list does not show.
+	// +optional
+	// +kubebuilder:default=30
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=3600
+	ArrivalSeconds int32 `json:"arrivalSeconds,omitempty"`
+}
+
 // ServerSpec is the part of a set that shapes each server. Changing it makes a new revision.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.container) || self.gameServerTemplate.spec.containers.exists(c, c.name == self.container)",message="must name one of gameServerTemplate.spec.containers",fieldPath=".container"
@@ -146,7 +172,7 @@ type ServerSpec struct {
 	// +kubebuilder:validation:MaxLength=63
 	Container string `json:"container,omitempty"`
 
-	// SDK says what makes a server Ready: the pod's readiness (None), or a call to an Agones SDK (Agones).
+	// SDK says what makes a server Ready: the pod's readiness (None), or a call to an Agones SDK (Agones). File is like None, and gives the game its status in the file $BERTH_STATUS_FILE.
 	// +optional
 	// +kubebuilder:default=None
 	SDK SDK `json:"sdk,omitempty"`
@@ -193,13 +219,14 @@ const (
 
 // SDK names the way that a game talks to Berth.
 //
-// +kubebuilder:validation:Enum=None;Agones
+// +kubebuilder:validation:Enum=None;Agones;File
 type SDK string
 
 // The SDKs.
 const (
 	SDKNone   SDK = "None"
 	SDKAgones SDK = "Agones"
+	SDKFile   SDK = "File"
 )
 
 // Template describes a server's pod and volumes.

@@ -55,12 +55,16 @@ func (g *game) answer(request string, send func([]byte) (int, error)) {
 		}
 	case "ENV":
 		text = os.Getenv(arg)
+	case "STATUS":
+		var data []byte
+		data, err = os.ReadFile(os.Getenv("BERTH_STATUS_FILE"))
+		text = string(data)
 	case "SET":
 		g.status.Store(arg)
 		text = "OK"
 	case "FILE", "WRITE":
 		text, err = g.useFile(verb, arg)
-	case "SDK", "MUTE", "WATCHED":
+	case "SDK", "MUTE", "WATCHED", "SEEN":
 		text, err = g.sdk.command(verb, arg)
 	case "JOIN":
 		text, err = "OK", g.join(arg)

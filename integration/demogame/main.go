@@ -7,6 +7,7 @@
 //	EXIT [CODE]      answer, then exit
 //	ENV NAME         an environment variable
 //	FILE PATH        a file under -files
+//	STATUS           the file that $BERTH_STATUS_FILE names
 //	WRITE NAME TEXT  replace a file under -files
 //	SET TEXT         set the status that -http serves: "fail..." gives 503, "hang" no answer
 //	JOIN CALLER      remember the caller
@@ -18,6 +19,7 @@
 //	SDK METHOD PATH [BODY]  make a REST call, and answer "STATUS BODY"; later commands do not wait for it
 //	MUTE                    stop pinging
 //	WATCHED                 the latest GameServer from the watch, as JSON
+//	SEEN KEY                the values that an annotation has had on the watch, in order, up to the first 1000 messages
 //
 // "demogame probe -http PORT" prints the status, and exits 0 only if it is healthy.
 // Anyone who can reach the game can give these commands, so keep it off public networks.

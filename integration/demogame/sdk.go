@@ -8,18 +8,26 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
 
-const sdkRetryPause = 100 * time.Millisecond
+const (
+	sdkRetryPause = 100 * time.Millisecond
+	maxSeen       = 1000
+)
 
 // An sdk is a client of the Agones SDK's REST form.
 type sdk struct {
 	url     string
 	muted   atomic.Bool
 	watched atomic.Value // string
+
+	mu   sync.Mutex
+	seen []map[string]string // each message's annotations
 }
 
 func newSDK(url string) *sdk {
@@ -93,12 +101,35 @@ func (s *sdk) watch(ctx context.Context) {
 			return
 		}
 		if message.Result != nil {
+			s.remember(message.Result)
 			s.watched.Store(string(message.Result))
 		}
 	}
 }
 
-// command carries out SDK, MUTE or WATCHED. The receiver is nil in a game without the SDK.
+func (s *sdk) remember(message []byte) {
+	var server struct {
+		Meta struct{ Annotations map[string]string } `json:"object_meta"`
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.seen) < maxSeen && json.Unmarshal(message, &server) == nil {
+		s.seen = append(s.seen, server.Meta.Annotations)
+	}
+}
+
+func (s *sdk) valuesOf(key string) (values []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, annotations := range s.seen {
+		if value, ok := annotations[key]; ok {
+			values = append(values, value)
+		}
+	}
+	return slices.Compact(values)
+}
+
+// command carries out SDK, MUTE, WATCHED or SEEN. The receiver is nil in a game without the SDK.
 func (s *sdk) command(verb, arg string) (string, error) {
 	switch {
 	case s == nil:
@@ -106,6 +137,8 @@ func (s *sdk) command(verb, arg string) (string, error) {
 	case verb == "MUTE":
 		s.muted.Store(true)
 		return "OK", nil
+	case verb == "SEEN":
+		return strings.Join(s.valuesOf(arg), " "), nil
 	case verb == "WATCHED":
 		return s.watched.Load().(string), nil
 	}

@@ -17,6 +17,7 @@ func (s server) testRules(t *testing.T) {
 		auto      = "counters: {rooms: {}}, lists: {players: {}}, autoscaling: {maxReplicas: 5, %s}"
 		schedule  = "autoscaling: {bufferSize: 1, maxReplicas: 5, schedules: [{name: s, %s}]}"
 		webhook   = "autoscaling: {maxReplicas: 5, webhook: {%s}}"
+		sessions  = "counters: {rooms: {}, taken: {count: 1}}, lists: {players: {}, bots: {values: [a]}}, inUseWhile: {%s}"
 		rolling   = "updateStrategy: {rollingUpdate: {%s}}"
 		quality   = "serviceQualities: [{name: q, %s}]"
 		probe     = "serviceQualities: [{name: q, tcpSocket: {port: 1}, %s}]"
@@ -35,7 +36,11 @@ func (s server) testRules(t *testing.T) {
 		{"reserveGameServerIds: [1], identity: %s", "Stable", "Unique", "spec.identity", "have no ids"},
 		{claims("{metadata: {name: save}, spec: {}}") + ", identity: %s", "Stable", "Unique", "spec.identity", "have no ids"},
 		{"identity: Unique, scaleStrategy: {scaleDownStrategyType: %s}", "General", "ReserveIds", "spec.identity", "have no ids"},
-		{"sdk: %s", "None | Agones", "agones", "spec.sdk", `"None", "Agones"`},
+		{"sdk: %s", "None | Agones | File", "agones | file", "spec.sdk", `"None", "Agones", "File"`},
+		{sessions, "counter: rooms | list: players", "arrivalSeconds: 5 | counter: rooms, list: players", "spec.inUseWhile", "exactly one of counter and list"},
+		{sessions, "counter: rooms", "counter: players | counter: taken", "spec.inUseWhile", "one of spec.counters that starts at 0"},
+		{sessions, "list: players", "list: rooms | list: bots", "spec.inUseWhile", "one of spec.lists that starts empty"},
+		{sessions, "list: players, arrivalSeconds: 1", "list: players, arrivalSeconds: 0 | list: players, arrivalSeconds: 3601", "spec.inUseWhile.arrivalSeconds", "should be"},
 		{"container: %s", "game", "other", "spec.container", "must name one of gameServerTemplate.spec.containers"},
 		{template("nodeName: %s"), `""`, "node-1", "spec.gameServerTemplate.spec.nodeName", "use nodeSelector or affinity"},
 		{"gameServerTemplate: {spec: {containers: [%s]}}", "{name: a, image: a}", `{name: a} | {name: a, image: ""}`, "spec.gameServerTemplate.spec.containers", "needs an image"},

@@ -36,7 +36,7 @@ func (c *Core) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*age
 		}
 	}
 
-	r, refused := c.pick(req)
+	r, next, refused := c.prepare(req, now)
 	if r == nil {
 		if claim != nil {
 			if err := c.memory.Bar(req.GetAttempt(), claim, now); err != nil {
@@ -45,20 +45,37 @@ func (c *Core) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*age
 		}
 		return &agentpb.ServerResponse{Refusal: refused}, nil
 	}
-	next := proto.CloneOf(r.server)
-	servers.Allocate(next, req, now)
-	c.settle(r, next, now)
-	if err := c.memory.Commit(req, next, now, func(with ...journal.Entry) error { return c.commit(r, next, with...) }); err != nil {
+	err := c.memory.Commit(req, next, now, func(with ...journal.Entry) error { return c.commit(r, next, with...) })
+	if err = cmp.Or(err, r.file.err); err != nil {
 		return nil, unavailable(err)
 	}
 	return &agentpb.ServerResponse{Server: next}, nil
+}
+
+// prepare returns the server for a request and its next record, or else why there is none.
+func (c *Core) prepare(req *agentpb.AllocateRequest, now time.Time) (*run, *agentpb.Server, *agentpb.Refusal) {
+	for {
+		r, refused := c.pick(req)
+		if r == nil {
+			return nil, nil, refused
+		}
+		next := proto.CloneOf(r.server)
+		servers.Allocate(next, req, now)
+		if c.settle(r, next, now); c.stageFile(r, next) {
+			return r, next, nil
+		}
+		// The server stays out of the running even if its present file, which may be smaller, can be written again.
+		failure := r.file.err
+		_ = c.change(r, now, nil)
+		r.file.err = failure
+	}
 }
 
 // pick returns the server for a request, or else why there is none.
 func (c *Core) pick(req *agentpb.AllocateRequest) (best *run, refused *agentpb.Refusal) {
 	var full *agentpb.Refusal
 	fits := func(r *run) bool {
-		if r.server.GetSpec().GetNamespace() != req.GetNamespace() || !match.Matches(r.server, req.GetSelector()) || !c.stillRuns(r) {
+		if r.server.GetSpec().GetNamespace() != req.GetNamespace() || !match.Matches(r.server, req.GetSelector()) || r.file.err != nil || !c.stillRuns(r) {
 			return false
 		}
 		if err := match.CheckRoom(r.server, req); err != nil {

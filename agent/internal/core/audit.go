@@ -21,6 +21,7 @@ func (c *Core) audit() {
 		c.node.PodsSynced = true
 		c.auditPods(now)
 		c.auditRuns(now)
+		c.cfg.StatusDir.Prune(func(token string) bool { return c.runs[token] != nil || c.pods.Games[token] != nil }, now)
 		if !c.complete {
 			c.complete = true
 			_ = c.write(journal.Entry{Kind: journal.Node, Key: completeKey, Value: []byte{}}) // without it, the next process waits for its pods

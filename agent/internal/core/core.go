@@ -30,6 +30,7 @@ import (
 	"berth.dev/berth/agent/internal/podindex"
 	"berth.dev/berth/agent/internal/ports"
 	"berth.dev/berth/agent/internal/servers"
+	"berth.dev/berth/agent/internal/statusfile"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/portrange"
 	"berth.dev/berth/api/reasons"
@@ -61,6 +62,8 @@ type Config struct {
 	Addresses   migration.Policy
 	DrainTaints []string
 	ExecProbes  bool
+	// StatusDir holds the files of games with sdk: File.
+	StatusDir statusfile.Dir
 
 	Host    Host
 	Kubelet Kubelet
@@ -88,6 +91,7 @@ type run struct {
 	disconnectedAt time.Time
 	// behind is set while a change of the record has failed to reach the journal.
 	behind bool
+	file   statusFile
 	// Each check since currentSince has found the agent's copy of the pod to be the latest. That copy would show any
 	// restart before reportedUpTo.
 	currentSince, reportedUpTo time.Time
@@ -193,8 +197,10 @@ func (c *Core) settle(r *run, s *agentpb.Server, now time.Time) {
 		facts.Doubted = c.doubts(r, container, facts.Process, now)
 	}
 	c.listen(r, s, &facts)
+	c.checkFile(r, s, &facts)
 	restarts := s.GetRestarts()
 	servers.Settle(s, facts)
+	c.createFile(r, s, facts.Pod)
 	if s.GetRestarts() != restarts {
 		r.health.SetRunning(false, now)
 	}
@@ -211,6 +217,7 @@ func (c *Core) commit(r *run, next *agentpb.Server, with ...journal.Entry) error
 	}
 	old := r.server
 	r.server, c.runs[token] = next, r
+	c.showFile(r)
 	if old.GetPod() == nil {
 		c.stale = true
 	}

@@ -149,6 +149,9 @@ func (g Games) edit(r *run, edit func(*agentpb.Server) error, now time.Time) (*a
 	if err := edit(next); err != nil {
 		return nil, err
 	}
+	if refused := servers.Admit(r.server, next); refused != nil {
+		return nil, refusalStatus(refused)
+	}
 	if err := g.Core.update(r, next, now); err != nil {
 		return nil, unavailable(err)
 	}

@@ -23,6 +23,7 @@ import (
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/migration"
 	"berth.dev/berth/agent/internal/ports"
+	"berth.dev/berth/agent/internal/statusfile"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/portrange"
 	"berth.dev/berth/api/v1alpha1"
@@ -92,6 +93,7 @@ func (w *world) restart() {
 		Node: "node", BootID: w.boot, Ranges: []portrange.Range{{Name: "default", First: firstPort, Last: firstPort + w.size - 1}},
 		Addresses: migration.Policy{Types: []corev1.NodeAddressType{corev1.NodeInternalIP}},
 		Host:      w, Kubelet: w, Changed: func(string, *agentpb.Server, *corev1.Pod) {},
+		StatusDir: statusfile.Dir(w.path + "-status"),
 		Processes: w, Contact: func(string) health.Contact { return w.contact },
 		Registerer: prometheus.NewRegistry(), Log: slog.New(slog.DiscardHandler),
 	})

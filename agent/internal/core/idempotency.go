@@ -1,6 +1,8 @@
 package core
 
 import (
+	"bytes"
+	"cmp"
 	"iter"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 
 	"berth.dev/berth/agent/internal/idempotency"
 	"berth.dev/berth/agent/internal/servers"
+	"berth.dev/berth/agent/internal/statusfile"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
@@ -80,11 +83,14 @@ func (c *Core) repeat(outcome *agentpb.Outcome) (*agentpb.ServerResponse, error)
 		return barred(), nil
 	}
 	var s *agentpb.Server
+	var untold error
 	if r := c.runs[outcome.GetRun()]; r != nil {
 		c.exited(r) // puts an exit on the record before the kubelet reports it
-		s = r.server
+		if s = r.server; r.file.err != nil && !bytes.Equal(r.file.shown, statusfile.Render(s, r.file.shown)) {
+			untold = r.file.err
+		}
 	}
-	if err := idempotency.CheckMatch(outcome, s); err != nil {
+	if err := cmp.Or(idempotency.CheckMatch(outcome, s), unavailable(untold)); err != nil {
 		return nil, err
 	}
 	return &agentpb.ServerResponse{Server: s, Repeat: true}, nil

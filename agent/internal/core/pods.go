@@ -76,6 +76,9 @@ func (c *Core) forget(r *run, with ...journal.Entry) {
 	token := r.server.GetSpec().GetRun()
 	_ = c.write(append(with, journal.Entry{Kind: journal.Servers, Key: token})...)
 	delete(c.runs, token)
+	if r.server.GetSpec().GetStatusFile() && r.server.GetPod() != nil { // a pod that is only late may have the folder mounted
+		c.cfg.StatusDir.Remove(token)
+	}
 	c.version++
 	c.stale = true
 	c.announce(token, nil)

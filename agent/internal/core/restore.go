@@ -68,6 +68,7 @@ func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.A
 		if s.Cause().Reason != reasons.PortRefused {
 			c.table.Restore(token, ports.BlocksOf(s.GetSpec()))
 		}
+		c.showFile(r) // the last process may have ended between the journal and the file
 		c.cfg.Changed(token, s, nil)
 	}
 	for _, r := range c.runs { // a journal that is kept on disk outlasts a reboot

@@ -89,7 +89,8 @@ func (c *Core) tick() {
 	c.stale = true // streams carry what it finds with their next heartbeat, and gossip after the next audit
 	for _, r := range c.runs {
 		r.health.Listen(now)
-		if s := r.server; c.node.Closed != "" || s.GetAddress() != c.node.Tracker.Address() || address != s.GetAddress() || timed(r, s) {
+		fileChanged := c.tendFile(r)
+		if s := r.server; fileChanged || c.node.Closed != "" || s.GetAddress() != c.node.Tracker.Address() || address != s.GetAddress() || timed(r, s) {
 			_ = c.change(r, now, nil)
 		}
 	}
@@ -99,6 +100,7 @@ func (c *Core) tick() {
 func timed(r *run, s *agentpb.Server) bool {
 	return r.behind || s.GetAllocation().GetClaimDeadline() != 0 || s.Phase() == v1alpha1.Reserved ||
 		s.WithheldFor() == reasons.MayHaveExited || s.WithheldFor() == reasons.RelayLost ||
+		s.Phase() == v1alpha1.Allocated && s.InUseWhile() != nil && s.Sessions() == 0 ||
 		s.GetSpec().GetSdk() && !s.GetSpec().GetHealth().GetDisabled() && r.health.Silent()
 }
 

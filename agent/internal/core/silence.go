@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,7 +41,7 @@ func (c *Core) listen(r *run, s *agentpb.Server, f *servers.Facts) {
 	if contact.Since.After(f.HeardSince) {
 		f.HeardSince = contact.Since
 	}
-	if due := max(a.GetClaimDeadline(), a.GetReservedUntil()); due != 0 {
+	if due := cmp.Or(max(a.GetClaimDeadline(), a.GetReservedUntil()), servers.AwaitsUntil(s)); due != 0 {
 		// A relay that does not report may have no cause to call, and reaches any socket in the folder that it has used.
 		presumed := contact.Since.IsZero() && !contact.Reports && !contact.Lost && f.Pod != nil && !podindex.RelayReports(f.Pod)
 		f.RelayUnheard = !presumed && !contact.Carries(time.Unix(0, a.GetAt()), time.Unix(0, due), f.Now) || !contact.Reports && !c.relayRuns(r, f.Pod)

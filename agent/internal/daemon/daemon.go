@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
 	"berth.dev/berth/agent/internal/core"
@@ -22,6 +23,7 @@ import (
 	"berth.dev/berth/agent/internal/kube"
 	"berth.dev/berth/agent/internal/rpc"
 	"berth.dev/berth/agent/internal/sdk"
+	"berth.dev/berth/agent/internal/statusfile"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/health"
 	"berth.dev/berth/api/impl/identity"
@@ -30,7 +32,7 @@ import (
 
 // Config is an agent's checked settings.
 type Config struct {
-	// Core has the kernel and the kubelet. Run sets its Contact, Changed and Registerer.
+	// Core has the kernel and the kubelet. Run sets its StatusDir, Contact, Changed and Registerer.
 	Core core.Config
 
 	IP                                          netip.Addr
@@ -70,8 +72,14 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	defer func() { _ = book.Close() }()
 	games := newGames()
-	cfg.Core.Changed, cfg.Core.Registerer = games.changed, registry
+	cfg.Core.StatusDir, cfg.Core.Registerer = statusfile.Dir(filepath.Join(cfg.StateDir, "status")), registry
 	var sockets *sdk.Server
+	cfg.Core.Changed = func(run string, s *agentpb.Server, pod *corev1.Pod) {
+		if s.GetSpec().GetSdk() { // games merges changes, and a watch must have each allocation
+			sockets.Record(s)
+		}
+		games.changed(run, s, pod)
+	}
 	cfg.Core.Contact = func(run string) gamehealth.Contact { return sockets.Contact(run, time.Now()) }
 	d.core = core.New(cfg.Core)
 	sockets = sdk.New(filepath.Join(cfg.StateDir, "sdk"), core.Games{Core: d.core}, log)

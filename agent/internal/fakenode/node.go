@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/netip"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"berth.dev/berth/agent/internal/hostnet"
 	"berth.dev/berth/agent/internal/migration"
 	"berth.dev/berth/agent/internal/ports"
+	"berth.dev/berth/agent/internal/statusfile"
 	"berth.dev/berth/api/impl/portrange"
 )
 
@@ -43,7 +45,7 @@ func (n *Node) CoreConfig() core.Config {
 	return core.Config{
 		Node: n.Name, BootID: n.Name, Ranges: []portrange.Range{{Name: portrange.Default, First: 7000, Last: 8000}}, Quarantine: 30 * time.Second,
 		Addresses: migration.Policy{Types: []corev1.NodeAddressType{corev1.NodeInternalIP}, ConfirmAfter: 30 * time.Second},
-		Host:      n, Kubelet: n, Log: n.Log,
+		Host:      n, Kubelet: n, Log: n.Log, StatusDir: statusfile.Dir(filepath.Join(n.Dir, "status")),
 	}
 }
 

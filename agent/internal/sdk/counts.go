@@ -57,6 +57,9 @@ func (c call) updateCounter(req *beta.UpdateCounterRequest) (*beta.Counter, erro
 		if diff < -count || diff > capacity-count {
 			return status.Errorf(codes.OutOfRange, "counter %q: count %d%+d is out of range 0 to %d", name, count, diff, capacity)
 		}
+		if (update.GetCount() != nil || count < old.GetCount()) && name == s.InUseWhile().GetCounter() {
+			s.Recounted()
+		}
 		s.Counters[name] = &agentpb.Counter{Count: count + diff, Capacity: capacity}
 		return nil
 	})
@@ -82,7 +85,8 @@ func listOf(s *agentpb.Server, name string) (*beta.List, error) {
 	return &beta.List{Name: name, Capacity: list.GetCapacity(), Values: list.GetValues()}, nil
 }
 
-func (c call) editList(name string, change func(*beta.List) error) (*beta.List, error) {
+// editList takes replaces for a change that may drop values which the game has not seen.
+func (c call) editList(name string, replaces bool, change func(*beta.List) error) (*beta.List, error) {
 	s, err := c.edit(func(s *agentpb.Server) error {
 		list, err := listOf(s, name)
 		if err != nil {
@@ -91,6 +95,9 @@ func (c call) editList(name string, change func(*beta.List) error) (*beta.List, 
 		list.Values = slices.Clone(list.Values)
 		if err := change(list); err != nil {
 			return err
+		}
+		if replaces && name == s.InUseWhile().GetList() {
+			s.Recounted()
 		}
 		before := maps.Clone(s.Lists)
 		s.Lists[name] = &agentpb.List{Capacity: list.GetCapacity(), Values: list.GetValues()}
@@ -129,7 +136,7 @@ func (c call) updateList(req *beta.UpdateListRequest) (*beta.List, error) {
 			}
 		}
 	}
-	return c.editList(want.GetName(), func(list *beta.List) error {
+	return c.editList(want.GetName(), true, func(list *beta.List) error {
 		if setCapacity {
 			list.Capacity = want.GetCapacity()
 		}
@@ -145,7 +152,7 @@ func (c call) addListValue(req *beta.AddListValueRequest) (*beta.List, error) {
 	if err := checkValue(req.GetValue()); err != nil {
 		return nil, err
 	}
-	return c.editList(req.GetName(), func(list *beta.List) error {
+	return c.editList(req.GetName(), false, func(list *beta.List) error {
 		if slices.Contains(list.Values, req.GetValue()) {
 			return status.Errorf(codes.AlreadyExists, "list %q: value %q already exists", list.Name, req.GetValue())
 		}
@@ -158,7 +165,7 @@ func (c call) addListValue(req *beta.AddListValueRequest) (*beta.List, error) {
 }
 
 func (c call) removeListValue(req *beta.RemoveListValueRequest) (*beta.List, error) {
-	return c.editList(req.GetName(), func(list *beta.List) error {
+	return c.editList(req.GetName(), false, func(list *beta.List) error {
 		i := slices.Index(list.Values, req.GetValue())
 		if i < 0 {
 			return status.Errorf(codes.NotFound, "list %q: value %.128q not found", list.Name, req.GetValue())

@@ -24,6 +24,9 @@ const (
 	headerFirstTry = "Berth-First-Try"
 )
 
+// headerWatch is "new" on a watch that the game has just opened. Any other may be one that an earlier agent served.
+const headerWatch = "Berth-Watch"
+
 // headerCovers is on the reply to a ping. It is the duration for which the relay may drop further pings.
 const headerCovers = "Berth-Covers"
 
@@ -43,14 +46,16 @@ type endpoint struct {
 	calls    chan struct{}
 	pace     *rate.Limiter
 	watchers watchers
+	backlog  *backlog
+	log      *slog.Logger
 	// deletedAt is when the pod was first seen terminating, in seconds since the Unix epoch.
 	deletedAt atomic.Int64
 }
 
-func newEndpoint(run string, backend Backend, log *slog.Logger) *endpoint {
+func newEndpoint(run string, backend Backend, backlog *backlog, log *slog.Logger) *endpoint {
 	ctx, cancel := context.WithCancel(context.Background())
 	e := &endpoint{
-		run: run, backend: backend, open: ctx, cancel: cancel,
+		run: run, backend: backend, backlog: backlog, log: log, open: ctx, cancel: cancel,
 		calls: make(chan struct{}, maxCalls),
 		pace:  rate.NewLimiter(callsPerSecond, callBurst),
 	}

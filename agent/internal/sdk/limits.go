@@ -17,6 +17,13 @@ const (
 	maxHeaderBytes  = 8 << 10
 	maxRequestID    = 64
 
+	// A run's backlog holds up to maxBacklogBytes, or minBacklogBytes while the node's together are past their limit.
+	maxBacklogBytes     = 4 << 20
+	minBacklogBytes     = 256 << 10
+	maxNodeBacklogBytes = 64 << 20
+	// resumeWithin is how long a new agent waits for the watches that its predecessor served.
+	resumeWithin = 10 * time.Second
+
 	maxListValueLength = 128
 	maxSilentPeriods   = 1 << 20
 	maxReserveSeconds  = 10 * 365 * 24 * 3600

@@ -163,7 +163,7 @@ func restWatch(c call, w http.ResponseWriter, r *http.Request) error {
 	} else {
 		w.Header().Set("Content-Type", "application/json")
 	}
-	c.follow(ctx, changed, func(view *sdkpb.GameServer) error {
+	c.follow(ctx, r.Header, changed, func(view *sdkpb.GameServer) error {
 		data, err := encodeJSON(view)
 		if err != nil {
 			return err

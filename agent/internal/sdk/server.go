@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"berth.dev/berth/api/impl/agentpb"
@@ -53,14 +54,18 @@ type Server struct {
 
 	// endpoints maps a run to its *endpoint. It is written under mu, and Notify reads it without.
 	endpoints sync.Map
-	serving   sync.WaitGroup
-	mu        sync.Mutex
-	closed    bool
+	// backlogs maps a run to its *backlog, which may be needed before the run is opened.
+	backlogs     sync.Map
+	backlogBytes atomic.Int64
+	started      time.Time
+	serving      sync.WaitGroup
+	mu           sync.Mutex
+	closed       bool
 }
 
 // New returns a server whose sockets are <dir>/<run>/sdk.sock.
 func New(dir string, backend Backend, log *slog.Logger) *Server {
-	return &Server{dir: dir, backend: backend, log: log}
+	return &Server{dir: dir, backend: backend, log: log, started: time.Now()}
 }
 
 // Open starts serving a run, unless it is served already. If its socket cannot be made, it is served over the network
@@ -77,14 +82,17 @@ func (s *Server) Open(run string) error {
 	if _, ok := s.endpoints.Load(run); ok {
 		return nil
 	}
-	e := newEndpoint(run, s.backend, s.log)
+	e := newEndpoint(run, s.backend, s.backlog(run), s.log)
 	s.endpoints.Store(run, e)
 	s.serving.Go(e.awaitEnd)
 	return s.listen(e)
 }
 
-// Mend makes each socket again that has failed or is no longer in its place.
+// Mend makes each socket again that has failed or is no longer in its place, and frees what no watch needs.
 func (s *Server) Mend() {
+	for _, b := range s.backlogs.Range {
+		b.(*backlog).expire(time.Now())
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, found := range s.endpoints.Range {
@@ -126,6 +134,9 @@ func (s *Server) Drop(run string) {
 	if e, ok := s.endpoints.LoadAndDelete(run); ok {
 		e.(*endpoint).close()
 	}
+	if b, ok := s.backlogs.LoadAndDelete(run); ok {
+		b.(*backlog).discard()
+	}
 	if err := os.RemoveAll(filepath.Join(s.dir, run)); err != nil {
 		s.log.Warn("Cannot remove an SDK folder", "run", run, "error", err)
 	}
@@ -142,6 +153,19 @@ func (s *Server) Prune(keep func(run string) bool) {
 			s.Drop(entry.Name())
 		}
 	}
+}
+
+// Record takes each record of a run, in order, before Get can return it. It does not block.
+func (s *Server) Record(record *agentpb.Server) {
+	s.backlog(record.GetSpec().GetRun()).add(record, time.Now())
+}
+
+func (s *Server) backlog(run string) *backlog {
+	b, ok := s.backlogs.Load(run)
+	if !ok {
+		b, _ = s.backlogs.LoadOrStore(run, &backlog{nodeBytes: &s.backlogBytes, resumeUntil: s.started.Add(resumeWithin)})
+	}
+	return b.(*backlog)
 }
 
 // Notify wakes a run's watches, because its record or the node's addresses may have changed. It does not block.

@@ -44,7 +44,7 @@ func newNode(t testing.TB, runs ...string) *node {
 	}
 	n := &node{t: t, records: sdktest.New(records...)}
 	n.Server = New(dir, n.records, slog.New(slog.DiscardHandler))
-	n.records.OnChange(func(s *agentpb.Server) { n.Notify(s.GetSpec().GetRun()) })
+	n.records.OnChange(func(s *agentpb.Server) { n.Record(s); n.Notify(s.GetSpec().GetRun()) })
 	t.Cleanup(func() { n.Close(); os.RemoveAll(dir) })
 	for _, run := range runs {
 		must(t, n.Open(run))

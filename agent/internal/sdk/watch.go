@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"net/http"
 	"slices"
 	"strconv"
 	"sync"
@@ -14,10 +15,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	sdkpb "berth.dev/berth/api/agones/sdk"
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
 
-// watchers are a run's open watches. Each channel holds at most one wake-up, so a slow reader costs nothing.
+// watchers are a run's open watches. Each channel holds at most one wake-up.
 type watchers struct {
 	mu  sync.Mutex
 	all []chan struct{}
@@ -51,24 +53,71 @@ func (w *watchers) wake() {
 	}
 }
 
-// follow sends the game's view now and whenever it differs, until ctx ends or send fails.
-func (e *endpoint) follow(ctx context.Context, changed <-chan struct{}, send func(*sdkpb.GameServer) error) {
-	var sent [sha256.Size]byte
-	for {
-		if view := e.view(); view != nil {
-			if sum := digest(view); sum != sent {
-				if send(view) != nil {
-					return
-				}
-				sent = sum
-			}
-		}
+// follow sends the game's view now and whenever it differs, until ctx ends or send fails. It merges changes, except
+// those in the backlog.
+func (e *endpoint) follow(ctx context.Context, request http.Header, changed <-chan struct{}, send func(*sdkpb.GameServer) error) {
+	w := &watch{endpoint: e, send: send, at: e.backlog.open(request.Get(headerWatch) != "new", time.Now())}
+	defer func() { e.backlog.close(w.at, time.Now()) }()
+	for w.catchUp() == nil {
 		select {
 		case <-changed:
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// watch is one open watch.
+type watch struct {
+	*endpoint
+	send func(*sdkpb.GameServer) error
+	at   *position
+	// sent is the digest of the last message, and missed counts the allocations that the next must own up to.
+	sent   [sha256.Size]byte
+	missed uint64
+	warned bool
+}
+
+// catchUp sends the backlog up to the present record, and then that.
+func (w *watch) catchUp() error {
+	present, node := w.backend.Get(w.run)
+	if present == nil {
+		return nil
+	}
+	for {
+		record, missed := w.backlog.next(w.at, present.GetVersion(), time.Now())
+		if record == nil {
+			return w.show(present, node)
+		}
+		past := &agentpb.Server{}
+		if err := proto.Unmarshal(record, past); err != nil {
+			return err
+		}
+		if past.GetRestarts() != present.GetRestarts() { // a new process sees nothing of the last one's matches
+			continue
+		}
+		w.missed += missed
+		if err := w.show(past, node); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *watch) show(s *agentpb.Server, node *agentpb.NodeState) error {
+	view := w.viewOf(s, node)
+	sum := digest(view)
+	if sum == w.sent {
+		return nil
+	}
+	if w.missed > 0 {
+		view.ObjectMeta.Annotations[v1alpha1.AnnotationMissed] = strconv.FormatUint(w.missed, 10)
+		if !w.warned {
+			w.log.Warn("A game reads its watch too slowly, and has missed allocations", "server", s.Key(), "missed", w.missed)
+		}
+		w.warned = true
+	}
+	w.sent, w.missed = sum, 0
+	return w.send(view)
 }
 
 // digest leaves out the versions, which also rise with changes that a game cannot see.
@@ -88,6 +137,10 @@ func (e *endpoint) view() *sdkpb.GameServer {
 	if s == nil {
 		return nil
 	}
+	return e.viewOf(s, node)
+}
+
+func (e *endpoint) viewOf(s *agentpb.Server, node *agentpb.NodeState) *sdkpb.GameServer {
 	if s.GetPod().GetTerminating() {
 		e.deletedAt.CompareAndSwap(0, time.Now().Unix())
 	}

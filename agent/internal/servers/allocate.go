@@ -10,15 +10,19 @@ import (
 
 // Allocate commits a server that matches the request.
 func Allocate(s *agentpb.Server, req *agentpb.AllocateRequest, now time.Time) {
+	sessions := s.Sessions()
 	match.Apply(s, req)
 	stampAllocated(s, now)
 	if s.Phase() == v1alpha1.Allocated {
 		s.Allocation.Share(req, now)
-		return
+	} else {
+		enter(s, v1alpha1.Allocated, now)
+		s.Allocation = &agentpb.Allocation{Id: req.GetAttempt(), At: now.UnixNano(), Claim: req.ArbitratedClaim()}
+		if timeout := s.Directives.GetClaimTimeoutSeconds(); timeout > 0 {
+			s.Allocation.ClaimDeadline = now.Add(time.Duration(timeout) * time.Second).UnixNano()
+		}
 	}
-	enter(s, v1alpha1.Allocated, now)
-	s.Allocation = &agentpb.Allocation{Id: req.GetAttempt(), At: now.UnixNano(), Claim: req.ArbitratedClaim()}
-	if timeout := s.Directives.GetClaimTimeoutSeconds(); timeout > 0 {
-		s.Allocation.ClaimDeadline = now.Add(time.Duration(timeout) * time.Second).UnixNano()
+	if s.InUseWhile() != nil && s.Sessions() <= sessions {
+		s.Allocation.AwaitedSince = now.UnixNano()
 	}
 }

@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"math"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -21,7 +22,7 @@ func New(spec *agentpb.RunSpec, directives *agentpb.Directives, now time.Time) *
 // AssumeInUse is for a running game whose record is lost: it may have players.
 func AssumeInUse(s *agentpb.Server, id string, now time.Time) {
 	enter(s, v1alpha1.Allocated, now)
-	s.Allocation = &agentpb.Allocation{Id: id, At: now.UnixNano(), Shared: true}
+	s.Allocation = &agentpb.Allocation{Id: id, At: now.UnixNano(), Shared: true, AwaitedSince: now.UnixNano()}
 	s.WasReady = true
 	s.Reason = string(reasons.JournalLost)
 	s.Message = "the agent lost its journal, so this server counts as in use until it exits or is released with `berth release`"
@@ -61,13 +62,21 @@ func Reinstate(s *agentpb.Server, now time.Time) *agentpb.Refusal {
 	return nil
 }
 
-// SDKReady is the game's call to Ready. It returns a server in use to the pool.
+// SDKReady is the game's call to Ready. It returns a server in use to the pool. Under inUseWhile the call may be late
+// for a session that has just been allocated, so there it only asks for that, once the server is empty.
 func SDKReady(s *agentpb.Server, now time.Time) {
 	s.SdkReadyAt = now.UnixNano()
-	if s.Phase().InUse() {
-		s.Allocation, s.ReleasedAt = nil, now.UnixNano()
-		enter(s, v1alpha1.Ready, now)
+	switch a := s.Allocation; {
+	case s.Phase() == v1alpha1.Allocated && s.InUseWhile() != nil:
+		a.EndsWhenEmpty, a.KeptUntil = a.EndsWhenEmpty || countIsTrue(s) || s.Sessions() == 0, 0
+	case s.Phase().InUse():
+		free(s, now)
 	}
+}
+
+func free(s *agentpb.Server, now time.Time) {
+	s.Allocation, s.ReleasedAt = nil, now.UnixNano()
+	enter(s, v1alpha1.Ready, now)
 }
 
 // SDKTake is the game's call to Allocate or Reserve. It also confirms an allocation. A zero until has no end.
@@ -84,8 +93,8 @@ func SDKTake(s *agentpb.Server, state v1alpha1.State, id string, until, now time
 		// The game now relies on the server, so nothing may take it back before the reservation would end.
 		a.Shared, a.Overdue = true, false
 		if until.IsZero() {
-			a.ClaimDeadline = 0
-		} else if a.ClaimDeadline != 0 {
+			a.ClaimDeadline, a.KeptUntil = 0, math.MaxInt64
+		} else if a.KeptUntil = until.UnixNano(); a.ClaimDeadline != 0 {
 			a.ClaimDeadline = max(a.ClaimDeadline, until.UnixNano())
 		}
 		return nil
@@ -101,6 +110,7 @@ func SDKTake(s *agentpb.Server, state v1alpha1.State, id string, until, now time
 	}
 	if state == v1alpha1.Allocated {
 		stampAllocated(s, now)
+		s.Allocation.AwaitedSince = now.UnixNano()
 	}
 	return nil
 }

@@ -23,6 +23,11 @@ func Direct(s *agentpb.Server, d *agentpb.Directives) {
 			recall(s, d.GetRemembered())
 		}
 	}
+	if is, was := d.GetInUseWhile(), s.Directives.GetInUseWhile(); s.Allocation != nil && (is.GetCounter() != was.GetCounter() || is.GetList() != was.GetList()) {
+		// What has been learnt of the sessions holds only for the rule that it was learnt under.
+		s.Allocation.EndsWhenEmpty = false
+		s.Recounted()
+	}
 	d.Remembered = nil
 	s.Directives = d
 	s.Qualities = slices.DeleteFunc(s.Qualities, func(q *agentpb.Quality) bool {

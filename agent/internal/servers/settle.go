@@ -49,6 +49,8 @@ type Facts struct {
 	// HeardSince is when the last such gap ended. RelayLost says that the relay's socket is known to be of no use.
 	HeardSince time.Time
 	RelayLost  bool
+	// FileLost says that the status file can no longer reach the pod, and FileBehind that its last write has failed.
+	FileLost, FileBehind bool
 }
 
 // Settle brings a server into line with the facts. Doing so twice changes nothing more.
@@ -56,7 +58,7 @@ func Settle(s *agentpb.Server, f Facts) {
 	if f.Pod != nil {
 		observePod(s, f)
 	}
-	for _, rule := range []func(*agentpb.Server, Facts){observeProcess, followAddress, checkPorts, checkHealth, expire, becomeReady} {
+	for _, rule := range []func(*agentpb.Server, Facts){observeProcess, followAddress, checkPorts, checkHealth, expire, followSessions, checkFile, becomeReady} {
 		if !s.Phase().Ended() {
 			rule(s, f)
 		}
@@ -87,6 +89,12 @@ func checkPorts(s *agentpb.Server, f Facts) {
 	}
 }
 
+func checkFile(s *agentpb.Server, f Facts) {
+	if f.FileLost && !s.InUse() {
+		End(s, v1alpha1.Unhealthy, reasons.StatusFileLost, "the game's status file was deleted from the node, and only a new pod can have another", f.Now)
+	}
+}
+
 // checkHealth replaces an idle server that cannot be heard, whatever the cause. It ends a match only for the game's own silence.
 func checkHealth(s *agentpb.Server, f Facts) {
 	health := s.Spec.GetHealth()
@@ -111,7 +119,7 @@ func expire(s *agentpb.Server, f Facts) {
 	case s.InUse() && f.Closed != "" && !f.NodeStale && !f.Deadline.IsZero() && !f.Now.Before(f.Deadline):
 		End(s, v1alpha1.Shutdown, reasons.DrainDeadline, "the deadline of the node's drain has passed", f.Now)
 	case a == nil:
-	case a.Id == s.Directives.GetRelease():
+	case a.Id == s.Directives.GetRelease() && !occupied(s, f):
 		reset(s)
 		s.SdkReadyAt = f.Now.UnixNano()
 		enter(s, v1alpha1.Ready, f.Now)
@@ -175,6 +183,8 @@ func withheld(s *agentpb.Server, f Facts) reasons.Reason {
 		when(!s.Pod.GetRunning() || !gameReady(s), reasons.NotReady),
 		when(f.Doubted || mayHaveRestarted(s, f), reasons.MayHaveExited),
 		when(f.RelayLost && s.Phase() == v1alpha1.Ready, reasons.RelayLost),
+		when(f.FileLost, reasons.StatusFileLost),
+		when(f.FileBehind, reasons.StatusFileUnwritten),
 		when(!f.Listed, reasons.NotListedByKubelet),
 	)
 }

@@ -48,7 +48,7 @@ func (s *Server) OpsState() v1alpha1.OpsState {
 
 // InUse reports whether the server is protected from removal.
 func (s *Server) InUse() bool {
-	return s.Phase().InUse() || !s.Phase().Ended() && s.OpsState() == v1alpha1.OpsAllocated
+	return s.Phase().InUse() || !s.Phase().Ended() && (s.OpsState() == v1alpha1.OpsAllocated || s.Sessions() > 0)
 }
 
 // AllocationID is the id of the allocation or reservation that is under way, or empty.
@@ -95,6 +95,7 @@ func (s *Server) AllAnnotations() map[string]string {
 	maps.Copy(all, s.GetAnnotations())
 	// Only Berth may say these, whatever a user has written under their names.
 	delete(all, v1alpha1.AnnotationRepeat)
+	delete(all, v1alpha1.AnnotationMissed)
 	delete(all, v1alpha1.AnnotationAllocationID)
 	if id := s.AllocationID(); id != "" {
 		all[v1alpha1.AnnotationAllocationID] = id

@@ -72,6 +72,8 @@ type Server struct {
 	ReleasedAt  int64 `protobuf:"varint,30,opt,name=released_at,json=releasedAt,proto3" json:"released_at,omitempty"`
 	// EvictedAt is when an eviction of the pod was last allowed.
 	EvictedAt int64 `protobuf:"varint,31,opt,name=evicted_at,json=evictedAt,proto3" json:"evicted_at,omitempty"`
+	// HasStatusFile is set once the run's status file has been made. If that goes missing later, it is lost for good.
+	HasStatusFile bool `protobuf:"varint,32,opt,name=has_status_file,json=hasStatusFile,proto3" json:"has_status_file,omitempty"`
 	// SdkRequest is the id of the last SDK call that edited the record, so that repeating the call changes nothing.
 	SdkRequest    string `protobuf:"bytes,40,opt,name=sdk_request,json=sdkRequest,proto3" json:"sdk_request,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -325,6 +327,13 @@ func (x *Server) GetEvictedAt() int64 {
 	return 0
 }
 
+func (x *Server) GetHasStatusFile() bool {
+	if x != nil {
+		return x.HasStatusFile
+	}
+	return false
+}
+
 func (x *Server) GetSdkRequest() string {
 	if x != nil {
 		return x.SdkRequest
@@ -348,7 +357,9 @@ type RunSpec struct {
 	Lists       map[string]*List    `protobuf:"bytes,10,rep,name=lists,proto3" json:"lists,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	HostNetwork bool                `protobuf:"varint,11,opt,name=host_network,json=hostNetwork,proto3" json:"host_network,omitempty"`
 	// Requests are the pod's resource requests, in thousandths.
-	Requests      map[string]int64 `protobuf:"bytes,12,rep,name=requests,proto3" json:"requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Requests map[string]int64 `protobuf:"bytes,12,rep,name=requests,proto3" json:"requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// StatusFile says that the game reads its status from a file, which the agent keeps.
+	StatusFile    bool `protobuf:"varint,13,opt,name=status_file,json=statusFile,proto3" json:"status_file,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -465,6 +476,13 @@ func (x *RunSpec) GetRequests() map[string]int64 {
 		return x.Requests
 	}
 	return nil
+}
+
+func (x *RunSpec) GetStatusFile() bool {
+	if x != nil {
+		return x.StatusFile
+	}
+	return false
 }
 
 // Port is a block of adjacent ports.
@@ -764,6 +782,7 @@ type Directives struct {
 	Expire string `protobuf:"bytes,10,opt,name=expire,proto3" json:"expire,omitempty"`
 	// Remembered comes only with the first directives after a lost journal.
 	Remembered    *Remembered `protobuf:"bytes,11,opt,name=remembered,proto3" json:"remembered,omitempty"`
+	InUseWhile    *InUseWhile `protobuf:"bytes,12,opt,name=in_use_while,json=inUseWhile,proto3" json:"in_use_while,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -875,6 +894,75 @@ func (x *Directives) GetRemembered() *Remembered {
 	return nil
 }
 
+func (x *Directives) GetInUseWhile() *InUseWhile {
+	if x != nil {
+		return x.InUseWhile
+	}
+	return nil
+}
+
+// InUseWhile names the counter or the list that holds a server's sessions.
+type InUseWhile struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Counter string                 `protobuf:"bytes,1,opt,name=counter,proto3" json:"counter,omitempty"`
+	List    string                 `protobuf:"bytes,2,opt,name=list,proto3" json:"list,omitempty"`
+	// ArrivalSeconds is how long a session may take to show there.
+	ArrivalSeconds int32 `protobuf:"varint,3,opt,name=arrival_seconds,json=arrivalSeconds,proto3" json:"arrival_seconds,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *InUseWhile) Reset() {
+	*x = InUseWhile{}
+	mi := &file_server_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InUseWhile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InUseWhile) ProtoMessage() {}
+
+func (x *InUseWhile) ProtoReflect() protoreflect.Message {
+	mi := &file_server_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InUseWhile.ProtoReflect.Descriptor instead.
+func (*InUseWhile) Descriptor() ([]byte, []int) {
+	return file_server_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *InUseWhile) GetCounter() string {
+	if x != nil {
+		return x.Counter
+	}
+	return ""
+}
+
+func (x *InUseWhile) GetList() string {
+	if x != nil {
+		return x.List
+	}
+	return ""
+}
+
+func (x *InUseWhile) GetArrivalSeconds() int32 {
+	if x != nil {
+		return x.ArrivalSeconds
+	}
+	return 0
+}
+
 // Remembered is what the GameServer last showed of a run.
 type Remembered struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -890,7 +978,7 @@ type Remembered struct {
 
 func (x *Remembered) Reset() {
 	*x = Remembered{}
-	mi := &file_server_proto_msgTypes[7]
+	mi := &file_server_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -902,7 +990,7 @@ func (x *Remembered) String() string {
 func (*Remembered) ProtoMessage() {}
 
 func (x *Remembered) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[7]
+	mi := &file_server_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -915,7 +1003,7 @@ func (x *Remembered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remembered.ProtoReflect.Descriptor instead.
 func (*Remembered) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{7}
+	return file_server_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Remembered) GetAllocationId() string {
@@ -970,7 +1058,7 @@ type WindDown struct {
 
 func (x *WindDown) Reset() {
 	*x = WindDown{}
-	mi := &file_server_proto_msgTypes[8]
+	mi := &file_server_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -982,7 +1070,7 @@ func (x *WindDown) String() string {
 func (*WindDown) ProtoMessage() {}
 
 func (x *WindDown) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[8]
+	mi := &file_server_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -995,7 +1083,7 @@ func (x *WindDown) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindDown.ProtoReflect.Descriptor instead.
 func (*WindDown) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{8}
+	return file_server_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WindDown) GetReason() string {
@@ -1024,7 +1112,7 @@ type Probe struct {
 
 func (x *Probe) Reset() {
 	*x = Probe{}
-	mi := &file_server_proto_msgTypes[9]
+	mi := &file_server_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1036,7 +1124,7 @@ func (x *Probe) String() string {
 func (*Probe) ProtoMessage() {}
 
 func (x *Probe) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[9]
+	mi := &file_server_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1049,7 +1137,7 @@ func (x *Probe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Probe.ProtoReflect.Descriptor instead.
 func (*Probe) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{9}
+	return file_server_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Probe) GetName() string {
@@ -1086,7 +1174,7 @@ type Quality struct {
 
 func (x *Quality) Reset() {
 	*x = Quality{}
-	mi := &file_server_proto_msgTypes[10]
+	mi := &file_server_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1098,7 +1186,7 @@ func (x *Quality) String() string {
 func (*Quality) ProtoMessage() {}
 
 func (x *Quality) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[10]
+	mi := &file_server_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1111,7 +1199,7 @@ func (x *Quality) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quality.ProtoReflect.Descriptor instead.
 func (*Quality) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{10}
+	return file_server_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Quality) GetName() string {
@@ -1157,14 +1245,20 @@ type Allocation struct {
 	// Shares are the latest such claims that allocated the server again and changed a counter or list, oldest first.
 	Shares []*Share `protobuf:"bytes,7,rep,name=shares,proto3" json:"shares,omitempty"`
 	// Overdue is set once the claim deadline has passed. The leader then looks whether a confirmation is on its way.
-	Overdue       bool `protobuf:"varint,8,opt,name=overdue,proto3" json:"overdue,omitempty"`
+	Overdue bool `protobuf:"varint,8,opt,name=overdue,proto3" json:"overdue,omitempty"`
+	// EndsWhenEmpty is set under in_use_while once the server has had a session, or its game has called Ready.
+	EndsWhenEmpty bool `protobuf:"varint,9,opt,name=ends_when_empty,json=endsWhenEmpty,proto3" json:"ends_when_empty,omitempty"`
+	// AwaitedSince is the time of the latest allocation whose session may be on its way and not counted.
+	AwaitedSince int64 `protobuf:"varint,10,opt,name=awaited_since,json=awaitedSince,proto3" json:"awaited_since,omitempty"`
+	// KeptUntil is the end of a reservation that the game made while it was Allocated.
+	KeptUntil     int64 `protobuf:"varint,11,opt,name=kept_until,json=keptUntil,proto3" json:"kept_until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Allocation) Reset() {
 	*x = Allocation{}
-	mi := &file_server_proto_msgTypes[11]
+	mi := &file_server_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1176,7 +1270,7 @@ func (x *Allocation) String() string {
 func (*Allocation) ProtoMessage() {}
 
 func (x *Allocation) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[11]
+	mi := &file_server_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1189,7 +1283,7 @@ func (x *Allocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
 func (*Allocation) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{11}
+	return file_server_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Allocation) GetId() string {
@@ -1248,6 +1342,27 @@ func (x *Allocation) GetOverdue() bool {
 	return false
 }
 
+func (x *Allocation) GetEndsWhenEmpty() bool {
+	if x != nil {
+		return x.EndsWhenEmpty
+	}
+	return false
+}
+
+func (x *Allocation) GetAwaitedSince() int64 {
+	if x != nil {
+		return x.AwaitedSince
+	}
+	return 0
+}
+
+func (x *Allocation) GetKeptUntil() int64 {
+	if x != nil {
+		return x.KeptUntil
+	}
+	return 0
+}
+
 // Share is what a server remembers of a claim that allocated it again.
 type Share struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1260,7 +1375,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_server_proto_msgTypes[12]
+	mi := &file_server_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1272,7 +1387,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[12]
+	mi := &file_server_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1285,7 +1400,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{12}
+	return file_server_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Share) GetKey() string {
@@ -1336,7 +1451,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_server_proto_msgTypes[13]
+	mi := &file_server_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1348,7 +1463,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[13]
+	mi := &file_server_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1361,7 +1476,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{13}
+	return file_server_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Claim) GetKey() string {
@@ -1453,7 +1568,7 @@ type Pod struct {
 
 func (x *Pod) Reset() {
 	*x = Pod{}
-	mi := &file_server_proto_msgTypes[14]
+	mi := &file_server_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1465,7 +1580,7 @@ func (x *Pod) String() string {
 func (*Pod) ProtoMessage() {}
 
 func (x *Pod) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[14]
+	mi := &file_server_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1478,7 +1593,7 @@ func (x *Pod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pod.ProtoReflect.Descriptor instead.
 func (*Pod) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{14}
+	return file_server_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Pod) GetUid() string {
@@ -1567,7 +1682,7 @@ type NodeState struct {
 
 func (x *NodeState) Reset() {
 	*x = NodeState{}
-	mi := &file_server_proto_msgTypes[15]
+	mi := &file_server_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1579,7 +1694,7 @@ func (x *NodeState) String() string {
 func (*NodeState) ProtoMessage() {}
 
 func (x *NodeState) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[15]
+	mi := &file_server_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1592,7 +1707,7 @@ func (x *NodeState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeState.ProtoReflect.Descriptor instead.
 func (*NodeState) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{15}
+	return file_server_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *NodeState) GetName() string {
@@ -1714,7 +1829,7 @@ type KeyState struct {
 
 func (x *KeyState) Reset() {
 	*x = KeyState{}
-	mi := &file_server_proto_msgTypes[16]
+	mi := &file_server_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1726,7 +1841,7 @@ func (x *KeyState) String() string {
 func (*KeyState) ProtoMessage() {}
 
 func (x *KeyState) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[16]
+	mi := &file_server_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1739,7 +1854,7 @@ func (x *KeyState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyState.ProtoReflect.Descriptor instead.
 func (*KeyState) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{16}
+	return file_server_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *KeyState) GetJournal() int64 {
@@ -1773,7 +1888,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_server_proto_msgTypes[17]
+	mi := &file_server_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1785,7 +1900,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[17]
+	mi := &file_server_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1798,7 +1913,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{17}
+	return file_server_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Address) GetType() string {
@@ -1834,7 +1949,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_server_proto_msgTypes[18]
+	mi := &file_server_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1846,7 +1961,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[18]
+	mi := &file_server_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1859,7 +1974,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{18}
+	return file_server_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Range) GetName() string {
@@ -1936,7 +2051,7 @@ type HeldPort struct {
 
 func (x *HeldPort) Reset() {
 	*x = HeldPort{}
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1948,7 +2063,7 @@ func (x *HeldPort) String() string {
 func (*HeldPort) ProtoMessage() {}
 
 func (x *HeldPort) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1961,7 +2076,7 @@ func (x *HeldPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeldPort.ProtoReflect.Descriptor instead.
 func (*HeldPort) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{19}
+	return file_server_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *HeldPort) GetPort() int32 {
@@ -1996,7 +2111,7 @@ type Warning struct {
 
 func (x *Warning) Reset() {
 	*x = Warning{}
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2008,7 +2123,7 @@ func (x *Warning) String() string {
 func (*Warning) ProtoMessage() {}
 
 func (x *Warning) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2021,7 +2136,7 @@ func (x *Warning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warning.ProtoReflect.Descriptor instead.
 func (*Warning) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{20}
+	return file_server_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Warning) GetCode() string {
@@ -2052,7 +2167,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2064,7 +2179,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2077,7 +2192,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{21}
+	return file_server_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Counts) GetSeq() uint64 {
@@ -2133,7 +2248,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2145,7 +2260,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2158,7 +2273,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{22}
+	return file_server_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Outcome) GetExpires() int64 {
@@ -2218,7 +2333,7 @@ type KeptClaim struct {
 
 func (x *KeptClaim) Reset() {
 	*x = KeptClaim{}
-	mi := &file_server_proto_msgTypes[23]
+	mi := &file_server_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2230,7 +2345,7 @@ func (x *KeptClaim) String() string {
 func (*KeptClaim) ProtoMessage() {}
 
 func (x *KeptClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[23]
+	mi := &file_server_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2243,7 +2358,7 @@ func (x *KeptClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptClaim.ProtoReflect.Descriptor instead.
 func (*KeptClaim) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{23}
+	return file_server_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *KeptClaim) GetExpires() int64 {
@@ -2289,7 +2404,7 @@ type NodeMemory struct {
 
 func (x *NodeMemory) Reset() {
 	*x = NodeMemory{}
-	mi := &file_server_proto_msgTypes[24]
+	mi := &file_server_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2301,7 +2416,7 @@ func (x *NodeMemory) String() string {
 func (*NodeMemory) ProtoMessage() {}
 
 func (x *NodeMemory) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[24]
+	mi := &file_server_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2314,7 +2429,7 @@ func (x *NodeMemory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMemory.ProtoReflect.Descriptor instead.
 func (*NodeMemory) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{24}
+	return file_server_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *NodeMemory) GetNode() []byte {
@@ -2350,7 +2465,7 @@ type Advertised struct {
 
 func (x *Advertised) Reset() {
 	*x = Advertised{}
-	mi := &file_server_proto_msgTypes[25]
+	mi := &file_server_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2362,7 +2477,7 @@ func (x *Advertised) String() string {
 func (*Advertised) ProtoMessage() {}
 
 func (x *Advertised) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[25]
+	mi := &file_server_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2375,7 +2490,7 @@ func (x *Advertised) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advertised.ProtoReflect.Descriptor instead.
 func (*Advertised) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{25}
+	return file_server_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Advertised) GetType() string {
@@ -2403,7 +2518,7 @@ var File_server_proto protoreflect.FileDescriptor
 
 const file_server_proto_rawDesc = "" +
 	"\n" +
-	"\fserver.proto\x12\x0eberth.agent.v1\"\xdb\v\n" +
+	"\fserver.proto\x12\x0eberth.agent.v1\"\x83\f\n" +
 	"\x06Server\x12+\n" +
 	"\x04spec\x18\x01 \x01(\v2\x17.berth.agent.v1.RunSpecR\x04spec\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x14\n" +
@@ -2445,7 +2560,8 @@ const file_server_proto_rawDesc = "" +
 	"\vreleased_at\x18\x1e \x01(\x03R\n" +
 	"releasedAt\x12\x1d\n" +
 	"\n" +
-	"evicted_at\x18\x1f \x01(\x03R\tevictedAt\x12\x1f\n" +
+	"evicted_at\x18\x1f \x01(\x03R\tevictedAt\x12&\n" +
+	"\x0fhas_status_file\x18  \x01(\bR\rhasStatusFile\x12\x1f\n" +
 	"\vsdk_request\x18( \x01(\tR\n" +
 	"sdkRequest\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
@@ -2460,7 +2576,7 @@ const file_server_proto_rawDesc = "" +
 	"\n" +
 	"ListsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
-	"\x05value\x18\x02 \x01(\v2\x14.berth.agent.v1.ListR\x05value:\x028\x01\"\xb1\x05\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.berth.agent.v1.ListR\x05value:\x028\x01\"\xd2\x05\n" +
 	"\aRunSpec\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -2474,7 +2590,9 @@ const file_server_proto_rawDesc = "" +
 	"\x05lists\x18\n" +
 	" \x03(\v2\".berth.agent.v1.RunSpec.ListsEntryR\x05lists\x12!\n" +
 	"\fhost_network\x18\v \x01(\bR\vhostNetwork\x12A\n" +
-	"\brequests\x18\f \x03(\v2%.berth.agent.v1.RunSpec.RequestsEntryR\brequests\x1aT\n" +
+	"\brequests\x18\f \x03(\v2%.berth.agent.v1.RunSpec.RequestsEntryR\brequests\x12\x1f\n" +
+	"\vstatus_file\x18\r \x01(\bR\n" +
+	"statusFile\x1aT\n" +
 	"\rCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
 	"\x05value\x18\x02 \x01(\v2\x17.berth.agent.v1.CounterR\x05value:\x028\x01\x1aN\n" +
@@ -2504,7 +2622,7 @@ const file_server_proto_rawDesc = "" +
 	"\bcapacity\x18\x02 \x01(\x03R\bcapacity\":\n" +
 	"\x04List\x12\x1a\n" +
 	"\bcapacity\x18\x01 \x01(\x03R\bcapacity\x12\x16\n" +
-	"\x06values\x18\x02 \x03(\tR\x06values\"\xf7\x04\n" +
+	"\x06values\x18\x02 \x03(\tR\x06values\"\xb5\x05\n" +
 	"\n" +
 	"Directives\x12\x1e\n" +
 	"\n" +
@@ -2522,13 +2640,20 @@ const file_server_proto_rawDesc = "" +
 	" \x01(\tR\x06expire\x12:\n" +
 	"\n" +
 	"remembered\x18\v \x01(\v2\x1a.berth.agent.v1.RememberedR\n" +
-	"remembered\x1a9\n" +
+	"remembered\x12<\n" +
+	"\fin_use_while\x18\f \x01(\v2\x1a.berth.agent.v1.InUseWhileR\n" +
+	"inUseWhile\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x87\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
+	"\n" +
+	"InUseWhile\x12\x18\n" +
+	"\acounter\x18\x01 \x01(\tR\acounter\x12\x12\n" +
+	"\x04list\x18\x02 \x01(\tR\x04list\x12'\n" +
+	"\x0farrival_seconds\x18\x03 \x01(\x05R\x0earrivalSeconds\"\x87\x05\n" +
 	"\n" +
 	"Remembered\x12#\n" +
 	"\rallocation_id\x18\x01 \x01(\tR\fallocationId\x12!\n" +
@@ -2561,7 +2686,7 @@ const file_server_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02ok\x18\x02 \x01(\bR\x02ok\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\tR\x06result\x12\x14\n" +
-	"\x05since\x18\x04 \x01(\x03R\x05since\"\x88\x02\n" +
+	"\x05since\x18\x04 \x01(\x03R\x05since\"\xf4\x02\n" +
 	"\n" +
 	"Allocation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x0e\n" +
@@ -2571,7 +2696,12 @@ const file_server_proto_rawDesc = "" +
 	"\x06shared\x18\x05 \x01(\bR\x06shared\x12+\n" +
 	"\x05claim\x18\x06 \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\x12-\n" +
 	"\x06shares\x18\a \x03(\v2\x15.berth.agent.v1.ShareR\x06shares\x12\x18\n" +
-	"\aoverdue\x18\b \x01(\bR\aoverdue\"K\n" +
+	"\aoverdue\x18\b \x01(\bR\aoverdue\x12&\n" +
+	"\x0fends_when_empty\x18\t \x01(\bR\rendsWhenEmpty\x12#\n" +
+	"\rawaited_since\x18\n" +
+	" \x01(\x03R\fawaitedSince\x12\x1d\n" +
+	"\n" +
+	"kept_until\x18\v \x01(\x03R\tkeptUntil\"K\n" +
 	"\x05Share\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x0e\n" +
@@ -2688,7 +2818,7 @@ func file_server_proto_rawDescGZIP() []byte {
 	return file_server_proto_rawDescData
 }
 
-var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_server_proto_goTypes = []any{
 	(*Server)(nil),     // 0: berth.agent.v1.Server
 	(*RunSpec)(nil),    // 1: berth.agent.v1.RunSpec
@@ -2697,89 +2827,91 @@ var file_server_proto_goTypes = []any{
 	(*Counter)(nil),    // 4: berth.agent.v1.Counter
 	(*List)(nil),       // 5: berth.agent.v1.List
 	(*Directives)(nil), // 6: berth.agent.v1.Directives
-	(*Remembered)(nil), // 7: berth.agent.v1.Remembered
-	(*WindDown)(nil),   // 8: berth.agent.v1.WindDown
-	(*Probe)(nil),      // 9: berth.agent.v1.Probe
-	(*Quality)(nil),    // 10: berth.agent.v1.Quality
-	(*Allocation)(nil), // 11: berth.agent.v1.Allocation
-	(*Share)(nil),      // 12: berth.agent.v1.Share
-	(*Claim)(nil),      // 13: berth.agent.v1.Claim
-	(*Pod)(nil),        // 14: berth.agent.v1.Pod
-	(*NodeState)(nil),  // 15: berth.agent.v1.NodeState
-	(*KeyState)(nil),   // 16: berth.agent.v1.KeyState
-	(*Address)(nil),    // 17: berth.agent.v1.Address
-	(*Range)(nil),      // 18: berth.agent.v1.Range
-	(*HeldPort)(nil),   // 19: berth.agent.v1.HeldPort
-	(*Warning)(nil),    // 20: berth.agent.v1.Warning
-	(*Counts)(nil),     // 21: berth.agent.v1.Counts
-	(*Outcome)(nil),    // 22: berth.agent.v1.Outcome
-	(*KeptClaim)(nil),  // 23: berth.agent.v1.KeptClaim
-	(*NodeMemory)(nil), // 24: berth.agent.v1.NodeMemory
-	(*Advertised)(nil), // 25: berth.agent.v1.Advertised
-	nil,                // 26: berth.agent.v1.Server.LabelsEntry
-	nil,                // 27: berth.agent.v1.Server.AnnotationsEntry
-	nil,                // 28: berth.agent.v1.Server.CountersEntry
-	nil,                // 29: berth.agent.v1.Server.ListsEntry
-	nil,                // 30: berth.agent.v1.RunSpec.CountersEntry
-	nil,                // 31: berth.agent.v1.RunSpec.ListsEntry
-	nil,                // 32: berth.agent.v1.RunSpec.RequestsEntry
-	nil,                // 33: berth.agent.v1.Directives.LabelsEntry
-	nil,                // 34: berth.agent.v1.Directives.AnnotationsEntry
-	nil,                // 35: berth.agent.v1.Remembered.LabelsEntry
-	nil,                // 36: berth.agent.v1.Remembered.AnnotationsEntry
-	nil,                // 37: berth.agent.v1.Remembered.CountersEntry
-	nil,                // 38: berth.agent.v1.Remembered.ListsEntry
-	nil,                // 39: berth.agent.v1.NodeState.RequestedEntry
+	(*InUseWhile)(nil), // 7: berth.agent.v1.InUseWhile
+	(*Remembered)(nil), // 8: berth.agent.v1.Remembered
+	(*WindDown)(nil),   // 9: berth.agent.v1.WindDown
+	(*Probe)(nil),      // 10: berth.agent.v1.Probe
+	(*Quality)(nil),    // 11: berth.agent.v1.Quality
+	(*Allocation)(nil), // 12: berth.agent.v1.Allocation
+	(*Share)(nil),      // 13: berth.agent.v1.Share
+	(*Claim)(nil),      // 14: berth.agent.v1.Claim
+	(*Pod)(nil),        // 15: berth.agent.v1.Pod
+	(*NodeState)(nil),  // 16: berth.agent.v1.NodeState
+	(*KeyState)(nil),   // 17: berth.agent.v1.KeyState
+	(*Address)(nil),    // 18: berth.agent.v1.Address
+	(*Range)(nil),      // 19: berth.agent.v1.Range
+	(*HeldPort)(nil),   // 20: berth.agent.v1.HeldPort
+	(*Warning)(nil),    // 21: berth.agent.v1.Warning
+	(*Counts)(nil),     // 22: berth.agent.v1.Counts
+	(*Outcome)(nil),    // 23: berth.agent.v1.Outcome
+	(*KeptClaim)(nil),  // 24: berth.agent.v1.KeptClaim
+	(*NodeMemory)(nil), // 25: berth.agent.v1.NodeMemory
+	(*Advertised)(nil), // 26: berth.agent.v1.Advertised
+	nil,                // 27: berth.agent.v1.Server.LabelsEntry
+	nil,                // 28: berth.agent.v1.Server.AnnotationsEntry
+	nil,                // 29: berth.agent.v1.Server.CountersEntry
+	nil,                // 30: berth.agent.v1.Server.ListsEntry
+	nil,                // 31: berth.agent.v1.RunSpec.CountersEntry
+	nil,                // 32: berth.agent.v1.RunSpec.ListsEntry
+	nil,                // 33: berth.agent.v1.RunSpec.RequestsEntry
+	nil,                // 34: berth.agent.v1.Directives.LabelsEntry
+	nil,                // 35: berth.agent.v1.Directives.AnnotationsEntry
+	nil,                // 36: berth.agent.v1.Remembered.LabelsEntry
+	nil,                // 37: berth.agent.v1.Remembered.AnnotationsEntry
+	nil,                // 38: berth.agent.v1.Remembered.CountersEntry
+	nil,                // 39: berth.agent.v1.Remembered.ListsEntry
+	nil,                // 40: berth.agent.v1.NodeState.RequestedEntry
 }
 var file_server_proto_depIdxs = []int32{
 	1,  // 0: berth.agent.v1.Server.spec:type_name -> berth.agent.v1.RunSpec
 	6,  // 1: berth.agent.v1.Server.directives:type_name -> berth.agent.v1.Directives
-	26, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
-	27, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
-	28, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
-	29, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
-	11, // 6: berth.agent.v1.Server.allocation:type_name -> berth.agent.v1.Allocation
-	14, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
-	8,  // 8: berth.agent.v1.Server.wind_down:type_name -> berth.agent.v1.WindDown
-	10, // 9: berth.agent.v1.Server.qualities:type_name -> berth.agent.v1.Quality
+	27, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
+	28, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
+	29, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
+	30, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
+	12, // 6: berth.agent.v1.Server.allocation:type_name -> berth.agent.v1.Allocation
+	15, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
+	9,  // 8: berth.agent.v1.Server.wind_down:type_name -> berth.agent.v1.WindDown
+	11, // 9: berth.agent.v1.Server.qualities:type_name -> berth.agent.v1.Quality
 	3,  // 10: berth.agent.v1.RunSpec.health:type_name -> berth.agent.v1.Health
 	2,  // 11: berth.agent.v1.RunSpec.ports:type_name -> berth.agent.v1.Port
-	30, // 12: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
-	31, // 13: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
-	32, // 14: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
-	33, // 15: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
-	34, // 16: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
-	8,  // 17: berth.agent.v1.Directives.wind_down:type_name -> berth.agent.v1.WindDown
-	9,  // 18: berth.agent.v1.Directives.probes:type_name -> berth.agent.v1.Probe
-	7,  // 19: berth.agent.v1.Directives.remembered:type_name -> berth.agent.v1.Remembered
-	35, // 20: berth.agent.v1.Remembered.labels:type_name -> berth.agent.v1.Remembered.LabelsEntry
-	36, // 21: berth.agent.v1.Remembered.annotations:type_name -> berth.agent.v1.Remembered.AnnotationsEntry
-	37, // 22: berth.agent.v1.Remembered.counters:type_name -> berth.agent.v1.Remembered.CountersEntry
-	38, // 23: berth.agent.v1.Remembered.lists:type_name -> berth.agent.v1.Remembered.ListsEntry
-	13, // 24: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
-	12, // 25: berth.agent.v1.Allocation.shares:type_name -> berth.agent.v1.Share
-	17, // 26: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
-	18, // 27: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
-	39, // 28: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
-	19, // 29: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
-	20, // 30: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
-	16, // 31: berth.agent.v1.NodeState.keys:type_name -> berth.agent.v1.KeyState
-	0,  // 32: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
-	13, // 33: berth.agent.v1.Outcome.claim:type_name -> berth.agent.v1.Claim
-	13, // 34: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
-	13, // 35: berth.agent.v1.KeptClaim.rivals:type_name -> berth.agent.v1.Claim
-	25, // 36: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
-	4,  // 37: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	5,  // 38: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
-	4,  // 39: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	5,  // 40: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
-	4,  // 41: berth.agent.v1.Remembered.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	5,  // 42: berth.agent.v1.Remembered.ListsEntry.value:type_name -> berth.agent.v1.List
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	31, // 12: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
+	32, // 13: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
+	33, // 14: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
+	34, // 15: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
+	35, // 16: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
+	9,  // 17: berth.agent.v1.Directives.wind_down:type_name -> berth.agent.v1.WindDown
+	10, // 18: berth.agent.v1.Directives.probes:type_name -> berth.agent.v1.Probe
+	8,  // 19: berth.agent.v1.Directives.remembered:type_name -> berth.agent.v1.Remembered
+	7,  // 20: berth.agent.v1.Directives.in_use_while:type_name -> berth.agent.v1.InUseWhile
+	36, // 21: berth.agent.v1.Remembered.labels:type_name -> berth.agent.v1.Remembered.LabelsEntry
+	37, // 22: berth.agent.v1.Remembered.annotations:type_name -> berth.agent.v1.Remembered.AnnotationsEntry
+	38, // 23: berth.agent.v1.Remembered.counters:type_name -> berth.agent.v1.Remembered.CountersEntry
+	39, // 24: berth.agent.v1.Remembered.lists:type_name -> berth.agent.v1.Remembered.ListsEntry
+	14, // 25: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
+	13, // 26: berth.agent.v1.Allocation.shares:type_name -> berth.agent.v1.Share
+	18, // 27: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
+	19, // 28: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
+	40, // 29: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
+	20, // 30: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
+	21, // 31: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
+	17, // 32: berth.agent.v1.NodeState.keys:type_name -> berth.agent.v1.KeyState
+	0,  // 33: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
+	14, // 34: berth.agent.v1.Outcome.claim:type_name -> berth.agent.v1.Claim
+	14, // 35: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
+	14, // 36: berth.agent.v1.KeptClaim.rivals:type_name -> berth.agent.v1.Claim
+	26, // 37: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
+	4,  // 38: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	5,  // 39: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
+	4,  // 40: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	5,  // 41: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
+	4,  // 42: berth.agent.v1.Remembered.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	5,  // 43: berth.agent.v1.Remembered.ListsEntry.value:type_name -> berth.agent.v1.List
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_server_proto_init() }
@@ -2793,7 +2925,7 @@ func file_server_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_server_proto_rawDesc), len(file_server_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   40,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -8,6 +8,7 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/match"
+	"berth.dev/berth/api/v1alpha1"
 )
 
 // Query asks for one server.
@@ -29,6 +30,8 @@ type Pick struct {
 	Changes uint64
 	// Keys is what the node had reported of its memory by then.
 	Keys *agentpb.KeyState
+	// AmongOutdated says that some server of the namespace, in the same state, is outdated.
+	AmongOutdated bool
 
 	view *View
 	held *entry
@@ -50,6 +53,7 @@ func (v *View) Pick(q Query) (*Pick, <-chan struct{}) {
 		return nil, s.busy
 	}
 	p := &Pick{Server: e.server, Node: e.node.Name, Changes: e.node.changes, Keys: e.node.State.GetKeys(), view: v}
+	p.AmongOutdated = e.slot.pool.group.byLabel[label{v1alpha1.LabelOutdated, "true"}] != nil
 	if e.server.Idle() {
 		p.held, e.taken = e, make(chan struct{})
 		e.node.held++

@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/match"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/coordinator/internal/agents"
 )
@@ -37,11 +39,16 @@ type search struct {
 	failure  error           // the latest of those, as a status
 	full     string          // the latest refusal of a server that matches and has no room, which names the limit
 	lagging  bool            // a refusal has shown the view to be behind
+	latest   *candidate
+	// passUntil is how long the request may pass over an outdated server for a current one that others are taking.
+	passUntil time.Time
 }
 
 type asked struct {
 	node     string
 	selector int
+	// current is set for a selector that was narrowed to current servers. Its refusal says nothing of the others.
+	current bool
 }
 
 // refusal rules a node out until its servers change, which may bring a new match.
@@ -54,6 +61,8 @@ type refusal struct {
 type candidate struct {
 	*agents.Pick
 	selector int
+	// narrowed, if set, is what the agent gets in place of that selector.
+	narrowed *agentpb.Selector
 }
 
 func newSearch(a *Allocator, req *Request, start time.Time) *search {
@@ -65,12 +74,20 @@ func newSearch(a *Allocator, req *Request, start time.Time) *search {
 }
 
 func (s *search) query(selector int, avoid map[string]time.Time) agents.Query {
-	q := agents.Query{Namespace: s.req.Namespace, Selector: s.selectors[selector], Priorities: s.req.Priorities, Distributed: s.req.Distributed}
+	return s.narrowQuery(selector, nil, avoid)
+}
+
+// narrowQuery asks for narrowed, unless that is nil, in place of a selector.
+func (s *search) narrowQuery(selector int, narrowed *agentpb.Selector, avoid map[string]time.Time) agents.Query {
+	q := agents.Query{Namespace: s.req.Namespace, Selector: cmp.Or(narrowed, s.selectors[selector]), Priorities: s.req.Priorities, Distributed: s.req.Distributed}
 	if len(s.refusals)+len(s.failed)+len(avoid) > 0 {
 		now := time.Now()
 		q.Skip = func(node string, changes uint64) bool {
-			r, refused := s.refusals[asked{node, selector}]
-			return refused && (r.changes == changes || r.count >= maxRefusals) || s.failed[node] || avoid[node].After(now)
+			ruledOut := func(current bool) bool {
+				r, refused := s.refusals[asked{node, selector, current}]
+				return refused && (r.changes == changes || r.count >= maxRefusals)
+			}
+			return ruledOut(false) || narrowed != nil && ruledOut(true) || s.failed[node] || avoid[node].After(now)
 		}
 	}
 	return q
@@ -89,8 +106,12 @@ func (s *search) next(ctx context.Context) (*candidate, error) {
 		c, busy := s.pick()
 		switch {
 		case c != nil:
+			s.latest = c
 			return c, nil
 		case busy != nil:
+			if left := time.Until(s.passUntil); !s.passUntil.IsZero() {
+				wait = min(wait, max(left, streamLag))
+			}
 			// The request that is taking the last match may fail, or may leave a server that this one can share.
 		case s.lagging && s.shares():
 			// Likewise for a request through another replica.
@@ -113,14 +134,57 @@ func (s *search) pick() (c *candidate, busy <-chan struct{}) {
 		if p == nil && taken == nil && len(shunned) > 0 {
 			p, taken = s.view.Pick(s.query(i, nil))
 		}
+		if p != nil && p.AmongOutdated && s.shares() {
+			return s.preferCurrent(&candidate{Pick: p, selector: i}, shunned)
+		}
 		if p != nil {
-			return &candidate{p, i}, nil
+			return &candidate{Pick: p, selector: i}, nil
 		}
 		if taken != nil {
 			busy = taken
 		}
 	}
 	return nil, busy
+}
+
+// preferCurrent looks for a server that is not outdated to take in first's place, so that old lobbies empty. It must
+// have the labels that first's selector asks for, and match that selector or a later one. So a request that names a
+// server, a match or a revision gets what it named.
+func (s *search) preferCurrent(first *candidate, shunned map[string]time.Time) (c *candidate, busy <-chan struct{}) {
+	own := s.selectors[first.selector]
+	order := []int{first.selector}
+	if !match.NamesMatch(own, first.Server) {
+		for later := first.selector + 1; later < len(s.selectors); later++ {
+			order = append(order, later)
+		}
+	}
+	if own.GetAllocated() && len(order) > 1 { // another request may open a lobby while this one looks
+		order = append(order, first.selector)
+	}
+	if first.narrowed = match.Current(own, nil); match.Labels(first.Server, first.narrowed) {
+		if skip := s.narrowQuery(first.selector, first.narrowed, nil).Skip; skip == nil || !skip(first.Node, first.Changes) {
+			return first, nil
+		}
+	}
+	first.narrowed = nil
+	for _, i := range order {
+		narrowed := match.Current(s.selectors[i], own)
+		p, taken := s.view.Pick(s.narrowQuery(i, narrowed, shunned))
+		if p != nil {
+			first.Done(nil)
+			return &candidate{p, i, narrowed}, nil
+		}
+		busy = cmp.Or(taken, busy)
+	}
+	// A current server that another request is taking may have a seat in a moment.
+	if s.passUntil.IsZero() {
+		s.passUntil = time.Now().Add(s.timing.impatient)
+	}
+	if (busy != nil || s.lagging) && time.Now().Before(s.passUntil) {
+		first.Done(nil)
+		return nil, busy
+	}
+	return first, nil
 }
 
 // shares reports whether the request accepts a server that is already Allocated.
@@ -178,7 +242,7 @@ func (s *search) refused(c *candidate, why reasons.Cause) {
 	if s.refusals == nil {
 		s.refusals = map[asked]refusal{}
 	}
-	key := asked{c.Node, c.selector}
+	key := asked{c.Node, c.selector, c.narrowed != nil}
 	s.refusals[key] = refusal{c.Changes, s.refusals[key].count + 1}
 	if why.Reason == reasons.MetadataFull {
 		s.full = why.Message
@@ -212,9 +276,13 @@ func (s *search) exhausted() error {
 }
 
 func (s *search) message(attempt, run string, selector int) *agentpb.AllocateRequest {
-	r := s.req
+	r, sel := s.req, s.selectors[selector]
+	// The agent may take another server, which must be as current as the pick.
+	if c := s.latest; c != nil && c.selector == selector && c.Server.GetSpec().GetRun() == run {
+		sel = cmp.Or(c.narrowed, sel)
+	}
 	return &agentpb.AllocateRequest{
-		Attempt: attempt, Namespace: r.Namespace, Run: run, Selector: s.selectors[selector], Priorities: r.Priorities,
+		Attempt: attempt, Namespace: r.Namespace, Run: run, Selector: sel, Priorities: r.Priorities,
 		Labels: r.Labels, Annotations: r.Annotations, Counters: r.Counters, Lists: r.Lists,
 	}
 }

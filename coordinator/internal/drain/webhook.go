@@ -174,6 +174,8 @@ func (w *Webhook) ask(ctx context.Context, pod *corev1.Pod, trusted, dryRun bool
 			return ""
 		case reply.GetRefusal() != nil:
 			return reply.GetRefusal().GetMessage()
+		case s.InUse(): // an agent that does not know inUseWhile
+			return fmt.Sprintf("game server %s is in use: it has sessions", pod.Name)
 		case dryRun || !request.GetDryRun():
 			return ""
 		case trusted:

@@ -34,7 +34,9 @@ type seat struct {
 	revision string
 }
 
-func (s seat) desired() status.Desired { return status.Desired{Spec: &s.set.Spec.ServerSpec} }
+func (s seat) desired() status.Desired {
+	return status.Desired{Spec: &s.set.Spec.ServerSpec, Revision: podspec.Revision(&s.set.Spec.ServerSpec)}
+}
 
 func seed(ctx context.Context, api *api, p plan, config *tls.Config) error {
 	seats, dealt := make([][]seat, len(p.Agents)), 0

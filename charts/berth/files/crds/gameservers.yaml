@@ -4463,10 +4463,12 @@ spec:
                   sdk:
                     default: None
                     description: 'SDK says what makes a server Ready: the pod''s readiness
-                      (None), or a call to an Agones SDK (Agones).'
+                      (None), or a call to an Agones SDK (Agones). File is like None,
+                      and gives the game its status in the file $BERTH_STATUS_FILE.'
                     enum:
                     - None
                     - Agones
+                    - File
                     type: string
                 required:
                 - gameServerTemplate

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -78,6 +79,9 @@ func (a *app) askRelease(ctx context.Context, namespace, name string) (first *v1
 		case st.AllocationID == "" && !marked:
 			return false, fmt.Errorf("%s has no allocation to release: it is %s", name, st.State)
 		}
+		if err := a.checkEmpty(ctx, gs); err != nil {
+			return false, err
+		}
 		first = gs
 		metadata := object{"resourceVersion": gs.ResourceVersion}
 		patch := object{"metadata": metadata}
@@ -97,6 +101,22 @@ func (a *app) askRelease(ctx context.Context, namespace, name string) (first *v1
 		return true, err
 	})
 	return first, err
+}
+
+// checkEmpty refuses a server whose sessions would hold its release back. The agent has the last word, so a set that
+// cannot be read stops nothing.
+func (a *app) checkEmpty(ctx context.Context, gs *v1alpha1.GameServer) error {
+	name := gs.Labels[v1alpha1.LabelSet]
+	if name == "" || gs.Status.Reason == reasons.JournalLost || gs.Status.AllocationID == "" {
+		return nil
+	}
+	if set, err := a.berth.Sets(gs.Namespace).Get(ctx, name, metav1.GetOptions{}); err == nil && set.Spec.InUseWhile != nil {
+		w := set.Spec.InUseWhile
+		if n := gs.Status.Counters[w.Counter].Count + int64(len(gs.Status.Lists[w.List].Values)); n > 0 {
+			return fmt.Errorf("%s is in use while %q is not empty, and that holds %d: wait for it to empty, or end the server with opsState Kill", gs.Name, w.Counter+w.List, n)
+		}
+	}
+	return nil
 }
 
 // poll calls check until it is done or fails. A limit of 0 is none.

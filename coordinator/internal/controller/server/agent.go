@@ -44,6 +44,9 @@ func (p *pass) direct(ctx context.Context) error {
 	request := &agentpb.DirectRequest{Run: s.Run(), Directives: status.Directives(s, p.desired)}
 	request.RemoveLabels, request.RemoveAnnotations = status.Removed(s)
 	want, have := request.GetDirectives(), s.Record.GetDirectives()
+	if want == nil {
+		return nil
+	}
 	generation := want.GetGeneration()
 	if want.Generation = have.GetGeneration(); have != nil && proto.Equal(want, have) && len(request.RemoveLabels)+len(request.RemoveAnnotations) == 0 {
 		return nil
@@ -66,7 +69,8 @@ func (p *pass) retire(ctx context.Context) bool {
 	if refused {
 		p.Queue.AddAfter(p.key, lookAgain)
 	}
-	return p.did(reasons.FailedAgentCall, err) && !refused
+	// An agent that does not know inUseWhile retires a server with sessions, but its reply shows them.
+	return p.did(reasons.FailedAgentCall, err) && !refused && !p.s.Record.InUse()
 }
 
 // markReinstated changes a GameServer that is about to be reinstated. A former leader may still be about to end it for

@@ -180,7 +180,7 @@ func (c *Controller) publish(st *state, snapshot plan.Snapshot, decision plan.De
 	}
 	for _, s := range snapshot.Servers {
 		was, is := before[s.GS.Name], decision.Intents[s.GS.Name]
-		if edited || was.Order != is.Order || was.WindDown != is.WindDown || was.Wait.Reason != is.Wait.Reason {
+		if edited || was.Order != is.Order || was.WindDown != is.WindDown || was.Outdated != is.Outdated || was.Wait.Reason != is.Wait.Reason {
 			c.Wake(kubecache.Key(s.GS))
 		}
 	}

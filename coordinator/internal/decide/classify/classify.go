@@ -184,6 +184,8 @@ func starting(s Server, now time.Time) Verdict {
 		return Verdict{Class: v1alpha1.ClassFailing, Cause: paused(s)}
 	case s.Bound() && !s.Live:
 		v.Cause = silence(s)
+	case s.Record.GetSpec().GetStatusFile() && !s.Record.GetHasStatusFile():
+		v.Cause = reasons.Cause{Reason: reasons.StatusFileUnwritten, Message: "the agent on node " + s.Node + " has not written its status file: the agent needs an upgrade, or its disk is full"}
 	case s.Record.RetiredFor() == reasons.InPlaceUpdate:
 		v.Cause = replacingImages
 	}
@@ -196,24 +198,26 @@ func starting(s Server, now time.Time) Verdict {
 		return v
 	}
 	v.Class = v1alpha1.ClassFailing
-	if v.Reason != reasons.AgentSilent {
+	if v.Reason != reasons.AgentSilent && v.Reason != reasons.StatusFileUnwritten {
 		v.Cause = reasons.Cause{Reason: reasons.SlowStart, Message: fmt.Sprintf("it has not become Ready in %s", limit)}
 	}
 	return v
 }
 
 var withheldBecause = map[reasons.Reason]string{
-	reasons.Retired:            "it is being removed or updated",
-	reasons.Unconfirmed:        "its agent has not yet heard from the coordinator",
-	reasons.OpsState:           "its opsState is not None",
-	reasons.NodeDrain:          "its node is draining",
-	reasons.AddressMissing:     "its address is missing from its node",
-	reasons.Exited:             "its game has exited",
-	reasons.RelayLost:          "its relay has lost its socket, and does not reach the agent",
-	reasons.MayHaveExited:      "its game may have exited, which the kubelet would report within seconds",
-	reasons.NotReady:           "its pod is not ready",
-	reasons.NotListedByKubelet: "the kubelet does not list its pod",
-	reasons.JournalLost:        "it may be in use",
+	reasons.Retired:             "it is being removed or updated",
+	reasons.Unconfirmed:         "its agent has not yet heard from the coordinator",
+	reasons.OpsState:            "its opsState is not None",
+	reasons.NodeDrain:           "its node is draining",
+	reasons.AddressMissing:      "its address is missing from its node",
+	reasons.Exited:              "its game has exited",
+	reasons.RelayLost:           "its relay has lost its socket, and does not reach the agent",
+	reasons.MayHaveExited:       "its game may have exited, which the kubelet would report within seconds",
+	reasons.NotReady:            "its pod is not ready",
+	reasons.NotListedByKubelet:  "the kubelet does not list its pod",
+	reasons.StatusFileUnwritten: "its status file cannot be written: the disk of the agent's state folder may be full",
+	reasons.StatusFileLost:      "its status file was deleted from its node",
+	reasons.JournalLost:         "it may be in use",
 }
 
 func withheld(s Server) reasons.Cause {

@@ -16,6 +16,8 @@ type Intent struct {
 	Order Order
 	// WindDown is why a server in use should finish.
 	WindDown reasons.Reason
+	// Outdated says that a later revision works, and should get the new players.
+	Outdated bool
 	// Wait is why the server has no pod, or its pod no node.
 	Wait reasons.Cause
 }

@@ -112,6 +112,7 @@ func Decide(s Snapshot, memory Memory, now time.Time) Decision {
 	d.scale()
 	d.replace()
 	d.start()
+	d.markOutdated()
 	d.describe()
 	d.setFinalizer(d.deleted() && len(d.members)+d.leaving > 0 || !d.deleted() && s.Finalize)
 	return d.Decision

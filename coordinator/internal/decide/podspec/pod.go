@@ -75,6 +75,9 @@ func Pod(in Input) *corev1.Pod {
 	if in.Run.GetSdk() {
 		addRelay(&pod.Spec, in.Relay, in.Run)
 	}
+	if in.Run.GetStatusFile() {
+		addStatusFile(&pod.Spec, in.Relay.StateDir, in.Run.GetRun())
+	}
 	return pod
 }
 
@@ -117,6 +120,9 @@ func environment(in Input) []corev1.EnvVar {
 		env = append(env,
 			corev1.EnvVar{Name: "AGONES_SDK_GRPC_PORT", Value: strconv.Itoa(int(grpc))},
 			corev1.EnvVar{Name: "AGONES_SDK_HTTP_PORT", Value: strconv.Itoa(int(http))})
+	}
+	if in.Run.GetStatusFile() {
+		env = append(env, corev1.EnvVar{Name: v1alpha1.EnvStatusFile, Value: statusPath})
 	}
 	return env
 }

@@ -22,6 +22,7 @@ func RunSpec(set types.NamespacedName, spec *v1alpha1.ServerSpec, name, run stri
 		Set:         set.Name,
 		Container:   GameContainer(spec),
 		Sdk:         spec.SDK == v1alpha1.SDKAgones,
+		StatusFile:  spec.SDK == v1alpha1.SDKFile,
 		HostNetwork: spec.GameServerTemplate.Spec.HostNetwork,
 		Health: &agentpb.Health{
 			Disabled:            spec.Health.Disabled,

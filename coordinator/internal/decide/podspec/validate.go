@@ -49,7 +49,7 @@ func Validate(spec *v1alpha1.ServerSpec) error {
 			problems = append(problems, fmt.Sprintf("container %q mounts a volume that is reserved for Berth's relay", c.Name))
 		}
 	}
-	problems = slices.Concat(problems, checkPortNames(spec), checkPortNumbers(spec))
+	problems = slices.Concat(problems, checkPortNames(spec), checkPortNumbers(spec), checkStatusFile(spec))
 	if len(problems) == 0 {
 		return nil
 	}

@@ -102,8 +102,12 @@ func Removed(s classify.Server) (labels, annotations []string) {
 	return removed(gs.Status.RunLabels, gs.Labels, s.Record.GetLabels()), removed(gs.Status.RunAnnotations, gs.Annotations, s.Record.GetAnnotations())
 }
 
-// Directives returns what the run's agent should be told.
+// Directives returns what the run's agent should be told, or nil if it must be told nothing yet.
 func Directives(s classify.Server, desired Desired) *agentpb.Directives {
+	// A server is not Ready without directives, so an agent that keeps no status files never hands such a game out.
+	if desired.Spec != nil && desired.Spec.SDK == v1alpha1.SDKFile && !s.Record.GetHasStatusFile() {
+		return nil
+	}
 	gs := s.GS
 	labels, annotations := managed(s, desired)
 	d := &agentpb.Directives{
@@ -114,6 +118,13 @@ func Directives(s classify.Server, desired Desired) *agentpb.Directives {
 	maps.DeleteFunc(d.Annotations, func(key, _ string) bool {
 		return key == corev1.LastAppliedConfigAnnotation || strings.HasPrefix(key, "berth.dev/")
 	})
+	delete(d.Labels, v1alpha1.LabelOutdated)
+	if desired.Outdated {
+		d.Labels[v1alpha1.LabelOutdated] = "true"
+	}
+	if revision := cmp.Or(desired.Revision, s.Revision()); revision != "" {
+		d.Labels[v1alpha1.LabelRevision] = revision
+	}
 	if gs.Status.Run != s.Run() { // the status is still that of the last pod
 		d.Restarts = 0
 	} else if blank(s.Record) {
@@ -122,8 +133,13 @@ func Directives(s classify.Server, desired Desired) *agentpb.Directives {
 	if desired.WindDown != "" {
 		d.WindDown = &agentpb.WindDown{Reason: string(desired.WindDown)}
 	}
-	if s.Set != nil {
+	if s.Set == nil { // its sessions outlive its set
+		d.InUseWhile = s.Record.GetDirectives().GetInUseWhile()
+	} else {
 		d.ClaimTimeoutSeconds = s.Set.Spec.ClaimTimeoutSeconds
+		if w := s.Set.Spec.InUseWhile; w != nil {
+			d.InUseWhile = &agentpb.InUseWhile{Counter: w.Counter, List: w.List, ArrivalSeconds: w.ArrivalSeconds}
+		}
 		game := podspec.GameContainer(cmp.Or(desired.Spec, &s.Set.Spec.ServerSpec))
 		for _, q := range s.Set.Spec.ServiceQualities {
 			probe, _ := json.Marshal(q.Probe) // a Probe always encodes

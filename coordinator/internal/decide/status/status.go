@@ -26,6 +26,8 @@ type Desired struct {
 	lifecycle.Intent
 	// Spec is that of the pod's revision, or nil if that is unknown.
 	Spec *v1alpha1.ServerSpec
+	// Revision is that of a run which has no pod yet.
+	Revision string
 	// Failure is the last action on the server that failed, until one succeeds.
 	Failure reasons.Cause
 }

@@ -37,6 +37,7 @@ func main() {
 		must(err)
 		must(os.WriteFile(journal+".new", data, 0o600))
 		must(os.Rename(journal+".new", journal))
+		server.Record(s)
 		server.Notify("0")
 	})
 	must(server.Open("0"))
