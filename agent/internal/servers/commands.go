@@ -154,6 +154,9 @@ func stampAllocated(s *agentpb.Server, now time.Time) {
 
 func enter(s *agentpb.Server, state v1alpha1.State, now time.Time) {
 	s.State, s.StateSince, s.Reason, s.Message = string(state), now.UnixNano(), "", ""
+	if state == v1alpha1.Ready && !s.WasReady && !s.WasUsed && s.Restarts == 0 {
+		s.StartedUpAt = now.UnixNano()
+	}
 	s.WasReady = s.WasReady || state == v1alpha1.Ready
 }
 

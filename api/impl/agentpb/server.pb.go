@@ -74,6 +74,8 @@ type Server struct {
 	EvictedAt int64 `protobuf:"varint,31,opt,name=evicted_at,json=evictedAt,proto3" json:"evicted_at,omitempty"`
 	// HasStatusFile is set once the run's status file has been made. If that goes missing later, it is lost for good.
 	HasStatusFile bool `protobuf:"varint,32,opt,name=has_status_file,json=hasStatusFile,proto3" json:"has_status_file,omitempty"`
+	// StartedUpAt is when the run first became Ready. It is 0 if the game restarted or was in use before that.
+	StartedUpAt int64 `protobuf:"varint,33,opt,name=started_up_at,json=startedUpAt,proto3" json:"started_up_at,omitempty"`
 	// SdkRequest is the id of the last SDK call that edited the record, so that repeating the call changes nothing.
 	SdkRequest    string `protobuf:"bytes,40,opt,name=sdk_request,json=sdkRequest,proto3" json:"sdk_request,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -332,6 +334,13 @@ func (x *Server) GetHasStatusFile() bool {
 		return x.HasStatusFile
 	}
 	return false
+}
+
+func (x *Server) GetStartedUpAt() int64 {
+	if x != nil {
+		return x.StartedUpAt
+	}
+	return 0
 }
 
 func (x *Server) GetSdkRequest() string {
@@ -2518,7 +2527,7 @@ var File_server_proto protoreflect.FileDescriptor
 
 const file_server_proto_rawDesc = "" +
 	"\n" +
-	"\fserver.proto\x12\x0eberth.agent.v1\"\x83\f\n" +
+	"\fserver.proto\x12\x0eberth.agent.v1\"\xa7\f\n" +
 	"\x06Server\x12+\n" +
 	"\x04spec\x18\x01 \x01(\v2\x17.berth.agent.v1.RunSpecR\x04spec\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x14\n" +
@@ -2561,7 +2570,8 @@ const file_server_proto_rawDesc = "" +
 	"releasedAt\x12\x1d\n" +
 	"\n" +
 	"evicted_at\x18\x1f \x01(\x03R\tevictedAt\x12&\n" +
-	"\x0fhas_status_file\x18  \x01(\bR\rhasStatusFile\x12\x1f\n" +
+	"\x0fhas_status_file\x18  \x01(\bR\rhasStatusFile\x12\"\n" +
+	"\rstarted_up_at\x18! \x01(\x03R\vstartedUpAt\x12\x1f\n" +
 	"\vsdk_request\x18( \x01(\tR\n" +
 	"sdkRequest\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +

@@ -224,3 +224,30 @@ func TestKeyRotation(t *testing.T) {
 		t.Error("the dropped key still joins")
 	}
 }
+
+func TestAMessageReachesTheMemberThatItNames(t *testing.T) {
+	t.Parallel()
+	got := make(chan string, 4)
+	coordinator := func(p *peer) { p.cfg.Role = RoleCoordinator }
+	listen := func(as string) func(*peer) {
+		return func(p *peer) { p.cfg.OnMessage = func(message []byte) { got <- as + " has " + string(message) } }
+	}
+	a := start(t, "a", coordinator)
+	b := start(t, "b", coordinator, listen("the coordinator"), seeds(a.Addr()))
+	start(t, "b", listen("the agent"), seeds(a.Addr()))
+	eventually(t, "a knows both", func() bool { return len(a.Live(RoleAgent)) == 1 && slices.Equal(a.Live(RoleCoordinator), []string{"b"}) })
+
+	if err := a.Send(RoleCoordinator, "b", []byte("news")); err != nil {
+		t.Fatal(err)
+	}
+	if heard := <-got; heard != "the coordinator has news" {
+		t.Error(heard)
+	}
+	b.stop()
+	eventually(t, "b has gone", func() bool { return len(a.Live(RoleCoordinator)) == 0 })
+	for _, name := range []string{"b", "stranger"} {
+		if err := a.Send(RoleCoordinator, name, nil); err == nil {
+			t.Errorf("a message to %s was taken", name)
+		}
+	}
+}

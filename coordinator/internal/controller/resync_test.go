@@ -19,7 +19,7 @@ import (
 func TestOnlyTheFirstResyncQueuesEverythingAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const servers = 3 * resyncBatch
-		cluster, q := kubecache.New(nil, nil), &queues{queue.New(), queue.New(), queue.New()}
+		cluster, q := kubecache.New(nil, nil), &queues{targets: queue.New(), sets: queue.New(), servers: queue.New()}
 		defer q.targets.ShutDown()
 		defer q.sets.ShutDown()
 		defer q.servers.ShutDown()

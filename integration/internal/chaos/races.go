@@ -24,8 +24,12 @@ const (
 
 // take asks for a server of a set, with a new ticket each time, until it has one. The caller must close the match.
 func (r *run) take(ctx context.Context, kind Kind, set string, length time.Duration) (m *match, err error) {
+	var wait time.Duration
+	if set == bufferSet {
+		wait = 2 * time.Second
+	}
 	err = r.await(ctx, func(context.Context) error {
-		a := r.request(r.ticket(Allocate, false, kind), set, waiting(r.scripts.GRPC, when(set == bufferSet, 2*time.Second)))
+		a := r.request(r.ticket(Allocate, false, kind), set, waiting(r.scripts.GRPC, wait))
 		if m = r.begin(a, set, length); m == nil {
 			return fmt.Errorf("set %s gives no server (%s): %s", set, a.Code, r.servers.describe(set))
 		}

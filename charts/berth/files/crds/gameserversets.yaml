@@ -4572,6 +4572,31 @@ spec:
                 - Stable
                 - Unique
                 type: string
+              inUseWhile:
+                description: InUseWhile keeps a server in use while a counter or list
+                  is not empty, and returns it to Ready when that empties.
+                properties:
+                  arrivalSeconds:
+                    default: 30
+                    description: ArrivalSeconds is how long an empty server stays
+                      in use after an allocation that the counter or list does not
+                      show.
+                    format: int32
+                    maximum: 3600
+                    minimum: 1
+                    type: integer
+                  counter:
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  list:
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of counter and list
+                  rule: has(self.counter) != has(self.list)
               lists:
                 additionalProperties:
                   description: List is an ordered set of strings with a capacity.
@@ -4762,10 +4787,12 @@ spec:
               sdk:
                 default: None
                 description: 'SDK says what makes a server Ready: the pod''s readiness
-                  (None), or a call to an Agones SDK (Agones).'
+                  (None), or a call to an Agones SDK (Agones). File is like None,
+                  and gives the game its status in the file $BERTH_STATUS_FILE.'
                 enum:
                 - None
                 - Agones
+                - File
                 type: string
               serviceQualities:
                 description: ServiceQualities are probes whose results act on a server.
@@ -5135,6 +5162,16 @@ spec:
                 || has(self.gameServerTemplate.volumeClaimTemplates) || (has(self.scaleStrategy)
                 && has(self.scaleStrategy.scaleDownStrategyType) && self.scaleStrategy.scaleDownStrategyType
                 == ''ReserveIds''))'
+            - fieldPath: .inUseWhile
+              message: counter must name one of spec.counters that starts at 0
+              rule: '!has(self.inUseWhile) || !has(self.inUseWhile.counter) || (has(self.counters)
+                && self.inUseWhile.counter in self.counters && self.counters[self.inUseWhile.counter].count
+                == 0)'
+            - fieldPath: .inUseWhile
+              message: list must name one of spec.lists that starts empty
+              rule: '!has(self.inUseWhile) || !has(self.inUseWhile.list) || (has(self.lists)
+                && self.inUseWhile.list in self.lists && (!has(self.lists[self.inUseWhile.list].values)
+                || self.lists[self.inUseWhile.list].values.size() == 0))'
             - fieldPath: .container
               message: must name one of gameServerTemplate.spec.containers
               rule: '!has(self.container) || self.gameServerTemplate.spec.containers.exists(c,

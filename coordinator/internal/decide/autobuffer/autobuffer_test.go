@@ -13,6 +13,8 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
+var epoch = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+
 // run feeds an estimator once a second.
 type run struct {
 	*Estimator

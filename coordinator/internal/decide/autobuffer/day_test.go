@@ -1,4 +1,4 @@
-package autobuffer
+package autobuffer_test
 
 import (
 	"fmt"
@@ -66,7 +66,7 @@ func TestFewCallersWaitOnAnOrdinaryDay(t *testing.T) {
 		for _, startup := range []float64{5, 60} {
 			arrivals := d.arrivals(1)
 			o := simulate(arrivals, startup, auto(startup, 3*time.Hour))
-			if o.share() > mayWait {
+			if o.share() > 0.01 {
 				t.Errorf("%s, with start-ups of %v s: %d of %d callers waited", d.name, startup, o.waited, o.callers)
 			}
 			// A huge buffer would also keep callers from waiting.

@@ -1,4 +1,4 @@
-package autobuffer
+package autobuffer_test
 
 import (
 	"math"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/decide/autobuffer"
 	"berth.dev/berth/coordinator/internal/decide/autoscale"
 )
 
@@ -29,17 +30,18 @@ func fixed(size int64) policy { return func(int64, time.Time) int64 { return siz
 // auto starts from nothing, has the default minBufferSize, and changes leader so often if that is not 0.
 // When a further day is simulated with it, it goes on from the last.
 func auto(startup float64, newLeaderEvery time.Duration) policy {
-	e, led := Restore(nil, epoch), epoch
-	var before time.Duration
+	e, led := autobuffer.Restore(nil, epoch), epoch
+	var before, last time.Duration
 	return func(arrivals int64, now time.Time) int64 {
 		if now.Equal(epoch) {
-			before = e.last.Sub(epoch)
+			before = last
 		}
 		now = now.Add(before)
+		last = now.Sub(epoch)
 		e.Observe(arrivals, now)
 		size, figures := e.Size(seconds(startup+reaction), now)
 		if newLeaderEvery > 0 && now.Sub(led) > newLeaderEvery {
-			e, led = Restore(figures, now), now
+			e, led = autobuffer.Restore(figures, now), now
 		}
 		return max(size, 1)
 	}

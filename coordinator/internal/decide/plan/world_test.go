@@ -110,6 +110,9 @@ func (p *pod) enter(state v1alpha1.State, reason reasons.Reason, now time.Time) 
 		r.FormerState = r.State
 	}
 	r.State, r.Reason, r.Message, r.StateSince = string(state), string(reason), string(reason), now.UnixNano()
+	if state == v1alpha1.Ready && !r.WasReady && !r.WasUsed && r.Restarts == 0 {
+		r.StartedUpAt = now.UnixNano()
+	}
 	r.WasReady, r.WasUsed = r.WasReady || state == v1alpha1.Ready, r.WasUsed || state.InUse()
 }
 

@@ -1,6 +1,7 @@
 package podspec
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -16,7 +17,7 @@ func TestAFileGameMountsOnlyItsOwnFolder(t *testing.T) {
 		t.Errorf("the pod is %+v", pod.Spec)
 	}
 	for _, c := range containers(&pod.Spec) {
-		if !slices.Equal(c.VolumeMounts, []corev1.VolumeMount{{Name: "berth-status", MountPath: "/run/berth-status", ReadOnly: true}}) ||
+		if !reflect.DeepEqual(c.VolumeMounts, []corev1.VolumeMount{{Name: "berth-status", MountPath: "/run/berth-status", ReadOnly: true}}) ||
 			!slices.Contains(c.Env, corev1.EnvVar{Name: "BERTH_STATUS_FILE", Value: "/run/berth-status/status.json"}) {
 			t.Errorf("container %s has %v and %v", c.Name, c.VolumeMounts, c.Env)
 		}
