@@ -235,7 +235,9 @@ func TestAMessageReachesTheMemberThatItNames(t *testing.T) {
 	a := start(t, "a", coordinator)
 	b := start(t, "b", coordinator, listen("the coordinator"), seeds(a.Addr()))
 	start(t, "b", listen("the agent"), seeds(a.Addr()))
-	eventually(t, "a knows both", func() bool { return len(a.Live(RoleAgent)) == 1 && slices.Equal(a.Live(RoleCoordinator), []string{"b"}) })
+	eventually(t, "a knows both", func() bool {
+		return len(a.Live(RoleAgent)) == 1 && slices.Equal(a.Live(RoleCoordinator), []string{"b"})
+	})
 
 	if err := a.Send(RoleCoordinator, "b", []byte("news")); err != nil {
 		t.Fatal(err)
