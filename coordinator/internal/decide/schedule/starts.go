@@ -46,9 +46,6 @@ func parseStarts(expression, zone string) (*starts, error) {
 
 // after returns the first start that is later than t.
 func (s *starts) after(t time.Time) time.Time {
-	if s.readings.Location = s.zone; true {
-		return s.readings.Next(t)
-	}
 	for reading := t.UTC().Add(s.offset(t)); ; {
 		next := s.readings.Next(reading)
 		if next.IsZero() { // 29 February can be eight years away
