@@ -17,7 +17,7 @@ type Result struct {
 	// target is the largest of theirs: so a rise is warm when it begins, and a fall never comes early.
 	//
 	// For a time when no schedule applies, the entry is the set's own autoscaling, with its webhook. The others are
-	// shallow copies of that with a schedule's fields, and no webhook. None may be changed.
+	// shallow copies of that with a schedule's fields, and no webhook if it has a bufferSize. None may be changed.
 	Specs []*v1alpha1.Autoscaling
 	// Name is the schedule in force, or else the first that is being warmed.
 	Name string
@@ -96,9 +96,8 @@ func overlay(a *v1alpha1.Autoscaling, s *v1alpha1.Schedule) *v1alpha1.Autoscalin
 		return a
 	}
 	with := *a
-	with.Webhook = nil
 	if s.BufferSize != nil {
-		with.BufferSize = *s.BufferSize
+		with.BufferSize, with.Webhook = *s.BufferSize, nil
 	}
 	if s.MinReplicas != nil {
 		with.MinReplicas = *s.MinReplicas

@@ -98,17 +98,22 @@ func TestApply(t *testing.T) {
 func TestAScheduleReplacesOnlyWhatItNames(t *testing.T) {
 	for _, c := range []struct{ fields, want, problem string }{
 		{"bufferSize: 0", "0 2..50", ""},
-		{"minReplicas: 0", "5 0..50", ""},
+		{"minReplicas: 0", "5 0..50 by webhook", ""},
+		{"maxReplicas: 500", "5 2..500 by webhook", ""},
 		{"minReplicas: 60, maxReplicas: 70, bufferSize: 10%", "10% 60..70", ""},
-		{"maxReplicas: 0", "5 0..0", ""},
-		{"minReplicas: 60", "5 50..50", "schedule s cannot have its minReplicas of 60, since maxReplicas is 50: give it a maxReplicas too"},
+		{"maxReplicas: 0", "5 0..0 by webhook", ""},
+		{"minReplicas: 60", "5 50..50 by webhook", "schedule s cannot have its minReplicas of 60, since maxReplicas is 50: give it a maxReplicas too"},
 	} {
 		a := autoscaling(t, "{name: s, "+c.fields+"}")
 		before := a.DeepCopy()
 		r := Apply(a, 0, utc(t, "2027-01-05 12:00"))
 		s := r.Specs[0]
-		if got := fmt.Sprintf("%s %d..%d", &s.BufferSize, s.MinReplicas, s.MaxReplicas); got != c.want || s.Webhook != nil || r.Problem.Message != c.problem {
-			t.Errorf("%s gives %s with webhook %v and %v, want %s", c.fields, got, s.Webhook, r.Problem, c.want)
+		got := fmt.Sprintf("%s %d..%d", &s.BufferSize, s.MinReplicas, s.MaxReplicas)
+		if s.Webhook != nil {
+			got += " by webhook"
+		}
+		if got != c.want || r.Problem.Message != c.problem {
+			t.Errorf("%s gives %s and %v, want %s", c.fields, got, r.Problem, c.want)
 		}
 		if !reflect.DeepEqual(a, before) {
 			t.Errorf("%s changed the set's own spec", c.fields)
