@@ -61,7 +61,7 @@ func TestAWatchHasEveryAllocationInOrder(t *testing.T) {
 	allocate := func(n int) {
 		seat := fmt.Sprint("seat-", n)
 		reply, err := backend.Core.Allocate(p.ctx, &agentpb.AllocateRequest{
-			Attempt: seat, Namespace: "games", Selector: &agentpb.Selector{Allocated: n > 0}, Annotations: map[string]string{"seat": seat},
+			Attempt: fmt.Sprint("try-", n), Namespace: "games", Selector: &agentpb.Selector{Allocated: n > 0}, Annotations: map[string]string{"seat": seat},
 		})
 		if err != nil || reply.GetRefusal() != nil {
 			t.Errorf("%s: %v, %v", seat, reply, err)
