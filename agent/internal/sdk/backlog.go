@@ -128,7 +128,8 @@ func (b *backlog) close(at *position, now time.Time) {
 	b.tidy(now)
 }
 
-// next returns a watch's next record, unless that is later than a version, and how many allocations were dropped before it.
+// next returns a watch's next record, unless that is later than a version. Either way it tells how many allocations
+// were dropped before it.
 func (b *backlog) next(at *position, upTo uint64, now time.Time) (record []byte, missed uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -137,10 +138,10 @@ func (b *backlog) next(at *position, upTo uint64, now time.Time) (record []byte,
 	}
 	first := b.entries[0].before.entries
 	e := b.entries[max(at.entries, first)-first]
-	if e.version > upTo {
-		return nil, 0
+	if missed = e.before.allocations - at.allocations; e.version > upTo {
+		return nil, missed
 	}
-	missed, *at = e.before.allocations-at.allocations, e.after
+	*at = e.after
 	b.tidy(now)
 	return e.record, missed
 }

@@ -54,6 +54,33 @@ func TestAGameThatStopsReadingIsToldWhatItMissed(t *testing.T) {
 	}
 }
 
+func TestAGapIsOwnedUpToByTheMessageThatFollowsIt(t *testing.T) {
+	n := newNode(t, "a")
+	n.backlog("a").discard() // no watch will resume
+	e, _ := n.endpoints.Load("a")
+	padding, made, last := strings.Repeat("x", 100<<10), 0, 0
+	allocateUpTo := func(total int) {
+		for ; made < total; made++ {
+			n.edit("a", allocated(made+1, padding))
+		}
+	}
+	w := &watch{endpoint: e.(*endpoint), at: n.backlog("a").open(false, time.Now()), send: func(view *sdkpb.GameServer) error {
+		annotations := view.GetObjectMeta().GetAnnotations()
+		number, _ := strconv.Atoi(annotations[v1alpha1.AnnotationLastAllocated])
+		if missed, _ := strconv.Atoi(annotations[v1alpha1.AnnotationMissed]); number != last+missed+1 {
+			t.Errorf("allocation %d follows %d, and owns up to %d between", number, last, missed)
+		}
+		last = number
+		allocateUpTo(100) // while the first message is held up, all that the watch was catching up to is dropped
+		return nil
+	}}
+	allocateUpTo(5)
+	must(t, w.catchUp())
+	if must(t, w.catchUp()); last != 100 {
+		t.Errorf("the last message has allocation %d", last)
+	}
+}
+
 func TestWhatABacklogKeeps(t *testing.T) {
 	now := time.Unix(1000, 0)
 	fill := func(b *backlog) int {

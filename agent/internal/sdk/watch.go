@@ -86,6 +86,9 @@ func (w *watch) catchUp() error {
 	}
 	for {
 		record, missed := w.backlog.next(w.at, present.GetVersion(), time.Now())
+		if record == nil && missed > 0 { // present lies in a gap, and the changes since have left a wake-up
+			return nil
+		}
 		if record == nil {
 			return w.show(present, node)
 		}
