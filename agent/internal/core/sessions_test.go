@@ -3,6 +3,7 @@ package core
 import (
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -48,6 +49,51 @@ func TestSessionsOutlastRestartsAndAreRefusedOnARetiredServer(t *testing.T) {
 		}
 		if err := players("bo"); status.Code(err) != codes.FailedPrecondition || w.server("a").InUse() {
 			t.Errorf("a session on a retired server: %v", err)
+		}
+	})
+}
+
+// startLobby makes a Ready SDK server under inUseWhile, and returns its directives and a step in which its relay calls.
+func (w *world) startLobby(token string) (d *agentpb.Directives, relayCalls func()) {
+	w.contact.Since, w.contact.Reports = time.Now().Add(-time.Hour), true
+	w.startSDK(token, 600, 3)
+	w.with(token, func(r *run, _ time.Time) {
+		r.server.Spec.Counters, r.server.Counters = map[string]*agentpb.Counter{"seats": {}}, map[string]*agentpb.Counter{"seats": {}}
+	})
+	d = &agentpb.Directives{InUseWhile: &agentpb.InUseWhile{Counter: "seats", ArrivalSeconds: 5}, ClaimTimeoutSeconds: 300}
+	_, err := w.Direct(token, d)
+	w.check(err)
+	return d, func() { w.contact.Last = time.Now() }
+}
+
+func TestAnEmptyServerDoesNotWaitForItsClaimTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		_, relayCalls := w.startLobby("a")
+		w.wantTake("first", "a", false, "a")
+		w.check(Games{w.Core}.Ready("a"))
+		if w.survives("a", 30); w.server("a").Phase() != v1alpha1.Allocated {
+			t.Fatalf("with no word from its relay, the server is %s", w.server("a").Phase())
+		}
+		if w.survives("a", 1, relayCalls); w.server("a").Phase() != v1alpha1.Ready {
+			t.Errorf("after arrivalSeconds, the server is %s", w.server("a").Phase())
+		}
+	})
+}
+
+func TestAReleaseOverridesAGamesReservation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		d, relayCalls := w.startLobby("a")
+		w.wantTake("first", "a", false, "a")
+		w.check(Games{w.Core}.Reserve("a", 0))
+		d.Release = "first"
+		_, err := w.Direct("a", d)
+		if w.check(err); w.server("a").Phase() != v1alpha1.Allocated {
+			t.Fatal("the server was released while a player could be on the way")
+		}
+		if w.survives("a", 30, relayCalls); w.server("a").Phase() != v1alpha1.Ready {
+			t.Errorf("the released server is %s", w.server("a").Phase())
 		}
 	})
 }

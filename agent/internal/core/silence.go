@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,7 +40,13 @@ func (c *Core) listen(r *run, s *agentpb.Server, f *servers.Facts) {
 	if contact.Since.After(f.HeardSince) {
 		f.HeardSince = contact.Since
 	}
-	if due := cmp.Or(max(a.GetClaimDeadline(), a.GetReservedUntil()), servers.AwaitsUntil(s)); due != 0 {
+	var due int64 // the latest deadline that has passed
+	for _, at := range []int64{a.GetClaimDeadline(), a.GetReservedUntil(), servers.AwaitsUntil(s)} {
+		if at <= f.Now.UnixNano() {
+			due = max(due, at)
+		}
+	}
+	if due != 0 {
 		// A relay that does not report may have no cause to call, and reaches any socket in the folder that it has used.
 		presumed := contact.Since.IsZero() && !contact.Reports && !contact.Lost && f.Pod != nil && !podindex.RelayReports(f.Pod)
 		f.RelayUnheard = !presumed && !contact.Carries(time.Unix(0, a.GetAt()), time.Unix(0, due), f.Now) || !contact.Reports && !c.relayRuns(r, f.Pod)

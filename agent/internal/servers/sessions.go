@@ -48,13 +48,17 @@ func occupied(s *agentpb.Server, f Facts) bool {
 // AwaitsUntil is the time before which an empty server stays in use under inUseWhile, or 0.
 func AwaitsUntil(s *agentpb.Server) int64 {
 	w, a := s.InUseWhile(), s.GetAllocation()
+	kept := a.GetKeptUntil()
+	if a.GetId() == s.GetDirectives().GetRelease() { // a release ends any reservation
+		kept = 0
+	}
 	switch {
 	case w == nil:
 		return 0
 	case a.GetAwaitedSince() == 0:
-		return a.GetKeptUntil()
+		return kept
 	}
-	return max(a.GetKeptUntil(), a.GetAwaitedSince()+int64(w.Arrival()))
+	return max(kept, a.GetAwaitedSince()+int64(w.Arrival()))
 }
 
 // awaits reports whether a session may be on its way, or the game's word of it. After a gap it gets its whole time again.
