@@ -138,6 +138,9 @@ func (f *Frontend) newHTTPServer(rpc *grpc.Server) *http.Server {
 // connKey finds the *conn in an HTTP request's context.
 type connKey struct{}
 
+// bodyKey finds the *meteredBody in the context of a gRPC call that came through net/http.
+type bodyKey struct{}
+
 func (f *Frontend) route(w http.ResponseWriter, r *http.Request, rpc *grpc.Server) {
 	c := r.Context().Value(connKey{}).(*conn)
 	r.TLS = &c.state
@@ -150,7 +153,7 @@ func (f *Frontend) route(w http.ResponseWriter, r *http.Request, rpc *grpc.Serve
 		// This connection began with REST, so only grpc-go's slower adapter can serve the call.
 		r.Body = body
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(waiting.MaxWait + writeTimeout)) // HTTP/2 supports it
-		rpc.ServeHTTP(w, r)
+		rpc.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), bodyKey{}, body)))
 		return
 	}
 	defer c.account.leave()
@@ -164,7 +167,8 @@ func (f *Frontend) route(w http.ResponseWriter, r *http.Request, rpc *grpc.Serve
 func isGRPC(contentType string) bool { return strings.HasPrefix(contentType, "application/grpc") }
 
 // allocate is the one path behind both protocols. Keys belong to a namespace, so the check covers their repeats too.
-func (f *Frontend) allocate(ctx context.Context, c *conn, in *allocation.AllocationRequest, keys, preferences []string) (*allocation.AllocationResponse, error) {
+// release takes the request's bytes off the account.
+func (f *Frontend) allocate(ctx context.Context, c *conn, in *allocation.AllocationRequest, keys, preferences []string, release func()) (*allocation.AllocationResponse, error) {
 	req, err := convertRequest(in, keys)
 	if err != nil {
 		return nil, err
@@ -181,6 +185,7 @@ func (f *Frontend) allocate(ctx context.Context, c *conn, in *allocation.Allocat
 	result, err := f.allocator.Allocate(ctx, req, waiting.Terms{Wait: wait, Stop: f.endWaits, Began: func() {
 		waited = true
 		c.account.leave()
+		release()
 	}})
 	if waited {
 		c.account.admit()

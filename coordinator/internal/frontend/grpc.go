@@ -49,10 +49,11 @@ func (f *Frontend) newGRPCServer(options ...grpc.ServerOption) *grpc.Server {
 }
 
 // method describes a unary call. A generated handler would read the message before any limit could apply.
+// serve gets a function that takes the message's bytes off the account early.
 func method[In any, PIn interface {
 	*In
 	proto.Message
-}, Out any](f *Frontend, name string, serve func(context.Context, *conn, PIn) (Out, error)) grpc.MethodDesc {
+}, Out any](f *Frontend, name string, serve func(context.Context, *conn, PIn, func()) (Out, error)) grpc.MethodDesc {
 	handler := func(_ any, ctx context.Context, read func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // grpc-go fixes the order
 		c := connOf(ctx)
 		defer c.account.leave()
@@ -67,11 +68,17 @@ func method[In any, PIn interface {
 		if got.refusal != nil {
 			return nil, got.refusal
 		}
-		defer c.account.charge(-got.bytes)
+		defer func() { c.account.charge(-got.bytes) }()
 		if !c.account.charge(got.bytes) {
 			return nil, errOverloaded
 		}
-		return serve(ctx, c, in)
+		return serve(ctx, c, in, func() {
+			c.account.charge(-got.bytes)
+			got.bytes = 0
+			if body, ok := ctx.Value(bodyKey{}).(*meteredBody); ok {
+				body.release()
+			}
+		})
 	}
 	return grpc.MethodDesc{MethodName: name, Handler: handler}
 }
@@ -84,14 +91,14 @@ func connOf(ctx context.Context) *conn {
 	return ctx.Value(connKey{}).(*conn) // the call came through net/http
 }
 
-func (f *Frontend) allocateProto(ctx context.Context, c *conn, in *allocation.AllocationRequest) (*allocation.AllocationResponse, error) {
+func (f *Frontend) allocateProto(ctx context.Context, c *conn, in *allocation.AllocationRequest, release func()) (*allocation.AllocationResponse, error) {
 	if err := checkKnown(in.ProtoReflect()); err != nil {
 		return nil, err
 	}
 	if len(c.state.PeerCertificates) == 0 {
 		return nil, status.Error(codes.Unauthenticated, "the connection has no client certificate")
 	}
-	out, err := f.allocate(ctx, c, in, metadata.ValueFromIncomingContext(ctx, "idempotency-key"), metadata.ValueFromIncomingContext(ctx, "prefer"))
+	out, err := f.allocate(ctx, c, in, metadata.ValueFromIncomingContext(ctx, "idempotency-key"), metadata.ValueFromIncomingContext(ctx, "prefer"), release)
 	if seconds := retryAfter(err); seconds != "" {
 		_ = grpc.SetTrailer(ctx, metadata.Pairs("retry-after", seconds)) // it fails only if the call is over
 	}

@@ -128,13 +128,13 @@ func (s *accounts) open(state *tls.ConnectionState) (*account, func()) {
 type meteredBody struct {
 	io.ReadCloser
 	account *account
-	charged int64
+	charged atomic.Int64 // grpc-go's adapter reads in a goroutine of its own
 }
 
 func (b *meteredBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if n > 0 {
-		b.charged += int64(n)
+		b.charged.Add(int64(n))
 		if !b.account.charge(int64(n)) {
 			return 0, errOverloaded
 		}
@@ -142,7 +142,7 @@ func (b *meteredBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (b *meteredBody) release() { b.account.charge(-b.charged) }
+func (b *meteredBody) release() { b.account.charge(-b.charged.Swap(0)) }
 
 // unreadable is the refusal of a body that could not be read.
 func unreadable(err error) error {

@@ -19,7 +19,7 @@ var (
 	errTooLarge = status.Error(codes.InvalidArgument, "the request is over the limit of 1 MiB")
 )
 
-func (f *Frontend) rest(w http.ResponseWriter, r *http.Request, c *conn, body io.ReadCloser) {
+func (f *Frontend) rest(w http.ResponseWriter, r *http.Request, c *conn, body *meteredBody) {
 	switch {
 	case r.URL.Path != restPath:
 		writeError(w, http.StatusNotFound, status.Error(codes.NotFound, "no such path: allocate with POST "+restPath))
@@ -41,7 +41,7 @@ func (f *Frontend) rest(w http.ResponseWriter, r *http.Request, c *conn, body io
 		// The time to write starts afresh after a wait. Both versions of HTTP support this.
 		reply := http.NewResponseController(w)
 		_ = reply.SetWriteDeadline(time.Time{})
-		data, err = f.allocateJSON(r, c, data)
+		data, err = f.allocateJSON(r, c, data, body.release)
 		_ = reply.SetWriteDeadline(time.Now().Add(writeTimeout))
 	} else {
 		err = unreadable(err)
@@ -54,7 +54,7 @@ func (f *Frontend) rest(w http.ResponseWriter, r *http.Request, c *conn, body io
 	w.Write(data) //nolint:errcheck // the caller has gone, and there is nobody to tell
 }
 
-func (f *Frontend) allocateJSON(r *http.Request, c *conn, data []byte) ([]byte, error) {
+func (f *Frontend) allocateJSON(r *http.Request, c *conn, data []byte, release func()) ([]byte, error) {
 	if query := r.URL.RawQuery; query != "" {
 		return nil, invalid("query", "%.64q is not read: give every field in the JSON body", query)
 	}
@@ -62,7 +62,7 @@ func (f *Frontend) allocateJSON(r *http.Request, c *conn, data []byte) ([]byte, 
 	if err != nil {
 		return nil, err
 	}
-	out, err := f.allocate(r.Context(), c, in, r.Header[keyHeader], r.Header[preferHeader])
+	out, err := f.allocate(r.Context(), c, in, r.Header[keyHeader], r.Header[preferHeader], release)
 	if err != nil {
 		return nil, err
 	}

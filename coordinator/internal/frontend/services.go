@@ -36,7 +36,7 @@ func (f *Frontend) health(service string) *grpc_health_v1.HealthCheckResponse {
 	return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_SERVING}
 }
 
-func (f *Frontend) checkHealth(_ context.Context, _ *conn, in *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {
+func (f *Frontend) checkHealth(_ context.Context, _ *conn, in *grpc_health_v1.HealthCheckRequest, _ func()) (*grpc_health_v1.HealthCheckResponse, error) {
 	reply := f.health(in.GetService())
 	if reply.GetStatus() == grpc_health_v1.HealthCheckResponse_SERVICE_UNKNOWN {
 		return nil, status.Errorf(codes.NotFound, "there is no service %.64q", in.GetService())

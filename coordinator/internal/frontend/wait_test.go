@@ -78,7 +78,7 @@ func waitingRig(t *testing.T) (r *rig, began chan struct{}, callers map[string]f
 		"HTTP/1.1": rest(r.http1), "HTTP/2": rest(r.http2),
 		"gRPC": func(ctx context.Context, prefer string) string {
 			var trailer metadata.MD
-			reply, err := r.grpc.Allocate(metadata.AppendToOutgoingContext(ctx, "prefer", prefer), &allocation.AllocationRequest{}, grpc.Trailer(&trailer))
+			reply, err := r.grpc.Allocate(metadata.AppendToOutgoingContext(ctx, "prefer", prefer), &allocation.AllocationRequest{Namespace: "default"}, grpc.Trailer(&trailer))
 			code := http.StatusOK
 			if err != nil {
 				code = httpStatus(status.Code(err))
@@ -162,4 +162,24 @@ func TestReflection(t *testing.T) {
 		_, err = open(list)
 	}
 	wantStatus(t, err, codes.Unavailable, "too many")
+}
+
+// Their bodies would otherwise fill the room for all requests, for as long as they wait.
+func TestWaitingCallersHoldNoBufferedBytes(t *testing.T) {
+	r, began, callers := waitingRig(t)
+	for name, ask := range callers {
+		ctx, hangUp := context.WithCancel(t.Context())
+		gone := make(chan string)
+		go func() { gone <- ask(ctx, "wait=600") }()
+		<-began
+		if held := r.frontend.buffered.Load(); held != 0 {
+			t.Errorf("%s: %d bytes are held", name, held)
+		}
+		hangUp()
+		<-gone
+	}
+	r.stop()
+	if held := r.frontend.buffered.Load(); held != 0 {
+		t.Errorf("afterwards, %d bytes are held", held)
+	}
 }
