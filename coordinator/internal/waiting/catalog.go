@@ -1,6 +1,9 @@
 package waiting
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -68,6 +71,8 @@ func (c *catalog) put(namespace, name string, set *v1alpha1.GameServerSet) {
 type want struct {
 	namespace string
 	demand.Request
+	// size is equal for requests that take as much of each counter and list.
+	size  string
 	known atomic.Pointer[knownOffers]
 }
 
@@ -77,9 +82,21 @@ type knownOffers struct {
 }
 
 func wantOf(req *allocator.Request) *want {
-	return &want{namespace: req.Namespace, Request: demand.Request{
+	return &want{namespace: req.Namespace, size: sizeOf(req), Request: demand.Request{
 		Selectors: req.AllSelectors(), Actions: &agentpb.AllocateRequest{Labels: req.Labels, Counters: req.Counters, Lists: req.Lists},
 	}}
+}
+
+func sizeOf(req *allocator.Request) string {
+	var parts []string
+	for name, a := range req.Counters {
+		parts = append(parts, fmt.Sprintf("counter %q %d %t %d", name, a.GetAdd(), a != nil && a.Capacity != nil, a.GetCapacity()))
+	}
+	for name, a := range req.Lists {
+		parts = append(parts, fmt.Sprintf("list %q %d %t %d", name, len(a.GetAdd()), a != nil && a.Capacity != nil, a.GetCapacity()))
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, ",")
 }
 
 // look returns a request's offers, with the sets that they and its selectors name as those were at one moment.

@@ -62,6 +62,7 @@ func keyOf(req *allocator.Request) callerKey {
 
 type waiter struct {
 	line   *line
+	want   *want
 	at     *list.Element
 	since  time.Time
 	key    callerKey
@@ -88,7 +89,7 @@ func placesFor(req *allocator.Request) int {
 
 func (r *Room) join(req *allocator.Request, want *want, troubled bool) (*waiter, error) {
 	id := lineID(req.SelectorsHash())
-	w := &waiter{key: keyOf(req), places: placesFor(req), troubled: troubled, turn: make(chan struct{}, 1), hopeless: make(chan struct{}, 1)}
+	w := &waiter{want: want, key: keyOf(req), places: placesFor(req), troubled: troubled, turn: make(chan struct{}, 1), hopeless: make(chan struct{}, 1)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	h := r.halls[req.Namespace]

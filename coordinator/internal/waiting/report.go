@@ -62,7 +62,13 @@ func (r *Room) Run(ctx context.Context) error {
 // tally is a line at one moment.
 type tally struct {
 	*line
-	first   time.Time
+	first time.Time
+	// groups holds its callers by their size, in the order of each group's first.
+	groups []group
+}
+
+type group struct {
+	want    *want
 	callers int
 }
 
@@ -81,7 +87,10 @@ func (r *Room) report(now time.Time) *report {
 		if byNamespace[namespace] == nil {
 			byNamespace[namespace] = demand.Needs{}
 		}
-		byNamespace[namespace].Add(l.callers, sets.offers, sets.supply)
+		for _, g := range l.groups {
+			own := r.prospects(g.want)
+			byNamespace[namespace].Add(g.callers, own.offers, own.supply)
+		}
 		if len(sets.offers) == 0 && demand.Explain(namespace, l.want.Selectors, nil, sets.supply).Reason == reasons.NoSuchSet {
 			r.dismiss(l.line, now.Add(-r.timing.newSet))
 		}
@@ -104,6 +113,7 @@ func (r *Room) tally() (lines []tally, keys []callerKey) {
 	defer r.mu.Unlock()
 	for _, h := range r.halls {
 		for _, l := range h.lines {
+			bySize := map[string]int{} // the index in groups
 			t := tally{line: l, first: l.waiters.Front().Value.(*waiter).since}
 			for e := l.waiters.Front(); e != nil; e = e.Next() {
 				w, counts := e.Value.(*waiter), true
@@ -117,9 +127,15 @@ func (r *Room) tally() (lines []tally, keys []callerKey) {
 						signal(w.turn)
 					}
 				}
-				if counts && !w.troubled {
-					t.callers++
+				if !counts || w.troubled {
+					continue
 				}
+				i, known := bySize[w.want.size]
+				if !known {
+					i, t.groups = len(t.groups), append(t.groups, group{want: w.want})
+					bySize[w.want.size] = i
+				}
+				t.groups[i].callers++
 			}
 			lines = append(lines, t)
 		}
