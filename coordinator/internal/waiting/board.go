@@ -118,7 +118,8 @@ func (b *Board) Receive(message []byte) {
 
 // sameQueue keeps two replicas from prompting each other's reports without end.
 func (p *report) sameQueue(other *report) bool {
-	return p.Replica == other.Replica && slices.Equal(p.Keys, other.Keys) && maps.EqualFunc(p.Lines, other.Lines, time.Time.Equal)
+	return p.Replica == other.Replica && slices.Equal(p.Keys, other.Keys) && slices.Equal(p.Uncounted, other.Uncounted) &&
+		maps.EqualFunc(p.Lines, other.Lines, time.Time.Equal)
 }
 
 func sign(secret string, body []byte) []byte {
@@ -180,20 +181,32 @@ func (b *Board) peers() others {
 }
 
 // hold says whether a caller with this key waits on another replica, and whether this one is to count it.
-func (o others) hold(key callerKey) (held, ours bool) {
+// A replica that counts it already goes on doing so, and names settle a tie.
+func (o others) hold(key callerKey, counted bool) (held, ours bool) {
 	ours = true
 	for _, p := range o.reports {
-		if _, found := slices.BinarySearch(p.Keys, key); found {
-			held, ours = true, ours && o.self < p.Replica
+		if !has(p.Keys, key) {
+			continue
+		}
+		held = true
+		if theirs := !has(p.Uncounted, key); theirs == counted {
+			ours = ours && o.self < p.Replica
+		} else {
+			ours = ours && counted
 		}
 	}
 	return held, ours
 }
 
+func has(sorted []callerKey, key callerKey) bool {
+	_, found := slices.BinarySearch(sorted, key)
+	return found
+}
+
 // earlier reports whether another replica has a caller in the same line who came before a time.
 func (b *Board) earlier(id lineID, since time.Time) bool {
 	return slices.ContainsFunc(b.peers().reports, func(p *report) bool {
-		first, has := p.Lines[id]
-		return has && first.Before(since)
+		first, found := p.Lines[id]
+		return found && first.Before(since)
 	})
 }

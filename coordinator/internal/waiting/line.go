@@ -72,8 +72,8 @@ type waiter struct {
 	// attempting is set during a turn, which began in this round of the line, and is closed at its end.
 	attempting chan struct{}
 	round      uint64
-	// elsewhere says that another replica was seen to hold a caller with the same key.
-	elsewhere bool
+	// elsewhere says that another replica was seen to hold a caller with the same key, and counted that this one counts it.
+	elsewhere, counted bool
 
 	turn, hopeless chan struct{}
 }
@@ -140,9 +140,13 @@ func (r *Room) leave(w *waiter, served bool) {
 	r.waiters.Add(-1)
 	if twins := slices.DeleteFunc(r.byKey[w.key], func(other *waiter) bool { return other == w }); len(twins) == 0 {
 		delete(r.byKey, w.key)
-	} else if r.byKey[w.key] = twins; served {
+	} else {
+		r.byKey[w.key] = twins
+		twins[0].counted = twins[0].counted || w.counted
 		for _, twin := range twins {
-			signal(twin.turn)
+			if served {
+				signal(twin.turn)
+			}
 		}
 	}
 	if l.waiters.Len() > 0 {

@@ -31,6 +31,8 @@ type report struct {
 	Lines map[lineID]time.Time `json:"lines,omitempty"`
 	// Keys are those of the callers who wait, sorted.
 	Keys []callerKey `json:"keys,omitempty"`
+	// Uncounted are those of Keys that it leaves to another replica to count, sorted.
+	Uncounted []callerKey `json:"uncounted,omitempty"`
 }
 
 func (p *report) empty() bool { return len(p.Sets)+len(p.Lines) == 0 }
@@ -75,8 +77,9 @@ type group struct {
 func (r *Room) report(now time.Time) *report {
 	p := &report{Made: now, Sets: map[string]demand.Callers{}, Lines: map[lineID]time.Time{}}
 	var lines []tally
-	lines, p.Keys = r.tally()
+	lines, p.Keys, p.Uncounted = r.tally()
 	slices.Sort(p.Keys)
+	slices.Sort(p.Uncounted)
 	slices.SortFunc(lines, func(a, b tally) int { return a.first.Compare(b.first) })
 	byNamespace := map[string]demand.Needs{}
 	for i, l := range lines {
@@ -107,7 +110,7 @@ func (r *Room) report(now time.Time) *report {
 }
 
 // tally counts each key once among all replicas. It also wakes a caller whose twin has left another, perhaps with a server.
-func (r *Room) tally() (lines []tally, keys []callerKey) {
+func (r *Room) tally() (lines []tally, keys, uncounted []callerKey) {
 	peers := r.cfg.Board.peers()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -123,8 +126,11 @@ func (r *Room) tally() (lines []tally, keys []callerKey) {
 					}
 					keys = append(keys, w.key)
 					was := w.elsewhere
-					if w.elsewhere, counts = peers.hold(w.key); was && !w.elsewhere {
+					if w.elsewhere, w.counted = peers.hold(w.key, w.counted); was && !w.elsewhere {
 						signal(w.turn)
+					}
+					if counts = w.counted; !counts {
+						uncounted = append(uncounted, w.key)
 					}
 				}
 				if !counts || w.troubled {
@@ -140,7 +146,7 @@ func (r *Room) tally() (lines []tally, keys []callerKey) {
 			lines = append(lines, t)
 		}
 	}
-	return lines, keys
+	return lines, keys, uncounted
 }
 
 // dismiss ends the waits that began before a time.

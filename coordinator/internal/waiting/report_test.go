@@ -1,6 +1,11 @@
 package waiting
 
-import "testing"
+import (
+	"testing"
+	"time"
+
+	"berth.dev/berth/coordinator/internal/decide/demand"
+)
 
 func TestCallersInOneLineCountByTheirOwnSeats(t *testing.T) {
 	r := newWorld(t).replica("a")
@@ -14,4 +19,43 @@ func TestCallersInOneLineCountByTheirOwnSeats(t *testing.T) {
 	first.hangUp()
 	first.gets("Canceled")
 	r.counts(waitingFor(8, 3))
+}
+
+// hear gives a replica the report of one that is not running.
+func (r replica) hear(p *report) {
+	p.Replica, p.Made = "z", time.Now()
+	r.cfg.Board.post(p)
+	r.peerChanged()
+}
+
+// The scale-down delay keeps the highest target, so counting twice for a moment is enough to start a server for nobody.
+func TestARetryIsNotCountedWhileItsFirstTryIsReported(t *testing.T) {
+	r := newWorld(t).replica("a")
+	keys := []callerKey{keyOf(forArena("k"))}
+	r.hear(&report{Sets: map[string]demand.Callers{arena.String(): waitingFor(1, 1)}, Keys: keys})
+	r.join(forArena("k"))
+	if got := r.report(time.Now()).Sets[arena.String()]; got != (demand.Callers{}) {
+		t.Errorf("it adds %v", got)
+	}
+	r.hear(&report{})
+	r.counts(waitingFor(1, 1))
+}
+
+func TestOneReplicaCountsAKey(t *testing.T) {
+	keys := []callerKey{1}
+	for _, c := range []struct {
+		self                   string
+		counted, theirs, wants bool
+	}{
+		{"a", true, true, true}, {"z", true, true, false}, {"a", false, false, true}, {"z", false, false, false},
+		{"z", true, false, true}, {"a", false, true, false},
+	} {
+		peer := &report{Replica: "m", Keys: keys}
+		if !c.theirs {
+			peer.Uncounted = keys
+		}
+		if _, ours := (others{c.self, []*report{peer}}).hold(1, c.counted); ours != c.wants {
+			t.Errorf("%+v: got %t", c, ours)
+		}
+	}
 }
