@@ -143,11 +143,6 @@ func (r *Room) leave(w *waiter, served bool) {
 	} else {
 		r.byKey[w.key] = twins
 		twins[0].counted = twins[0].counted || w.counted
-		for _, twin := range twins {
-			if served {
-				signal(twin.turn)
-			}
-		}
 	}
 	if l.waiters.Len() > 0 {
 		if !served { // it may have had a turn, and not used it
@@ -161,6 +156,18 @@ func (r *Room) leave(w *waiter, served bool) {
 		}
 	}
 	signal(r.news)
+}
+
+// wakeTwins lets the callers with a key fetch the server that it has got.
+func (r *Room) wakeTwins(key callerKey) {
+	if r.waiters.Load() == 0 {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, twin := range r.byKey[key] {
+		signal(twin.turn)
+	}
 }
 
 // backInLine follows an attempt that got no server.

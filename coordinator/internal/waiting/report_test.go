@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/coordinator/internal/decide/demand"
 )
 
@@ -57,5 +58,22 @@ func TestOneReplicaCountsAKey(t *testing.T) {
 		if _, ours := (others{c.self, []*report{peer}}).hold(1, c.counted); ours != c.wants {
 			t.Errorf("%+v: got %t", c, ours)
 		}
+	}
+}
+
+func TestARequestThatIsServedAtOnceWakesItsTwin(t *testing.T) {
+	w := newWorld(t)
+	r := w.replica("a")
+	r.hear(&report{Lines: map[lineID]time.Time{lineID(forArena("").SelectorsHash()): {}}}) // the twin holds back for this caller
+	twin := r.join(forArena("k"))
+	w.start(1)
+	passing := &call{Room: r.Room, req: forArena("k")}
+	agenttest.Eventually(t, "the key has a server", func() bool { _, err := passing.attempt(t.Context()); return err == nil })
+	r.hear(&report{})
+	r.joinOrTake("k")
+	select {
+	case <-twin.answer:
+	case <-time.After(5 * time.Second):
+		t.Error("the twin still waits")
 	}
 }

@@ -130,7 +130,9 @@ func (r *Room) Allocate(ctx context.Context, req *allocator.Request, terms Terms
 		result, err = c.unserved(ctx, terms, err)
 	}
 	if err == nil && req.Key != "" {
-		r.refusals.served(keyOf(req))
+		key := keyOf(req)
+		r.wakeTwins(key)
+		r.refusals.served(key)
 	}
 	code := status.Code(err)
 	r.metrics.observe(code, c.took)
