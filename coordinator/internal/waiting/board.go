@@ -198,6 +198,11 @@ func (o others) hold(key callerKey, counted bool) (held, ours bool) {
 	return held, ours
 }
 
+// refuse says whether another replica counts a key as refused.
+func (o others) refuse(key callerKey) bool {
+	return slices.ContainsFunc(o.reports, func(p *report) bool { return has(p.Refused, key) })
+}
+
 func has(sorted []callerKey, key callerKey) bool {
 	_, found := slices.BinarySearch(sorted, key)
 	return found

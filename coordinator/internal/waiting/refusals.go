@@ -2,6 +2,7 @@ package waiting
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +28,8 @@ type refusals struct {
 	mu    sync.Mutex
 	plain map[slotOf]demand.Need
 	keyed map[callerKey]refused
+	// foreign says when this replica served each key that another counts as refused.
+	foreign map[callerKey]time.Time
 }
 
 type slotOf struct {
@@ -72,6 +75,30 @@ func (f *refusals) served(key callerKey) {
 	defer f.mu.Unlock()
 	delete(f.keyed, key)
 	f.keys.Store(int64(len(f.keyed)))
+}
+
+// servedForPeer has the next reports tell the other replicas that a key has its server.
+func (f *refusals) servedForPeer(key callerKey, now time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.foreign == nil {
+		f.foreign = map[callerKey]time.Time{}
+	}
+	f.foreign[key] = now
+}
+
+// reconcile forgets the keys that another replica has served, or has the better claim to count. It returns those that
+// are left, and those that other replicas have yet to forget.
+func (f *refusals) reconcile(peers others, now time.Time) (refusedHere, servedHere []callerKey) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	maps.DeleteFunc(f.foreign, func(key callerKey, at time.Time) bool { return now.Sub(at) > reportLife || !peers.refuse(key) })
+	maps.DeleteFunc(f.keyed, func(key callerKey, r refused) bool {
+		return now.After(r.until) || slices.ContainsFunc(peers.reports, func(p *report) bool {
+			return has(p.Served, key) || p.Replica < peers.self && has(p.Refused, key)
+		})
+	})
+	return slices.Sorted(maps.Keys(f.keyed)), slices.Sorted(maps.Keys(f.foreign))
 }
 
 // each forgets the old refusals, and calls fn for the others.

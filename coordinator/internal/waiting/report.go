@@ -33,9 +33,12 @@ type report struct {
 	Keys []callerKey `json:"keys,omitempty"`
 	// Uncounted are those of Keys that it leaves to another replica to count, sorted.
 	Uncounted []callerKey `json:"uncounted,omitempty"`
+	// Refused are the keys that it counts as refused, and Served those of other replicas' that it has lately served. Both are sorted.
+	Refused []callerKey `json:"refused,omitempty"`
+	Served  []callerKey `json:"served,omitempty"`
 }
 
-func (p *report) empty() bool { return len(p.Sets)+len(p.Lines) == 0 }
+func (p *report) empty() bool { return len(p.Sets)+len(p.Lines)+len(p.Served) == 0 }
 
 // Run reports this replica's callers to the board until ctx ends. End ctx after the last call of Allocate has returned.
 // It returns nil.
@@ -56,7 +59,7 @@ func (r *Room) Run(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(reportGap + gapPerWaiter*time.Duration(r.waiters.Load())):
+		case <-time.After(reportGap + gapPerWaiter*time.Duration(r.waiters.Load()+r.refusals.keys.Load())):
 		}
 	}
 }
@@ -103,6 +106,7 @@ func (r *Room) report(now time.Time) *report {
 			p.Sets[types.NamespacedName{Namespace: namespace, Name: set}.String()] = demand.Callers{Waiting: need}
 		}
 	}
+	p.Refused, p.Served = r.refusals.reconcile(r.cfg.Board.peers(), now)
 	r.refusals.each(now, func(set types.NamespacedName, need demand.Need) {
 		p.Sets[set.String()] = p.Sets[set.String()].Plus(demand.Callers{Refused: need})
 	})

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"berth.dev/berth/agent/agenttest"
+	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/decide/demand"
 )
 
@@ -75,5 +76,26 @@ func TestARequestThatIsServedAtOnceWakesItsTwin(t *testing.T) {
 	case <-twin.answer:
 	case <-time.After(5 * time.Second):
 		t.Error("the twin still waits")
+	}
+}
+
+func TestARefusedKeyIsOneCallerOnEveryReplica(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.replica("a"), w.replica("b")
+	for _, r := range []replica{a, b} {
+		r.put(func(set *v1alpha1.GameServerSet) { set.Status.StartupSeconds = 60 })
+	}
+	a.ask(t.Context(), forArena("k"), Terms{})
+	b.counts(demand.Callers{Refused: demand.Need{Callers: 1, Servers: 1}})
+	b.ask(t.Context(), forArena("k"), Terms{})
+	if got := b.report(time.Now()).Sets[arena.String()]; got != (demand.Callers{}) {
+		t.Errorf("the second replica adds %v", got)
+	}
+	w.start(1)
+	b.joinOrTake("k")
+	for end := time.Now().Add(10 * time.Second); a.cfg.Board.Callers(arena) != (demand.Callers{}); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(end) {
+			t.Fatal("the key counts though it has its server")
+		}
 	}
 }

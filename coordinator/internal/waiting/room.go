@@ -133,6 +133,10 @@ func (r *Room) Allocate(ctx context.Context, req *allocator.Request, terms Terms
 		key := keyOf(req)
 		r.wakeTwins(key)
 		r.refusals.served(key)
+		if r.cfg.Board.peers().refuse(key) {
+			r.refusals.servedForPeer(key, time.Now())
+			signal(r.news)
+		}
 	}
 	code := status.Code(err)
 	r.metrics.observe(code, c.took)
@@ -177,7 +181,7 @@ func (c *call) refuse(want *want, err error) error {
 	p, needs := c.prospects(want), demand.Needs{}
 	why := demand.Explain(want.namespace, want.Selectors, p.offers, p.supply)
 	needs.Add(1, p.offers, p.supply)
-	if c.refusals.add(c.req, needs, why.RetryAfter, time.Now()) {
+	if !c.cfg.Board.peers().refuse(keyOf(c.req)) && c.refusals.add(c.req, needs, why.RetryAfter, time.Now()) {
 		signal(c.news)
 	}
 	c.metrics.refusals.WithLabelValues(string(why.Reason)).Inc()
