@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+
 	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/decide/demand"
@@ -98,4 +100,12 @@ func TestARefusedKeyIsOneCallerOnEveryReplica(t *testing.T) {
 			t.Fatal("the key counts though it has its server")
 		}
 	}
+}
+
+func TestACallerWhoIsSentOnIsNoFailure(t *testing.T) {
+	r, stop := newWorld(t).replica("a"), make(chan struct{})
+	r.OnResult(func(code codes.Code, _ time.Duration) { t.Errorf("it counts as %s", code) })
+	c := r.joinOn(forArena(""), Terms{Wait: new(time.Minute), Stop: stop})
+	close(stop)
+	c.gets("ShuttingDown")
 }

@@ -138,6 +138,9 @@ func (r *Room) Allocate(ctx context.Context, req *allocator.Request, terms Terms
 			signal(r.news)
 		}
 	}
+	if errors.Is(err, errShuttingDown) { // the next replica has its result
+		return nil, err
+	}
 	code := status.Code(err)
 	r.metrics.observe(code, c.took)
 	for _, fn := range r.onResult {
