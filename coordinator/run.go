@@ -55,6 +55,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 		if ctx.Err() != nil {
 			time.Sleep(c.cfg.ShutdownDelay)
 		}
+		c.room.Withdraw() // the frontend drains for half a second before it ends their waits
 		stopServing()
 		return nil
 	})

@@ -64,6 +64,13 @@ func (r *Room) Run(ctx context.Context) error {
 	}
 }
 
+// Withdraw stops reporting this replica's callers. Call it shortly before they are sent to another replica, or they
+// count on both, and the scale-down delay keeps the servers for that sum.
+func (r *Room) Withdraw() {
+	r.withdrawn.Store(true)
+	signal(r.news)
+}
+
 // tally is a line at one moment.
 type tally struct {
 	*line
@@ -79,6 +86,9 @@ type group struct {
 
 func (r *Room) report(now time.Time) *report {
 	p := &report{Made: now, Sets: map[string]demand.Callers{}, Lines: map[lineID]time.Time{}}
+	if r.withdrawn.Load() {
+		return p
+	}
 	var lines []tally
 	lines, p.Keys, p.Uncounted = r.tally()
 	slices.Sort(p.Keys)

@@ -109,3 +109,12 @@ func TestACallerWhoIsSentOnIsNoFailure(t *testing.T) {
 	close(stop)
 	c.gets("ShuttingDown")
 }
+
+func TestAReplicaThatStopsTakesItsCallersBackBeforeTheyMove(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.replica("a"), w.replica("b")
+	a.join(forArena(""))
+	b.counts(waitingFor(1, 1))
+	a.Withdraw()
+	b.counts(demand.Callers{})
+}

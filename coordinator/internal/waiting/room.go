@@ -80,6 +80,7 @@ type Room struct {
 	onWait   []func(bool, time.Duration)
 	// waiters lets allocations and events pass without the lock while nobody waits.
 	waiters     atomic.Int64
+	withdrawn   atomic.Bool
 	dispatchers sync.WaitGroup
 	news        chan struct{} // tells Run that a report is due
 
