@@ -53,6 +53,25 @@ func (s *setView) findAutoscaling() {
 	}
 }
 
+// startsOnDemand says that a set keeps no buffer, and that the servers for its callers are starting normally.
+func (s *setView) startsOnDemand() bool {
+	a := s.Autoscaling
+	if a == nil || a.BufferSize > 0 || a.Policy == v1alpha1.PolicyWebhook || s.InUse >= s.Target {
+		return false
+	}
+	starting := false
+	for _, server := range s.servers {
+		switch server.Class {
+		case v1alpha1.ClassStarting:
+			starting = true
+		case v1alpha1.ClassInUse, v1alpha1.ClassEnding:
+		default:
+			return false
+		}
+	}
+	return starting
+}
+
 // WaitProgress is what a caller who waits for a set's server would like to know.
 func WaitProgress(set *v1alpha1.GameServerSet) string {
 	s := &set.Status

@@ -114,7 +114,7 @@ func (s *setView) findWhyNoneIsReady(now time.Time) {
 		}
 	}
 	switch {
-	case caused:
+	case caused, s.startsOnDemand():
 		return
 	case s.InUse >= s.Target && s.Autoscaling != nil && s.InUse < s.Autoscaling.MaxReplicas: // it keeps no buffer, and starts a server for each caller
 		return

@@ -49,6 +49,8 @@ groups:
           and
           max by (game_namespace, set) (berth_set_replicas{kind="target"})
             > sum by (game_namespace, set) (berth_set_replicas{kind=~"allocated|reserved"})
+          unless
+          max by (game_namespace, set) (berth_set_buffer_size{policy!="Webhook"}) == 0
         for: 5m
         labels: {severity: critical}
         annotations:

@@ -92,6 +92,17 @@ tests:
           - {labels: '{alertname="BerthAutoscalingProblem"}', value: 1}
       - {expr: *firing, eval_time: 20m, exp_samples: []}
 
+  - name: a set without a buffer hands out each server as it becomes Ready
+    interval: 1m
+    input_series:
+      - {series: berth_leader, values: 1x30}
+      - {series: 'berth_set_replicas{game_namespace="g", set="s", kind="ready"}', values: 0x30}
+      - {series: 'berth_set_replicas{game_namespace="g", set="s", kind="target"}', values: 9x30}
+      - {series: 'berth_set_replicas{game_namespace="g", set="s", kind="allocated"}', values: 7x30}
+      - {series: 'berth_set_buffer_size{game_namespace="g", set="s", policy="Buffer"}', values: 0x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: []}
+
   - name: nodes in trouble
     interval: 1m
     input_series:
