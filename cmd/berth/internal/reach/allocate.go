@@ -27,7 +27,7 @@ var (
 	ErrAskAgain  = errors.New("no server was allocated: ask again")
 )
 
-// Allocate takes a Ready server of a set, and waiting for one as long as is given, and returns the allocator's JSON.
+// Allocate takes a Ready server of a set, waiting for one as long as is given, and returns the allocator's JSON.
 // The key makes it safe to repeat. It presents the certificate in the given Secret.
 func (in *Install) Allocate(ctx context.Context, secretName, namespace, set, key string, wait time.Duration) ([]byte, error) {
 	conn, err := in.dialAllocator(ctx, secretName)
