@@ -53,7 +53,7 @@ type Autoscaling struct {
 	// +kubebuilder:validation:Maximum=86400
 	ScaleDownDelaySeconds *int32 `json:"scaleDownDelaySeconds,omitempty"`
 
-	// Schedules change the buffer and the limits at set times. The first that is active applies, and the webhook is not asked meanwhile.
+	// Schedules change the buffer and the limits at set times. The first that is active applies, and its bufferSize replaces the webhook.
 	// +optional
 	// +listType=map
 	// +listMapKey=name

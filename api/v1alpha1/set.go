@@ -64,7 +64,7 @@ type GameServerSetList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.inUseWhile) || !has(self.inUseWhile.counter) || (has(self.counters) && self.inUseWhile.counter in self.counters && self.counters[self.inUseWhile.counter].count == 0)",message="counter must name one of spec.counters that starts at 0",fieldPath=".inUseWhile"
 // +kubebuilder:validation:XValidation:rule="!has(self.inUseWhile) || !has(self.inUseWhile.list) || (has(self.lists) && self.inUseWhile.list in self.lists && (!has(self.lists[self.inUseWhile.list].values) || self.lists[self.inUseWhile.list].values.size() == 0))",message="list must name one of spec.lists that starts empty",fieldPath=".inUseWhile"
 type GameServerSetSpec struct {
-	// Replicas is the number of servers, those in use included. It is ignored when autoscaling is set.
+	// Replicas is the number of servers, those in use included. With autoscaling, it is only the size from which a webhook starts.
 	// +optional
 	// +kubebuilder:default=1
 	// +kubebuilder:validation:Minimum=0

@@ -157,7 +157,9 @@ func TestOnePortServesEveryProtocol(t *testing.T) {
 	if code != http.StatusTooManyRequests {
 		t.Errorf("nothing free: %d", code)
 	}
-	sameJSON(t, got, `{"code":8,"message":"no game server in namespace \"default\" is free and matches the request","details":[]}`)
+	sameJSON(t, got, `{"code":8,
+		"message":"NoSetFits: no game server in namespace \"default\" is free and matches the request, and no set there starts one that would",
+		"details":[{"@type":"type.googleapis.com/google.rpc.ErrorInfo","reason":"NoSetFits","domain":"berth.dev"}]}`)
 }
 
 func TestRefusalsTakeNoServer(t *testing.T) {

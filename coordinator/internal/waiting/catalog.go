@@ -12,6 +12,7 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/allocator"
 	"berth.dev/berth/coordinator/internal/decide/demand"
 )
@@ -131,6 +132,10 @@ type prospects struct {
 
 func (r *Room) prospects(w *want) prospects {
 	offers, sets := r.sets.look(w)
+	offers = demand.Doubt(offers, func(set string) bool {
+		free, _ := r.cfg.View.Peek(agents.Query{Namespace: w.namespace, Selector: &agentpb.Selector{Labels: map[string]string{v1alpha1.LabelAgonesFleet: set}}})
+		return free
+	})
 	return prospects{offers, func(set string) demand.Supply {
 		return demand.Supply{Set: sets[set], InUse: r.cfg.View.InUse(w.namespace, set)}
 	}}

@@ -301,3 +301,17 @@ func TestNoWakeUpIsLost(t *testing.T) {
 		}
 	}
 }
+
+func TestALabelThatTheGameDoesNotSetStartsNoMoreServers(t *testing.T) {
+	w := newWorld(t)
+	r := w.replica("a")
+	r.put(func(set *v1alpha1.GameServerSet) { set.Generation, set.Spec.SDK = 2, v1alpha1.SDKAgones })
+	req := forArena("")
+	req.Selectors[0].Labels["agones.dev/sdk-map"] = "moon"
+	c := r.join(req)
+	r.counts(waitingFor(1, 1))
+	w.start(1)
+	r.counts(waitingFor(1, 0))
+	c.hangUp()
+	c.gets("Canceled")
+}

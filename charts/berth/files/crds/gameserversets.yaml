@@ -130,8 +130,8 @@ spec:
                     type: integer
                   schedules:
                     description: Schedules change the buffer and the limits at set
-                      times. The first that is active applies, and the webhook is
-                      not asked meanwhile.
+                      times. The first that is active applies, and its bufferSize
+                      replaces the webhook.
                     items:
                       description: Schedule replaces parts of autoscaling for a time.
                         What it leaves out stays as autoscaling has it.
@@ -4729,7 +4729,7 @@ spec:
               replicas:
                 default: 1
                 description: Replicas is the number of servers, those in use included.
-                  It is ignored when autoscaling is set.
+                  With autoscaling, it is only the size from which a webhook starts.
                 format: int32
                 maximum: 10000
                 minimum: 0

@@ -45,7 +45,11 @@ type Facts struct {
 
 // Schedules returns the forms of a set's autoscaling that count now.
 func Schedules(set *v1alpha1.GameServerSet, now time.Time) schedule.Result {
-	return schedule.Apply(set.Spec.Autoscaling, warmEarly+time.Duration(set.Status.StartupSeconds)*time.Second, now)
+	return schedule.Apply(set.Spec.Autoscaling, warmEarly+startupOf(set), now)
+}
+
+func startupOf(set *v1alpha1.GameServerSet) time.Duration {
+	return cmp.Or(time.Duration(set.Status.StartupSeconds)*time.Second, unknownStartup)
 }
 
 // AsksWebhook reports whether the decision needs the webhook's answer.
@@ -70,6 +74,8 @@ type Memory struct {
 	window  Window
 	backlog backlog
 	auto    *autobuffer.Estimator
+	// unit is the counter and list that auto has measured.
+	unit [2]string
 	// queued is what the waiting callers needed at the last decision, in the buffer's unit.
 	queued int64
 }
@@ -87,9 +93,14 @@ func (m *Memory) Decide(f Facts) Decision {
 	limits := widest(f.Schedules.Specs)
 	if !m.begun { // a change of leader skips no delay
 		m.begun, m.target = true, int(set.Status.TargetReplicas)
-		m.window.Apply(limits, m.target, f.Now)
+		// A webhook that scales by a factor would keep a new set at 0.
+		if a.Webhook != nil && m.target == 0 && set.Status.Autoscaling == nil && set.Spec.Replicas != nil {
+			m.target = int(*set.Spec.Replicas)
+		} else {
+			m.window.Apply(limits, m.target, f.Now)
+		}
 	}
-	startup := cmp.Or(time.Duration(set.Status.StartupSeconds)*time.Second, unknownStartup) + reaction
+	startup := startupOf(set) + reaction
 	d, status := f.Demand, &v1alpha1.AutoscalingStatus{Schedule: f.Schedules.Name, MaxReplicas: limits.MaxReplicas}
 	var callersChange, windowChanges, autoChanges time.Duration
 	d.ForCallers, callersChange = m.backlog.need(f.Callers, f.Taken.Servers, startup, f.Now)
@@ -115,7 +126,7 @@ func (m *Memory) Decide(f Facts) Decision {
 	m.target, windowChanges = m.window.Apply(limits, want, f.Now)
 
 	status.ReplicasForCallers = int32(min(d.serversForCallers(), v1alpha1.MaxReplicas))
-	problem := cmp.Or(f.Schedules.Problem, f.Webhook.Problem)
+	problem := cmp.Or(f.Webhook.Problem, f.Schedules.Problem)
 	if status.ReplicasForCallers > 0 && d.needed() > int64(limits.MaxReplicas) {
 		problem = cmp.Or(problem, reasons.Cause{Reason: reasons.AtMaximum, Message: fmt.Sprintf("callers need more than the %d servers that maxReplicas allows", limits.MaxReplicas)})
 	}
@@ -138,12 +149,12 @@ func (m *Memory) measure(f Facts, startup time.Duration) (int64, *v1alpha1.AutoB
 	if a.Counter != "" || a.List != "" {
 		taken, queued = f.Taken.Places, placesIn(m.backlog.waiting, perServer(&f.Set.Spec))
 	}
-	if m.auto == nil {
+	if unit := [2]string{a.Counter, a.List}; m.auto == nil || unit != m.unit {
 		var figures *v1alpha1.AutoBuffer
-		if was := f.Set.Status.Autoscaling; was != nil {
+		if was := f.Set.Status.Autoscaling; was != nil && m.auto == nil {
 			figures = was.Auto
 		}
-		m.auto, m.queued = autobuffer.Restore(figures, f.Now), queued
+		m.auto, m.unit, m.queued = autobuffer.Restore(figures, f.Now), unit, queued
 	}
 	// A caller who waits has arrived then, and not again when it is served.
 	m.auto.Observe(max(0, Sum(taken, queued)-m.queued), f.Now)

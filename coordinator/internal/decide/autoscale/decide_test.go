@@ -143,8 +143,9 @@ func TestAutoFollowsArrivalsAndOutlivesItsLeader(t *testing.T) {
 	if size < 3*6 || size > 3*3*6 || d.Status.Policy != v1alpha1.PolicyAuto {
 		t.Fatalf("for 18 arrivals in a start-up: %+v", d.Status)
 	}
+	// The rise from nothing was one surge, whose extra a new leader drops.
 	s.Set.Status.Autoscaling, s.memory = d.Status, Memory{}
-	if next := s.after(time.Second, 0).Status.BufferSize; next < size*3/4 {
+	if next := s.after(time.Second, 0).Status.BufferSize; next < size-d.Status.Auto.ExtraForBursts || next < 3*6 {
 		t.Errorf("the next leader keeps %d of %d", next, size)
 	}
 }

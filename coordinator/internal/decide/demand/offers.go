@@ -59,6 +59,8 @@ type Offer struct {
 	Private bool
 
 	selector int
+	// assumed says that a new server fits only if its game gives it certain labels.
+	assumed bool
 }
 
 // Offers lists the sets that a request is addressed to, in the order of its selectors.
@@ -66,11 +68,11 @@ func Offers(templates map[string]Template, req Request) []Offer {
 	var offers []Offer
 	for name, t := range templates {
 		addressed, o := false, Offer{Set: name, selector: len(req.Selectors)}
-		for i, sel := range req.Selectors {
-			sel = t.knowable(sel)
+		for i, asked := range req.Selectors {
+			sel := t.knowable(asked)
 			addressed = addressed || match.Labels(t.fresh, sel)
 			if match.Matches(t.fresh, sel) {
-				o.selector = i
+				o.selector, o.assumed = i, !match.Matches(t.fresh, asked)
 				o.Callers, o.Private = t.sharing(req)
 				break
 			}
@@ -80,6 +82,18 @@ func Offers(templates map[string]Template, req Request) []Offer {
 		}
 	}
 	slices.SortFunc(offers, func(a, b Offer) int { return cmp.Or(a.selector-b.selector, cmp.Compare(a.Set, b.Set)) })
+	return offers
+}
+
+// Doubt withdraws each offer that counts on a game's labels, if its set has a free server. That one has not served the
+// caller, so another like it would not. It leaves the slice that it is given unchanged.
+func Doubt(offers []Offer, hasFreeServer func(set string) bool) []Offer {
+	offers = slices.Clone(offers)
+	for i, o := range offers {
+		if o.assumed && hasFreeServer(o.Set) {
+			offers[i].Callers = 0
+		}
+	}
 	return offers
 }
 
