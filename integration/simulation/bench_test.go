@@ -17,11 +17,11 @@ var (
 	clusterServers = flag.Int("cluster-servers", 5000, "Cluster: servers")
 	clusterSets    = flag.Int("cluster-sets", 5, "Cluster: sets")
 
-	scaleNodes       = flag.String("scale-nodes", "100,1000", "Scale: numbers of nodes; each is compared with the first")
+	scaleNodes       = flag.String("scale-nodes", "10,100,1000", "Scale: numbers of nodes; each is compared with the one before, and its p99 with the first")
 	scaleServers     = flag.Int("scale-servers", 100, "Scale: servers on each node")
 	scaleSets        = flag.Int("scale-sets", 20, "Scale: sets, each spread over all nodes")
-	scaleAllocations = flag.Int("scale-allocations", 2000, "Scale: allocations of each kind")
-	scaleIdle        = flag.Duration("scale-idle", time.Minute, "Scale: how long to watch the idle coordinator")
+	scaleAllocations = flag.Int("scale-allocations", 1000, "Scale: allocations of each kind, up to a quarter of the servers")
+	scaleIdle        = flag.Duration("scale-idle", 30*time.Second, "Scale: how long to watch the idle coordinator")
 
 	gossipNodes  = flag.String("gossip-nodes", "100,200", "Gossip: numbers of nodes")
 	gossipDeaths = flag.Int("gossip-deaths", 3, "Gossip: nodes to kill, one after another")
@@ -52,21 +52,28 @@ func BenchmarkCluster(b *testing.B) {
 }
 
 func BenchmarkScale(b *testing.B) {
-	var base cost
+	var first, before cost
 	sizes := numbers(b, *scaleNodes)
 	for i, nodes := range sizes {
 		b.Run(fmt.Sprint(nodes, "-nodes"), func(b *testing.B) {
-			c := measureScale(b, size{nodes, nodes * *scaleServers, *scaleSets}, *scaleAllocations, *scaleIdle)
+			servers := nodes * *scaleServers
+			c := measureScale(b, size{nodes, servers, *scaleSets}, min(*scaleAllocations, servers/4), *scaleIdle)
 			if c.peak >= 1024 {
 				b.Errorf("target missed: the coordinator took %.0f MiB, which is not under 1 GiB", c.peak)
 			}
-			if i == 0 {
-				base = c
+			base := before
+			if before = c; i == 0 {
+				first = c
 			}
-			if i == 0 || base == (cost{}) {
+			if base == (cost{}) || first == (cost{}) {
 				return
 			}
-			times, slower := float64(nodes)/float64(sizes[0]), float64(c.p50)/float64(base.p50)
+			burstTail, steadyTail := float64(c.p99)/float64(first.p99), float64(c.steadyP99)/float64(first.steadyP99)
+			report(b, "beside %d nodes: %.2f times the p99 in a burst and %.2f when steady", sizes[0], burstTail, steadyTail)
+			if max(burstTail, steadyTail) > 2 {
+				b.Error("target missed: the p99 is more than twice as long")
+			}
+			times, slower := float64(nodes)/float64(sizes[i-1]), float64(c.p50)/float64(base.p50)
 			steady := float64(c.steadyP50) / float64(base.steadyP50)
 			report(b, "%.0f times the size: %.2f times the p50 in a burst and %.2f when steady, %.1f times the peak memory, %.1f times the live heap, %.1f times the idle processor time",
 				times, slower, steady, c.peak/base.peak, c.heap/base.heap, c.idle/base.idle)

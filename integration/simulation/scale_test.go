@@ -58,11 +58,11 @@ func (p *parked) settle(allocated int) {
 
 // cost is what one size costs the coordinator. Memory is in MiB, and idle is a share of one core.
 type cost struct {
-	p50, steadyP50   time.Duration
-	peak, heap, idle float64
+	p50, p99, steadyP50, steadyP99 time.Duration
+	peak, heap, idle               float64
 }
 
-// measureScale takes under four times count servers.
+// measureScale takes up to four times count servers.
 func measureScale(t testing.TB, s size, count int, idle time.Duration) (c cost) {
 	p := newParked(t, s)
 	_, startupPeak := p.leader.resident()
@@ -87,15 +87,15 @@ func measureScale(t testing.TB, s size, count int, idle time.Duration) (c cost) 
 		took := p.allocate(client, given, phase.load)
 		report(t, "allocation, %s: %s; %.0f a second", phase.name, took, float64(count)/time.Since(start).Seconds())
 		if i == 0 {
-			c.p50 = took.percentile(50)
+			c.p50, c.p99 = took.percentile(50), took.percentile(99)
 		}
 		p.settle(len(given.nodes))
 	}
 	// A burst is over before the controllers record it. A steady stream has them at work beside it.
-	steady := load{count: max(count/4, 1), callers: 1, pause: 25 * time.Millisecond}
+	steady := load{count: min(count, 250), callers: 1, pause: 25 * time.Millisecond}
 	start, before := time.Now(), p.leader.cpuSeconds()
 	took := p.allocate(client, given, steady)
-	c.steadyP50 = took.percentile(50)
+	c.steadyP50, c.steadyP99 = took.percentile(50), took.percentile(99)
 	report(t, "allocation, one every %s: %s; %.0f%% of a core", steady.pause, took, 100*(p.leader.cpuSeconds()-before)/time.Since(start).Seconds())
 	p.settle(len(given.nodes))
 

@@ -33,7 +33,7 @@ const (
 
 // CheckRoom names the limit that applying a request would take s past, if any.
 func CheckRoom(s *agentpb.Server, req *agentpb.AllocateRequest) error {
-	if !req.Acts() {
+	if len(req.GetLabels())+len(req.GetAnnotations())+len(req.GetLists()) == 0 {
 		return nil
 	}
 	after := &agentpb.Server{Directives: s.GetDirectives(), Labels: maps.Clone(s.GetLabels()), Annotations: maps.Clone(s.GetAnnotations())}

@@ -115,7 +115,7 @@ func (b tab) search(keys string) {
 
 func TestBrowser(t *testing.T) {
 	ctx := openBrowser(t)
-	for name, test := range map[string]func(tab){"live": followsChanges, "hostile": keepsTextAsText, "keyboard": worksByKeyboard, "large": showsLargeCluster} {
+	for name, test := range map[string]func(tab){"live": followsChanges, "hostile": keepsTextAsText, "keyboard": worksByKeyboard, "large": showsLargeCluster, "waits": showsWaitingCallers} {
 		t.Run(name, func(t *testing.T) { test(tab{t, ctx}) })
 	}
 	if *screenshots != "" {
@@ -228,6 +228,27 @@ func worksByKeyboard(b tab) {
 	b.wait(`window.before = ` + background)
 	b.do(chromedp.KeyEvent("t"))
 	b.wait(`localStorage.theme && window.before !== ` + background)
+}
+
+func showsWaitingCallers(b tab) {
+	f := newFleet(1, 0)
+	f.sets[0].Spec.Autoscaling, f.sets[0].Status.WaitingCallers = &v1alpha1.Autoscaling{MaxReplicas: 99}, 17
+	f.sets[0].Status.Autoscaling = &v1alpha1.AutoscalingStatus{
+		Policy: v1alpha1.PolicyAuto, BufferSize: 12, ReplicasForCallers: 17, Auto: &v1alpha1.AutoBuffer{Size: 12, ArrivalsPerMinute: "60", StartupSeconds: 5},
+	}
+	d := New(Config{Source: f})
+	d.now = f.now
+	d.Wait(true, 3*time.Second)
+	d.Wait(false, time.Minute)
+	f.skew += 2 * stepSeconds * time.Second
+	b.visit(d.Handler(), "")
+	b.sees("td", "17")
+	b.sees("main", "Callers who waited")
+	b.sees("main", "Gave up")
+	b.open("#/sets/games/arena", "arena")
+	b.sees(`[data-stat="Waiting"]`, "17")
+	b.sees("dd", "12 (Auto: 60 a minute, 5 s to start)")
+	b.sees("dd", "17 new servers")
 }
 
 func showsLargeCluster(b tab) {
