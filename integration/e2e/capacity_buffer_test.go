@@ -34,6 +34,8 @@ func TestCapacityDoesNotWaitForASlowSidecar(t *testing.T) {
 			_ = portsNode(e, pod.Spec.NodeName).SignalContainer(e.Ctx, e.Namespace, pod.Name, capacitySidecarName, syscall.SIGKILL) // It may have gone.
 		}
 	})
+	// No caller comes before there is a server, since one who was refused would start servers too.
+	e.WaitReady("arena", 1)
 	ended := capacityServe(e, "arena")
 	e.WaitCounts("arena", 1, 1)
 	old := e.Pod(ended.Name)
@@ -45,7 +47,11 @@ func TestCapacityDoesNotWaitForASlowSidecar(t *testing.T) {
 		return nil
 	})
 
+	e.WaitSet("arena", "no match", func(set *v1alpha1.GameServerSet) bool { return set.Status.AllocatedReplicas == 0 })
 	capacityServe(e, "arena")
+	e.WaitSet("arena", "a buffer", func(set *v1alpha1.GameServerSet) bool {
+		return set.Status.AllocatedReplicas == 1 && set.Status.ReadyReplicas == 1
+	})
 	capacityServe(e, "arena")
 	if e.Pod(ended.Name).UID != old.UID {
 		t.Error("the last caller was served only after the old pod had gone")

@@ -25,6 +25,7 @@ func TestCapacityStopsCountingAStartThatNeverEnds(t *testing.T) {
 	stuck := e.WaitState("arena-0", v1alpha1.Starting)
 	e.Consistently("a slow start counting as buffer", time.Minute, setsHaveIDs(e, "arena", 0))
 	setsWaitClass(e, stuck.Name, v1alpha1.ClassFailing, reasons.SlowStart)
+	e.WaitState("arena-1", v1alpha1.Ready) // a caller who was refused would start servers too
 	if match := capacityServe(e, "arena"); match.Name != "arena-1" {
 		t.Errorf("the caller got %s", match.Name)
 	}

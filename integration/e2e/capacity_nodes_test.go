@@ -55,14 +55,17 @@ func capacityBreakJournal(e *rig.Env, node *cluster.Node) (mend func()) {
 func TestCapacityLeavesASickNode(t *testing.T) {
 	o := newOperator(t, rig.Exclusive)
 	node := portsNode(o.Env, "node-2")
-	// servedElsewhere lets a caller try again after any error: the first request may be what finds the fault.
+	// servedElsewhere sends its caller only once there is a stand-in, since one who is refused would start servers too.
 	servedElsewhere := func(o operator, set string, lost *v1alpha1.GameServer, why ...reasons.Reason) {
 		o.T.Helper()
+		setsWaitClass(o.Env, lost.Name, v1alpha1.ClassWithheld, why...)
+		o.WaitSet(set, "a stand-in", func(set *v1alpha1.GameServerSet) bool {
+			return set.Status.ReadyReplicas == 1 && set.Status.ExtraReplicas == 1
+		})
 		reply := relRetry(o.Env, o.Allocator(rig.AnyReplica).GRPC, set, "")
 		if got := o.Play("udp", rig.ReplyAddress(reply), "hello"); reply.NodeName == node.Name || got.Name != reply.GameServerName {
 			o.T.Errorf("the caller got %s on %s, and reached %s", reply.GameServerName, reply.NodeName, got.Name)
 		}
-		setsWaitClass(o.Env, lost.Name, v1alpha1.ClassWithheld, why...)
 		o.WaitSet(set, "its whole buffer, by an extra server", func(set *v1alpha1.GameServerSet) bool {
 			return set.Status.ReadyReplicas == 1 && set.Status.AllocatedReplicas == 1 && set.Status.ExtraReplicas == 1
 		})
@@ -80,6 +83,9 @@ func TestCapacityLeavesASickNode(t *testing.T) {
 	o.step("unwritable journal", func(o operator) {
 		lost := capacityStartOn(o.Env, node.Name, "disk", capacityBuffer(4))
 		mend := capacityBreakJournal(o.Env, node)
+		if reply, err := o.Allocator(rig.AnyReplica).GRPC(o.Ctx, o.Request("disk"), ""); err == nil { // this is what finds the fault
+			o.T.Fatalf("%s was handed out with no record", reply.GetGameServerName())
+		}
 		servedElsewhere(o, "disk", lost, reasons.NodePaused)
 		o.Must(operatorFinds(o.Server(lost.Name).Status.Message, "journal"))
 		mend()
@@ -89,7 +95,6 @@ func TestCapacityLeavesASickNode(t *testing.T) {
 		lost := capacityStartOn(o.Env, node.Name, "kubelet", capacityBuffer(4))
 		o.T.Cleanup(func() { o.Must(node.StartKubelet(o.Ctx)) })
 		o.Must(node.StopKubelet(o.Ctx))
-		setsWaitClass(o.Env, lost.Name, v1alpha1.ClassWithheld)
 		servedElsewhere(o, "kubelet", lost, reasons.NotListedByKubelet, reasons.NodePaused)
 		o.Must(node.StartKubelet(o.Ctx))
 		recovered(o, "kubelet")

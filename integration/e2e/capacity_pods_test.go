@@ -61,8 +61,8 @@ func TestCapacityGoesAroundATakenName(t *testing.T) {
 	}
 
 	setsDeletePod(e, stranger.Name)
+	e.WaitState(stranger.Name, v1alpha1.Ready) // scaling before this would start a fourth, beside the stand-in's match
 	e.Scale("arena", 3)
-	e.WaitState(stranger.Name, v1alpha1.Ready)
 	e.WaitCounts("arena", 1, 2)
 }
 

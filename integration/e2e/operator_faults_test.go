@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"berth.dev/berth/api/impl/overview"
 	"berth.dev/berth/api/v1alpha1"
@@ -48,6 +49,14 @@ func (o operator) metricsExist() {
 	// A warning has a series only while it stands.
 	o.Kubectl("annotate", "node", operatorNode, v1alpha1.AnnotationDrainDeadline+"=soon")
 	defer o.Kubectl("annotate", "node", operatorNode, v1alpha1.AnnotationDrainDeadline+"-")
+	// Likewise a buffer's figures, and a problem with autoscaling. This set starts no server.
+	o.CreateSet("idle", 0, func(set *v1alpha1.GameServerSet) {
+		set.Spec.Autoscaling = &v1alpha1.Autoscaling{
+			BufferSize: intstr.FromString(v1alpha1.BufferAuto), MinBufferSize: new(int32(0)), MaxReplicas: 1,
+			Schedules: []v1alpha1.Schedule{{Name: "never", Cron: "0 0 30 2 *", Duration: "1h", MinReplicas: new(int32(1))}},
+		}
+	})
+	defer setsForceDelete(o.Env, "idle")
 	named := func(path string) []string {
 		text, err := os.ReadFile("../../" + path)
 		o.Must(err)
