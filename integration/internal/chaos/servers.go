@@ -36,12 +36,14 @@ type servers struct {
 	unanswered map[string]bool
 	// released has the ids of the allocations that tend has begun to release.
 	released map[string]bool
+	// begun has the time of each match, by its allocation's id.
+	begun map[string]time.Time
 }
 
 func newServers(r *run) *servers {
 	s := &servers{
 		run: r, shown: map[string]string{}, ended: map[string]bool{}, starts: map[string]int{},
-		matches: map[*match]bool{}, unanswered: map[string]bool{}, released: map[string]bool{},
+		matches: map[*match]bool{}, unanswered: map[string]bool{}, released: map[string]bool{}, begun: map[string]time.Time{},
 	}
 	client := r.Berth.Servers(r.Namespace)
 	s.store, s.controller = cache.NewInformerWithOptions(cache.InformerOptions{
@@ -108,7 +110,7 @@ func (s *servers) open(m *match) bool {
 	if s.released[m.op.ID] {
 		return false
 	}
-	s.matches[m] = true
+	s.matches[m], s.begun[m.op.ID] = true, time.Now()
 	return true
 }
 
@@ -163,6 +165,10 @@ func (s *servers) tend(ctx context.Context) {
 func (s *servers) suspect(gs *v1alpha1.GameServer) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// A status that is behind must not lead to overwriting a player's release of a later match. Its time is cut to the second.
+	if at := gs.Status.AllocatedTime; at != nil && s.begun[gs.Annotations[v1alpha1.AnnotationRelease]].After(at.Add(time.Second)) {
+		return false
+	}
 	return gs.Status.Reason == reasons.JournalLost || s.unanswered[gs.Annotations[ticketKey]]
 }
 
