@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-// Go lets a heap double between collections. Nearly all of a large coordinator's is a view of the cluster that
-// stays, so it gets this much room for garbage instead, and never less than a fifth of its size.
+// Go lets a heap double between collections. Nearly all of a large coordinator's is a view of the cluster, or callers
+// who wait, and stays. So it gets this much room for garbage instead, and never less than a fifth of its size.
 // docs/performance.md gives the gain.
 const (
-	heapRoom       = 128 << 20
+	heapRoom       = 32 << 20
 	leastGCPercent = 20
 )
 
@@ -25,7 +25,7 @@ func boundHeap(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	live, percent := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, 100
+	live, percent := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}, 100
 	for tick := time.Tick(time.Second); ; {
 		select {
 		case <-ctx.Done():
@@ -33,7 +33,7 @@ func boundHeap(ctx context.Context) {
 		case <-tick:
 		}
 		metrics.Read(live)
-		if next := gcPercent(live[0].Value.Uint64()); next != percent {
+		if next := gcPercent(live[0].Value.Uint64() + live[1].Value.Uint64()); next != percent { // Go applies the percentage to both
 			percent = next
 			debug.SetGCPercent(percent)
 		}

@@ -55,6 +55,8 @@ func measureWaiting(t testing.TB, protocol string, callers int) float64 {
 		t.Errorf("past the limit: %v", err)
 	}
 	report(t, "%d callers wait over %s: %.0f MiB more than the %.0f before; one more is refused in %s", callers, protocol, full-calm, calm, time.Since(start))
+	stacks := p.leader.number("/debug/pprof/heap?debug=1", "# Stack = ") / mebibyte
+	report(t, "of all its memory, %.0f MiB are stacks and %.0f MiB live heap", stacks, p.leader.liveHeap())
 	hangUp()
 	waiting(0)
 	return full - calm
