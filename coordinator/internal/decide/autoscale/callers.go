@@ -10,8 +10,6 @@ import (
 const (
 	// reportLag is how long a replica may go on reporting a caller who has been served.
 	reportLag = 300 * time.Millisecond
-	// Refused callers get at most freeGuess servers, and guessPerTaken more for each that was lately taken.
-	freeGuess, guessPerTaken = 2, 2
 	// guessMargin is how long past a start-up the servers for refused callers are kept for them.
 	guessMargin = 10 * time.Second
 )
@@ -50,7 +48,7 @@ func (b *backlog) need(callers demand.Callers, taken int64, startup time.Duratio
 	if refused := callers.Refused.Servers; refused > 0 {
 		b.lastRefused = now
 		refused -= b.takenWithin(time.Second+reportLag, now) // refusals are reported for a second
-		b.guess = max(b.guess, min(refused, freeGuess+guessPerTaken*b.takenWithin(hold, now)))
+		b.guess = max(b.guess, min(refused, allowance(b.takenWithin(hold, now))))
 	} else if !now.Before(b.lastRefused.Add(hold)) {
 		b.guess = 0
 	}
@@ -66,6 +64,10 @@ func (b *backlog) need(callers demand.Callers, taken int64, startup time.Duratio
 	// A caller whose wait runs out is refused, and may well wait again. The sum would count it twice.
 	return max(b.waiting, b.guess), again
 }
+
+// allowance is the most servers that refused callers get, when so many were lately taken. A small buffer that runs out says
+// little of the size of a rush, so the first few count for more. After those, a rush can double with each start-up.
+func allowance(taken float64) float64 { return 2 + taken + 3*min(taken, 4) }
 
 func (b *backlog) takenWithin(d time.Duration, now time.Time) (servers float64) {
 	for _, t := range slices.Backward(b.takes) {
