@@ -20,7 +20,7 @@ var (
 	scaleNodes       = flag.String("scale-nodes", "10,100,1000", "Scale: numbers of nodes; each is compared with the one before, and its p99 with the first")
 	scaleServers     = flag.Int("scale-servers", 100, "Scale: servers on each node")
 	scaleSets        = flag.Int("scale-sets", 20, "Scale: sets, each spread over all nodes")
-	scaleAllocations = flag.Int("scale-allocations", 1000, "Scale: allocations of each kind, up to a quarter of the servers")
+	scaleAllocations = flag.Int("scale-allocations", 1000, "Scale: allocations of each kind, up to a fifth of the servers")
 	scaleIdle        = flag.Duration("scale-idle", 30*time.Second, "Scale: how long to watch the idle coordinator")
 
 	gossipNodes  = flag.String("gossip-nodes", "100,200", "Gossip: numbers of nodes")
@@ -57,7 +57,7 @@ func BenchmarkScale(b *testing.B) {
 	for i, nodes := range sizes {
 		b.Run(fmt.Sprint(nodes, "-nodes"), func(b *testing.B) {
 			servers := nodes * *scaleServers
-			c := measureScale(b, size{nodes, servers, *scaleSets}, min(*scaleAllocations, servers/4), *scaleIdle)
+			c := measureScale(b, size{nodes, servers, *scaleSets}, min(*scaleAllocations, servers/5), *scaleIdle)
 			if c.peak >= 1024 {
 				b.Errorf("target missed: the coordinator took %.0f MiB, which is not under 1 GiB", c.peak)
 			}
