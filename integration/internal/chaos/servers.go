@@ -110,7 +110,9 @@ func (s *servers) open(m *match) bool {
 	if s.released[m.op.ID] {
 		return false
 	}
-	s.matches[m], s.begun[m.op.ID] = true, time.Now()
+	if s.matches[m] = true; m.op.ID != "" { // an idle game's match has none
+		s.begun[m.op.ID] = time.Now()
+	}
 	return true
 }
 

@@ -10,8 +10,13 @@ import (
 )
 
 func TestAnOldStatusOverwritesNoLaterRelease(t *testing.T) {
-	at := time.Unix(1000, 0)
-	s := &servers{unanswered: map[string]bool{"t1": true}, begun: map[string]time.Time{"earlier": at.Add(-time.Minute), "later": at.Add(5 * time.Second)}}
+	at := time.Now().Add(-time.Hour)
+	s := &servers{unanswered: map[string]bool{"t1": true}, matches: map[*match]bool{}, begun: map[string]time.Time{"earlier": at.Add(-time.Minute)}}
+	for _, id := range []string{"later", ""} {
+		m := &match{}
+		m.op.ID = id
+		s.open(m)
+	}
 	for released, want := range map[string]bool{"": true, "earlier": true, "later": false} {
 		gs := &v1alpha1.GameServer{Status: v1alpha1.GameServerStatus{AllocationID: "empty", AllocatedTime: &metav1.Time{Time: at}}}
 		gs.Annotations = map[string]string{ticketKey: "t1", v1alpha1.AnnotationRelease: released}
