@@ -92,16 +92,6 @@ func (c *comparison) measure(build rig.Build) {
 	l = c.take(1, keyed)
 	record("single-keyed-p50", l.millis(50))
 	record("single-keyed-p99", l.millis(99))
-	// A burst meets the controllers as they record it, which the release put off. A steady client meets both builds at that work.
-	for _, steady := range []struct {
-		work string
-		key  func() string
-	}{{"steady", unkeyed}, {"steady-keyed", keyed}} {
-		c.release()
-		l = c.takePaced(1, *pause, steady.key)
-		record(steady.work+"-p50", l.millis(50))
-		record(steady.work+"-p99", l.millis(99))
-	}
 	c.release()
 	record("burst-each", 1000/c.take(*clients, unkeyed).rate())
 }
@@ -118,11 +108,9 @@ func (c *comparison) awaitKeys() {
 }
 
 // take allocates every server, and waits until Kubernetes has the record.
-func (c *comparison) take(clients int, key func() string) load { return c.takePaced(clients, 0, key) }
-
-func (c *comparison) takePaced(clients int, pause time.Duration, key func() string) load {
+func (c *comparison) take(clients int, key func() string) load {
 	c.spreadClients()
-	l := c.drive(clients, pause, request(c.name), key, func(sent int, _ time.Duration) bool { return sent < *servers })
+	l := c.drive(clients, 0, request(c.name), key, func(sent int, _ time.Duration) bool { return sent < *servers })
 	if len(l.servers) != *servers {
 		c.Fatalf("%d requests got %d servers; the first error: %v", *servers, len(l.servers), l.firstErr)
 	}
