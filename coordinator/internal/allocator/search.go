@@ -66,11 +66,7 @@ type candidate struct {
 }
 
 func newSearch(a *Allocator, req *Request, start time.Time) *search {
-	s := &search{Allocator: a, req: req, selectors: req.Selectors, deadline: start.Add(a.timing.request)}
-	if len(s.selectors) == 0 {
-		s.selectors = anyReady
-	}
-	return s
+	return &search{Allocator: a, req: req, selectors: req.AllSelectors(), deadline: start.Add(a.timing.request)}
 }
 
 func (s *search) query(selector int, avoid map[string]time.Time) agents.Query {
