@@ -63,6 +63,14 @@ func (k *KeptClaim) Merge(other *KeptClaim, skew time.Duration) bool {
 	return true
 }
 
+// Closure is the attempt of a claim which promises that its key gets no server.
+const Closure = "closed"
+
+// IsFull reports whether the agent refuses a namespace's new keys.
+func (k *KeyState) IsFull(namespace string) bool {
+	return k.GetAllFull() || slices.Contains(k.GetFull(), namespace)
+}
+
 // Acts reports whether committing the request twice would leave its mark twice.
 func (r *AllocateRequest) Acts() bool {
 	return len(r.GetCounters())+len(r.GetLists())+len(r.GetLabels())+len(r.GetAnnotations()) > 0

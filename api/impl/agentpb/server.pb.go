@@ -1947,7 +1947,10 @@ type KeyState struct {
 	Journal int64 `protobuf:"varint,1,opt,name=journal,proto3" json:"journal,omitempty"`
 	Process int64 `protobuf:"varint,2,opt,name=process,proto3" json:"process,omitempty"`
 	// Epoch is the earliest table of keepers that the agent accepts.
-	Epoch         uint64 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch uint64 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Full lists, in order, the namespaces that are at their limit of records. With all_full it is empty, and every one is.
+	Full          []string `protobuf:"bytes,4,rep,name=full,proto3" json:"full,omitempty"`
+	AllFull       bool     `protobuf:"varint,5,opt,name=all_full,json=allFull,proto3" json:"all_full,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2001,6 +2004,20 @@ func (x *KeyState) GetEpoch() uint64 {
 		return x.Epoch
 	}
 	return 0
+}
+
+func (x *KeyState) GetFull() []string {
+	if x != nil {
+		return x.Full
+	}
+	return nil
+}
+
+func (x *KeyState) GetAllFull() bool {
+	if x != nil {
+		return x.AllFull
+	}
+	return false
 }
 
 type Address struct {
@@ -2890,11 +2907,13 @@ const file_server_proto_rawDesc = "" +
 	"\bselector\x18\x02 \x01(\tR\bselector\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x03 \x03(\tR\n" +
-	"namespaces\"T\n" +
+	"namespaces\"\x83\x01\n" +
 	"\bKeyState\x12\x18\n" +
 	"\ajournal\x18\x01 \x01(\x03R\ajournal\x12\x18\n" +
 	"\aprocess\x18\x02 \x01(\x03R\aprocess\x12\x14\n" +
-	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\"7\n" +
+	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x12\n" +
+	"\x04full\x18\x04 \x03(\tR\x04full\x12\x19\n" +
+	"\ball_full\x18\x05 \x01(\bR\aallFull\"7\n" +
 	"\aAddress\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"\xe5\x01\n" +
