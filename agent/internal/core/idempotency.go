@@ -184,5 +184,7 @@ func (c *Core) newMemory() *idempotency.Memory {
 		defer c.mu.Unlock()
 		return c.memory.Uses()
 	}))
-	return idempotency.New(c.cfg.Node, c.write)
+	memory := idempotency.New(c.cfg.Node, c.write)
+	memory.RoomChanged = c.nodeChanged
+	return memory
 }

@@ -40,9 +40,10 @@ func (m *Memory) Keep(req *agentpb.KeepRequest, now time.Time) (*agentpb.KeptCla
 			return nil, err
 		}
 		m.claims.drop(req.GetKey())
+		m.noteRoom()
 		return kept, nil
 	case !held:
-		if err := m.CheckRoom(kept.GetClaim().GetNamespace()); err != nil {
+		if err := m.checkRoomFor(kept.GetClaim()); err != nil {
 			return nil, err
 		}
 	}
@@ -77,7 +78,8 @@ func (m *Memory) HandOver(req *agentpb.HandOverRequest) (iter.Seq[*agentpb.KeptC
 	if err := m.journal(m.claims.entry(epochKey, &agentpb.KeptClaim{Epoch: req.GetEpoch()})); err != nil {
 		return nil, err
 	}
-	m.state = &agentpb.KeyState{Journal: m.state.GetJournal(), Process: m.state.GetProcess(), Epoch: req.GetEpoch()}
+	m.state = proto.CloneOf(m.state)
+	m.state.Epoch = req.GetEpoch()
 	claims := maps.Clone(m.claims.records)
 	var outcomes map[string]encoded
 	if req.GetCommitted() {
@@ -168,5 +170,6 @@ func (m *Memory) TakeOver(req *agentpb.TakeOverRequest, now time.Time) error {
 	for _, e := range entries {
 		m.claims.put(e, changed[e.Key])
 	}
+	m.noteRoom()
 	return nil
 }

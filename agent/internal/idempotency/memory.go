@@ -21,6 +21,9 @@ const epochKey = "epoch"
 
 // Memory is not safe for concurrent use. An outcome must change together with its server, so one lock guards both.
 type Memory struct {
+	// RoomChanged, if set, is called when State names other namespaces as full.
+	RoomChanged func()
+
 	node  string
 	write func(...journal.Entry) error
 	state *agentpb.KeyState // replaced, never changed
@@ -64,10 +67,11 @@ func (m *Memory) Restore(contents journal.Contents, now time.Time) error {
 		m.outcomes.put(m.outcomes.entry(attempt, outcome), outcome)
 	}
 	m.state = &agentpb.KeyState{Journal: contents.Created.UnixNano(), Process: now.UnixNano(), Epoch: epoch}
+	m.noteRoom()
 	return nil
 }
 
-// State says how far back the memory goes. The caller must not change it.
+// State says how far back the memory goes, and who has no room in it. The caller must not change it.
 func (m *Memory) State() *agentpb.KeyState { return m.state }
 
 // Expire forgets what has had its time. If the journal cannot be written, the next process forgets it again.
@@ -77,6 +81,7 @@ func (m *Memory) Expire(now time.Time) {
 		_ = m.write(expired...)
 	}
 	m.trimVotes()
+	m.noteRoom()
 }
 
 // CheckEpoch fails if a table of keepers has been replaced. The table of arbiters has epoch 0.
@@ -94,6 +99,7 @@ func (m *Memory) save(t *table, key string, message record) error {
 		return err
 	}
 	t.put(e, message)
+	m.noteRoom()
 	return nil
 }
 

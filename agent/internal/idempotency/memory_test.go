@@ -230,3 +230,39 @@ func TestANodesRecordsHaveACeiling(t *testing.T) {
 		t.Errorf("with %d records, a handover gave %v", m.room.total, err)
 	}
 }
+
+func TestTheStateNamesTheNamespacesThatAreFull(t *testing.T) {
+	n := newNode(t)
+	n.room.perNamespace, n.room.perNode = 30, 60
+	changes := 0
+	n.RoomChanged = func() { changes++ }
+	namespaces := strings.Fields("a b c d e f g h i")
+	for _, namespace := range namespaces {
+		for i := 0; n.keep(1, namespace, fmt.Sprint(namespace, i), "1") == "1"; i++ {
+			for _, other := range namespaces {
+				if says, err := n.State().IsFull(other), n.CheckRoom(other); says != (err != nil) {
+					t.Fatalf("with %v, the state is %v, and %s gets %v", n.Uses(), n.State(), other, err)
+				}
+			}
+		}
+	}
+	if !n.State().GetAllFull() {
+		t.Errorf("with %v, the state is %v", n.Uses(), n.State())
+	}
+	before := changes
+	if n.Expire(time.Now().Add(time.Hour)); n.State().IsFull("a") || changes != before+1 {
+		t.Errorf("after %d changes, the state is %v", changes-before, n.State())
+	}
+}
+
+func TestClosuresHaveALittleMoreRoom(t *testing.T) {
+	n := newNode(t)
+	n.room.perNamespace, n.room.perNode = 30, 60
+	keys := 0
+	for _, tc := range []struct{ attempt, want string }{{"1", "30"}, {agentpb.Closure, "33"}} {
+		for n.keep(1, "a", fmt.Sprint(keys), tc.attempt) == tc.attempt {
+			keys++
+		}
+		n.want(fmt.Sprint(keys), tc.want)
+	}
+}

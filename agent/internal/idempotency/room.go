@@ -1,8 +1,12 @@
 package idempotency
 
 import (
+	"slices"
+
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 const (
@@ -35,7 +39,7 @@ func (r *room) count(namespace string, delta int) {
 func (r *room) reserve() int { return r.perNode * 3 / 2 }
 
 // ceiling is where every record stops, which keeps an agent well within the chart's limit on its memory. What lies
-// above the reserve is for bars and handovers.
+// above the reserve is for bars, closures and handovers.
 func (r *room) ceiling() int { return r.perNode * 7 / 4 }
 
 // limit is what the other namespaces have left, or an equal share if that is more. A share takes at most half of
@@ -49,6 +53,42 @@ func (r *room) limit(namespace string) int {
 	others := r.total - used
 	share := min(r.perNode/namespaces, (r.reserve()-others)/2)
 	return min(r.perNamespace, max(r.perNode-others, share, 0))
+}
+
+// full lists the namespaces that may add no record, unless that holds even for one that has none.
+func (r *room) full() (namespaces []string, all bool) {
+	switch {
+	case r.total < min(r.perNamespace, r.perNode):
+		return nil, false
+	case r.reserve()-r.total < 2: // half of which is no record
+		return nil, true
+	}
+	for namespace, used := range r.used {
+		if used >= r.limit(namespace) {
+			namespaces = append(namespaces, namespace)
+		}
+	}
+	slices.Sort(namespaces)
+	return namespaces, false
+}
+
+// noteRoom follows each change in the number of records, so that the state says which namespaces are full.
+func (m *Memory) noteRoom() {
+	if full, all := m.room.full(); all != m.state.GetAllFull() || !slices.Equal(full, m.state.GetFull()) {
+		m.state = &agentpb.KeyState{Journal: m.state.GetJournal(), Process: m.state.GetProcess(), Epoch: m.state.GetEpoch(), Full: full, AllFull: all}
+		if m.RoomChanged != nil {
+			m.RoomChanged()
+		}
+	}
+}
+
+// checkRoomFor lets a closure pass its namespace's limit, since another cluster's request cannot move on without one.
+// It stops a tenth above the most that a namespace may have, so that one cannot fill the node with them.
+func (m *Memory) checkRoomFor(claim *agentpb.Claim) error {
+	if claim.GetAttempt() == agentpb.Closure && m.room.used[claim.GetNamespace()] < m.room.perNamespace+m.room.perNamespace/10 {
+		return m.checkCeiling(1)
+	}
+	return m.CheckRoom(claim.GetNamespace())
 }
 
 // CheckRoom fails with ResourceExhausted if a namespace may add no record.
