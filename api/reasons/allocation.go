@@ -1,6 +1,6 @@
 package reasons
 
-// Why a caller has no server, beside Starting and MetadataFull. AtMaximum is also a reason of status.autoscaling.
+// Why a caller has no server, beside Starting, MetadataFull and AgentSilent. AtMaximum is also a reason of status.autoscaling.
 const (
 	AtMaximum      Reason = "AtMaximum"
 	NoSuchSet      Reason = "NoSuchSet"

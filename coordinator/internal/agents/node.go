@@ -61,6 +61,9 @@ func salt(name string) uint64 {
 	return h.Sum64()
 }
 
+// fellSilent reports whether the node is silent, and was handing out servers when it was last heard.
+func (n *node) fellSilent() bool { return !n.Live && n.State.GetPaused() == "" }
+
 func (n *node) unlink() {
 	if n.link != nil {
 		n.link.cancel()

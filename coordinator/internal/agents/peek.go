@@ -1,6 +1,11 @@
 package agents
 
-import "berth.dev/berth/api/v1alpha1"
+import (
+	"slices"
+
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
 
 // Peek is Pick without the taking.
 func (v *View) Peek(q Query) (found bool, busy <-chan struct{}) {
@@ -11,6 +16,14 @@ func (v *View) Peek(q Query) (found bool, busy <-chan struct{}) {
 		return true, nil
 	}
 	return false, s.busy
+}
+
+// SilentHas reports whether a silent node had a server for one of the selectors when it was last heard.
+func (v *View) SilentHas(namespace string, selectors []*agentpb.Selector) bool {
+	return slices.ContainsFunc(selectors, func(sel *agentpb.Selector) bool {
+		found, busy := v.Peek(Query{Namespace: namespace, Selector: sel, silent: true})
+		return found || busy != nil
+	})
 }
 
 // InUse counts a set's servers that are Allocated or Reserved.

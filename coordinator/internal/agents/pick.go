@@ -20,6 +20,8 @@ type Query struct {
 	// Skip, if set, rules a node out. Changes rises whenever one of the node's servers changes.
 	// It runs under the View's lock.
 	Skip func(node string, changes uint64) bool
+
+	silent bool // look only at what silent nodes last offered
 }
 
 // Pick is a candidate for an allocation. Until Done, a Ready one counts as allocated and is offered to nobody else.
@@ -164,7 +166,7 @@ func (s *search) fewPools(g *group, nodes int) (pools []*pool, few bool) {
 
 // contends reports whether a server of n could beat the best so far.
 func (s *search) contends(n *node) bool {
-	return n.open && (s.best == nil || s.rank(n, s.best.node) <= 0) && (s.Skip == nil || !s.Skip(n.Name, n.changes))
+	return (n.open && !s.silent || s.silent && n.fellSilent()) && (s.best == nil || s.rank(n, s.best.node) <= 0) && (s.Skip == nil || !s.Skip(n.Name, n.changes))
 }
 
 // rank is negative if node a comes before node b.

@@ -52,7 +52,7 @@ func newMetrics(r *Room, registerer prometheus.Registerer) *metrics {
 	for _, outcome := range []string{outcomeServed, outcomeTimedOut, outcomeLeft, outcomeMoved, outcomeFailed} {
 		m.waits.WithLabelValues(outcome)
 	}
-	for _, reason := range []reasons.Reason{reasons.Starting, reasons.AtMaximum, reasons.NoSuchSet, reasons.NoSetFits, reasons.TooManyWaiting} {
+	for _, reason := range []reasons.Reason{reasons.Starting, reasons.AtMaximum, reasons.NoSuchSet, reasons.NoSetFits, reasons.AgentSilent, reasons.TooManyWaiting} {
 		m.refusals.WithLabelValues(string(reason))
 	}
 	return m

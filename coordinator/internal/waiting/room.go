@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/tracing"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
@@ -40,6 +41,7 @@ type Allocator interface {
 // View is what a Room needs of agents.View.
 type View interface {
 	Peek(agents.Query) (found bool, busy <-chan struct{})
+	SilentHas(namespace string, selectors []*agentpb.Selector) bool
 	InUse(namespace, set string) int
 }
 
@@ -135,6 +137,9 @@ func (r *Room) Allocate(ctx context.Context, req *allocator.Request, terms Terms
 	r.letEarlierCallersPass(ctx, req.Namespace)
 	result, err := c.attempt(ctx)
 	if errors.Is(err, idempotency.ErrClosed) || terms.Passing && allocator.MayGoOn(err) {
+		if errors.Is(err, allocator.ErrNoServer) && r.cfg.View.SilentHas(req.Namespace, req.AllSelectors()) {
+			return nil, errAgentSilent
+		}
 		return nil, err
 	}
 	if allocator.MayGoOn(err) {
@@ -192,12 +197,19 @@ func (c *call) refuse(want *want, err error) error {
 	if !c.cfg.Board.peers().refuse(keyOf(c.req)) && c.refusals.add(c.req, needs, why.RetryAfter, time.Now()) {
 		signal(c.news)
 	}
-	c.metrics.refusals.WithLabelValues(string(why.Reason)).Inc()
 	refusal := &allocator.Refusal{Code: codes.ResourceExhausted, Cause: why.Cause}
-	if why.RetryAfter > 0 {
+	if c.cfg.View.SilentHas(want.namespace, want.Selectors) { // the caller is demand all the same, since the node may never return
+		refusal = errAgentSilent
+	} else if why.RetryAfter > 0 {
 		refusal.RetryAfter = &why.RetryAfter
 	}
+	c.metrics.refusals.WithLabelValues(string(refusal.Reason)).Inc()
 	return refusal
+}
+
+var errAgentSilent = &allocator.Refusal{
+	Code: codes.Unavailable, RetryAfter: new(time.Second),
+	Cause: reasons.Cause{Reason: reasons.AgentSilent, Message: "the only servers that may fit are on nodes whose agents are silent, and nothing was allocated: ask again, or wait"},
 }
 
 // ErrShuttingDown ends a wait whose Stop has been closed.

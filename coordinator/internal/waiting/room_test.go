@@ -329,3 +329,27 @@ func TestALabelThatTheGameDoesNotSetStartsNoMoreServers(t *testing.T) {
 	c.hangUp()
 	c.gets("Canceled")
 }
+
+func TestASilentAgentsServerIsNotReportedAsNone(t *testing.T) {
+	w := newWorld(t)
+	r := w.replica("a")
+	w.start(1)
+	agenttest.Eventually(t, "the server is known", func() bool {
+		found, _ := r.view.Peek(agents.Query{Namespace: arena.Namespace, Selector: ofSet(arena.Name)})
+		return found
+	})
+	w.agent.Stop()
+	agenttest.Eventually(t, "the agent is silent", func() bool { n, _ := r.view.Node("n"); return !n.Live })
+	for _, terms := range []Terms{{}, {Passing: true}, {Wait: new(time.Millisecond)}} {
+		if got := r.ask(t.Context(), forArena(""), terms); got != "AgentSilent" {
+			t.Errorf("with %+v got %s", terms, got)
+		}
+	}
+	if got := r.ask(t.Context(), &allocator.Request{Namespace: arena.Namespace, Selectors: []*agentpb.Selector{ofSet("absent")}}, Terms{}); got != "NoSuchSet" {
+		t.Errorf("a request that the server does not fit got %s", got)
+	}
+	c := r.join(forArena(""))
+	r.counts(waitingFor(1, 1)) // the node may never return
+	w.agent.Listen(w.keys.Agent.AgentServer())
+	c.gets("s0")
+}
