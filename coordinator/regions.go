@@ -39,8 +39,7 @@ func (c *Coordinator) connectRegions() {
 		Install: func() string { return c.credentials.Material().Label },
 	}
 	known := peers.Config{
-		Peers: r.peers, Log: c.cfg.Log, Registerer: c.registry, Tracer: c.tracer,
-		Free: func(namespace string) int { return int(r.host.Stock(namespace).GetFree()) },
+		Peers: r.peers, Log: c.cfg.Log, Registerer: c.registry, Tracer: c.tracer, Stock: r.host.Stock,
 		Secret: func(ctx context.Context, namespace, name string) (identity.Files, error) {
 			secret, err := c.cluster.Kube.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
 			if err != nil {

@@ -6,6 +6,8 @@ const (
 	NoRegionHasRoom Reason = "NoRegionHasRoom"
 	NoRegionAnswers Reason = "NoRegionAnswers"
 	OutcomeUnknown  Reason = "OutcomeUnknown"
+	// KeysUnavailable is also a reason of a Peer's condition Answering.
+	KeysUnavailable Reason = "KeysUnavailable"
 )
 
 // The reasons of a Peer's condition Answering.

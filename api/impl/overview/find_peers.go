@@ -2,6 +2,7 @@ package overview
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,33 @@ func sortedPeers(peers []Peer) []Peer {
 	}
 	slices.SortFunc(peers, func(a, b Peer) int { return compareNames(a.Name, b.Name) })
 	return peers
+}
+
+// ExplainOutages makes the reason and the message agree with KeyOutages, unless those tell of another fault.
+// This cluster keeps the reason that marks it.
+func (p *Peer) ExplainOutages() {
+	switch p.Reason {
+	case reasons.ThisCluster:
+		p.Message = p.outages()
+	case reasons.Answers, reasons.KeysUnavailable:
+		if p.Reason, p.Message = reasons.Answers, p.outages(); p.Message != "" {
+			p.Reason = reasons.KeysUnavailable
+		}
+	default:
+	}
+}
+
+// outages gives each cause once, with its namespaces.
+func (p *Peer) outages() string {
+	byCause := map[string][]string{}
+	for _, namespace := range slices.Sorted(maps.Keys(p.KeyOutages)) {
+		byCause[p.KeyOutages[namespace]] = append(byCause[p.KeyOutages[namespace]], namespace)
+	}
+	var parts []string
+	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
+		parts = append(parts, fmt.Sprintf("new idempotency keys of %s cannot be recorded (%s)", strings.Join(byCause[cause], ", "), cause))
+	}
+	return strings.Join(parts, "; ")
 }
 
 func peerProblems(peers []Peer, now time.Time) (out []Problem) {
@@ -44,6 +72,10 @@ func peerProblems(peers []Peer, now time.Time) (out []Problem) {
 				next = renew
 			}
 			add(CodePeerSilent, severity, "No request goes to the cluster, with "+why, next)
+		}
+		if len(p.KeyOutages) > 0 {
+			add(CodePeerKeys, Warning, "Requests for several regions avoid the cluster: "+sentence(clip(p.outages())),
+				"Run `berth status` in that cluster. Requests return by themselves once its agents are well and have room for keys.")
 		}
 		switch left := p.CertificateExpires.Sub(now); {
 		case p.CertificateExpires.IsZero() || left > renewWithin:

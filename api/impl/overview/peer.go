@@ -27,4 +27,6 @@ type Peer struct {
 	// Free counts the Ready servers there, by this cluster's namespace. A namespace is missing while that is unknown.
 	Free               map[string]int `json:"free,omitempty"`
 	CertificateExpires time.Time      `json:"certificateExpires,omitzero"`
+	// KeyOutages says, likewise by namespace, why the cluster cannot record some or all new idempotency keys.
+	KeyOutages map[string]string `json:"keyOutages,omitempty"`
 }

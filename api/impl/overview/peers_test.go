@@ -25,6 +25,7 @@ func TestPeerProblems(t *testing.T) {
 		{Peer{Reason: reasons.NoAnswer}, "PeerSilent note"},
 		{Peer{Name: "games/east", Weight: 1, Reason: reasons.BadCredentials}, "the Secret that the policy names"},
 		{Peer{Answers: true, Reason: reasons.NotShared}, "PeerNotShared warning"},
+		{Peer{Answers: true, Reason: reasons.ThisCluster, KeyOutages: map[string]string{"a": "why", "b": "why"}}, "keys of a, b cannot be recorded (why)"},
 	} {
 		got := ""
 		for _, p := range peerProblems([]Peer{c.peer}, at) {
@@ -64,5 +65,22 @@ func TestAViewerSeesOnlyThePeersOfItsNamespaces(t *testing.T) {
 	}
 	if after := text(c.Snapshot); after != before {
 		t.Errorf("the whole picture changed to %s", after)
+	}
+}
+
+func TestAViewerSeesOnlyTheKeyOutagesOfItsNamespaces(t *testing.T) {
+	peer := Peer{Name: "ohio", Namespaces: []string{"blue", "red"}, Answers: true, Reason: reasons.Answers, KeyOutages: map[string]string{"blue": "why"}}
+	peer.ExplainOutages()
+	c := Build(Facts{Peers: []Peer{peer}})
+	for namespace, want := range map[string]bool{"blue": true, "red": false} {
+		out, err := json.Marshal(c.Only([]string{namespace}).Snapshot)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, word := range []string{"blue", `"KeysUnavailable"`, `"PeerKeysUnavailable"`} {
+			if strings.Contains(string(out), word) != want {
+				t.Errorf("%s must see %s: %t, and sees %s", namespace, word, want, out)
+			}
+		}
 	}
 }

@@ -82,6 +82,7 @@ const (
 	CodeProbesBlocked     Code = "ProbesBlocked"
 	CodePeerSilent        Code = "PeerSilent"
 	CodePeerNotShared     Code = "PeerNotShared"
+	CodePeerKeys          Code = "PeerKeysUnavailable"
 	CodePeerCertificate   Code = "PeerCertificate"
 )
 

@@ -1,6 +1,7 @@
 package overview
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -103,11 +104,17 @@ func (s *Snapshot) KeepPeersOf(namespaces []string) {
 				p.Free[namespace] = n
 			}
 		}
+		p.KeyOutages = maps.Clone(whole.KeyOutages)
+		maps.DeleteFunc(p.KeyOutages, func(namespace, _ string) bool { return !slices.Contains(namespaces, namespace) })
 		if p.Reason == reasons.NotShared && len(p.Namespaces) < len(whole.Namespaces) {
 			// The message names namespaces. One whose servers are counted is not among those that are refused.
 			if p.Message = ""; len(p.Free) == len(p.Namespaces) {
 				p.Reason = reasons.Answers
 			}
+		}
+		if len(whole.KeyOutages) > 0 {
+			p.ExplainOutages()
+			p.Message = clip(p.Message)
 		}
 		if len(p.Namespaces) > 0 {
 			kept = append(kept, p)

@@ -69,7 +69,7 @@ func (x Group_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Group_State.Descriptor instead.
 func (Group_State) EnumDescriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{6, 0}
+	return file_peer_proto_rawDescGZIP(), []int{8, 0}
 }
 
 // Try is one of a key's tries in one cluster. They are numbered from 1, and one is sent only after all before it are
@@ -89,7 +89,10 @@ type Try struct {
 	// Settle asks only for the server that the try already has.
 	Settle bool `protobuf:"varint,8,opt,name=settle,proto3" json:"settle,omitempty"`
 	// Abandon, with settle, takes that server back, because no caller has it.
-	Abandon       bool `protobuf:"varint,9,opt,name=abandon,proto3" json:"abandon,omitempty"`
+	Abandon bool `protobuf:"varint,9,opt,name=abandon,proto3" json:"abandon,omitempty"`
+	// Once says that the key was made for this try, and that every later call with it will have settle. A try that
+	// reaches no agent is then closed without a record.
+	Once          bool `protobuf:"varint,10,opt,name=once,proto3" json:"once,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -183,6 +186,13 @@ func (x *Try) GetSettle() bool {
 func (x *Try) GetAbandon() bool {
 	if x != nil {
 		return x.Abandon
+	}
+	return false
+}
+
+func (x *Try) GetOnce() bool {
+	if x != nil {
+		return x.Once
 	}
 	return false
 }
@@ -422,8 +432,10 @@ type Stock struct {
 	Groups []*Group               `protobuf:"bytes,1,rep,name=groups,proto3" json:"groups,omitempty"`
 	// Partial says that there was too much to describe, so that what is missing may exist.
 	Partial bool `protobuf:"varint,2,opt,name=partial,proto3" json:"partial,omitempty"`
-	// Free counts the Ready servers, described or not.
-	Free          uint32 `protobuf:"varint,3,opt,name=free,proto3" json:"free,omitempty"`
+	// Free counts the Ready servers that can be handed out, described or not.
+	Free uint32 `protobuf:"varint,3,opt,name=free,proto3" json:"free,omitempty"`
+	// Outage is present while some of the namespace's new idempotency keys cannot be recorded. Each try is such a key.
+	Outage        *KeyOutage `protobuf:"bytes,4,opt,name=outage,proto3" json:"outage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -479,6 +491,137 @@ func (x *Stock) GetFree() uint32 {
 	return 0
 }
 
+func (x *Stock) GetOutage() *KeyOutage {
+	if x != nil {
+		return x.Outage
+	}
+	return nil
+}
+
+// KeyOutage says which new keys cannot be recorded.
+type KeyOutage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Message says why, for people. It names no node.
+	Message string `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	// All says that none can. Otherwise a key cannot if it fails in any of the keeper sets.
+	All           bool         `protobuf:"varint,2,opt,name=all,proto3" json:"all,omitempty"`
+	Sets          []*KeeperSet `protobuf:"bytes,3,rep,name=sets,proto3" json:"sets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyOutage) Reset() {
+	*x = KeyOutage{}
+	mi := &file_peer_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyOutage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyOutage) ProtoMessage() {}
+
+func (x *KeyOutage) ProtoReflect() protoreflect.Message {
+	mi := &file_peer_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyOutage.ProtoReflect.Descriptor instead.
+func (*KeyOutage) Descriptor() ([]byte, []int) {
+	return file_peer_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *KeyOutage) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *KeyOutage) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+func (x *KeyOutage) GetSets() []*KeeperSet {
+	if x != nil {
+		return x.Sets
+	}
+	return nil
+}
+
+// KeeperSet lists nodes, of which each key belongs to three. It needs a majority of those to be able, or one if one_is_enough.
+type KeeperSet struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Able          []string               `protobuf:"bytes,1,rep,name=able,proto3" json:"able,omitempty"`
+	Unable        []string               `protobuf:"bytes,2,rep,name=unable,proto3" json:"unable,omitempty"`
+	OneIsEnough   bool                   `protobuf:"varint,3,opt,name=one_is_enough,json=oneIsEnough,proto3" json:"one_is_enough,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeeperSet) Reset() {
+	*x = KeeperSet{}
+	mi := &file_peer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeeperSet) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeeperSet) ProtoMessage() {}
+
+func (x *KeeperSet) ProtoReflect() protoreflect.Message {
+	mi := &file_peer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeeperSet.ProtoReflect.Descriptor instead.
+func (*KeeperSet) Descriptor() ([]byte, []int) {
+	return file_peer_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *KeeperSet) GetAble() []string {
+	if x != nil {
+		return x.Able
+	}
+	return nil
+}
+
+func (x *KeeperSet) GetUnable() []string {
+	if x != nil {
+		return x.Unable
+	}
+	return nil
+}
+
+func (x *KeeperSet) GetOneIsEnough() bool {
+	if x != nil {
+		return x.OneIsEnough
+	}
+	return false
+}
+
 // Group describes the servers of one set in one state.
 type Group struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -492,15 +635,17 @@ type Group struct {
 	Counters map[string]int64 `protobuf:"bytes,6,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	Lists    map[string]int64 `protobuf:"bytes,7,rep,name=lists,proto3" json:"lists,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// The rest is for STARTABLE. Troubled says that some of the set's servers do not start.
-	Troubled      bool  `protobuf:"varint,8,opt,name=troubled,proto3" json:"troubled,omitempty"`
-	WaitSeconds   int32 `protobuf:"varint,9,opt,name=wait_seconds,json=waitSeconds,proto3" json:"wait_seconds,omitempty"`
+	Troubled    bool  `protobuf:"varint,8,opt,name=troubled,proto3" json:"troubled,omitempty"`
+	WaitSeconds int32 `protobuf:"varint,9,opt,name=wait_seconds,json=waitSeconds,proto3" json:"wait_seconds,omitempty"`
+	// Silent says that the servers' agents are, so that this is the last that was heard of them.
+	Silent        bool `protobuf:"varint,10,opt,name=silent,proto3" json:"silent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_peer_proto_msgTypes[6]
+	mi := &file_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -512,7 +657,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_peer_proto_msgTypes[6]
+	mi := &file_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -525,7 +670,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{6}
+	return file_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Group) GetState() Group_State {
@@ -591,12 +736,19 @@ func (x *Group) GetWaitSeconds() int32 {
 	return 0
 }
 
+func (x *Group) GetSilent() bool {
+	if x != nil {
+		return x.Silent
+	}
+	return false
+}
+
 var File_peer_proto protoreflect.FileDescriptor
 
 const file_peer_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"peer.proto\x12\rberth.peer.v1\x1a\x10allocation.proto\"\xff\x01\n" +
+	"peer.proto\x12\rberth.peer.v1\x1a\x10allocation.proto\"\x93\x02\n" +
 	"\x03Try\x127\n" +
 	"\arequest\x18\x01 \x01(\v2\x1d.allocation.AllocationRequestR\arequest\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +
@@ -606,7 +758,9 @@ const file_peer_proto_rawDesc = "" +
 	"\await_ms\x18\x06 \x01(\x03R\x06waitMs\x12\x18\n" +
 	"\apassing\x18\a \x01(\bR\apassing\x12\x16\n" +
 	"\x06settle\x18\b \x01(\bR\x06settle\x12\x18\n" +
-	"\aabandon\x18\t \x01(\bR\aabandon\"\x87\x01\n" +
+	"\aabandon\x18\t \x01(\bR\aabandon\x12\x12\n" +
+	"\x04once\x18\n" +
+	" \x01(\bR\x04once\"\x87\x01\n" +
 	"\aOutcome\x126\n" +
 	"\x06server\x18\x01 \x01(\v2\x1e.allocation.AllocationResponseR\x06server\x12\x12\n" +
 	"\x04next\x18\x02 \x01(\rR\x04next\x120\n" +
@@ -628,11 +782,20 @@ const file_peer_proto_rawDesc = "" +
 	"namespaces\x1aS\n" +
 	"\x0fNamespacesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
-	"\x05value\x18\x02 \x01(\v2\x14.berth.peer.v1.StockR\x05value:\x028\x01\"c\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.berth.peer.v1.StockR\x05value:\x028\x01\"\x95\x01\n" +
 	"\x05Stock\x12,\n" +
 	"\x06groups\x18\x01 \x03(\v2\x14.berth.peer.v1.GroupR\x06groups\x12\x18\n" +
 	"\apartial\x18\x02 \x01(\bR\apartial\x12\x12\n" +
-	"\x04free\x18\x03 \x01(\rR\x04free\"\xcf\x04\n" +
+	"\x04free\x18\x03 \x01(\rR\x04free\x120\n" +
+	"\x06outage\x18\x04 \x01(\v2\x18.berth.peer.v1.KeyOutageR\x06outage\"e\n" +
+	"\tKeyOutage\x12\x18\n" +
+	"\amessage\x18\x01 \x01(\tR\amessage\x12\x10\n" +
+	"\x03all\x18\x02 \x01(\bR\x03all\x12,\n" +
+	"\x04sets\x18\x03 \x03(\v2\x18.berth.peer.v1.KeeperSetR\x04sets\"[\n" +
+	"\tKeeperSet\x12\x12\n" +
+	"\x04able\x18\x01 \x03(\tR\x04able\x12\x16\n" +
+	"\x06unable\x18\x02 \x03(\tR\x06unable\x12\"\n" +
+	"\rone_is_enough\x18\x03 \x01(\bR\voneIsEnough\"\xe7\x04\n" +
 	"\x05Group\x120\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1a.berth.peer.v1.Group.StateR\x05state\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x128\n" +
@@ -642,7 +805,9 @@ const file_peer_proto_rawDesc = "" +
 	"\bcounters\x18\x06 \x03(\v2\".berth.peer.v1.Group.CountersEntryR\bcounters\x125\n" +
 	"\x05lists\x18\a \x03(\v2\x1f.berth.peer.v1.Group.ListsEntryR\x05lists\x12\x1a\n" +
 	"\btroubled\x18\b \x01(\bR\btroubled\x12!\n" +
-	"\fwait_seconds\x18\t \x01(\x05R\vwaitSeconds\x1a9\n" +
+	"\fwait_seconds\x18\t \x01(\x05R\vwaitSeconds\x12\x16\n" +
+	"\x06silent\x18\n" +
+	" \x01(\bR\x06silent\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -674,7 +839,7 @@ func file_peer_proto_rawDescGZIP() []byte {
 }
 
 var file_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_peer_proto_goTypes = []any{
 	(Group_State)(0),                      // 0: berth.peer.v1.Group.State
 	(*Try)(nil),                           // 1: berth.peer.v1.Try
@@ -683,34 +848,38 @@ var file_peer_proto_goTypes = []any{
 	(*SummaryRequest)(nil),                // 4: berth.peer.v1.SummaryRequest
 	(*Summary)(nil),                       // 5: berth.peer.v1.Summary
 	(*Stock)(nil),                         // 6: berth.peer.v1.Stock
-	(*Group)(nil),                         // 7: berth.peer.v1.Group
-	nil,                                   // 8: berth.peer.v1.Summary.NamespacesEntry
-	nil,                                   // 9: berth.peer.v1.Group.LabelsEntry
-	nil,                                   // 10: berth.peer.v1.Group.CountersEntry
-	nil,                                   // 11: berth.peer.v1.Group.ListsEntry
-	(*allocation.AllocationRequest)(nil),  // 12: allocation.AllocationRequest
-	(*allocation.AllocationResponse)(nil), // 13: allocation.AllocationResponse
+	(*KeyOutage)(nil),                     // 7: berth.peer.v1.KeyOutage
+	(*KeeperSet)(nil),                     // 8: berth.peer.v1.KeeperSet
+	(*Group)(nil),                         // 9: berth.peer.v1.Group
+	nil,                                   // 10: berth.peer.v1.Summary.NamespacesEntry
+	nil,                                   // 11: berth.peer.v1.Group.LabelsEntry
+	nil,                                   // 12: berth.peer.v1.Group.CountersEntry
+	nil,                                   // 13: berth.peer.v1.Group.ListsEntry
+	(*allocation.AllocationRequest)(nil),  // 14: allocation.AllocationRequest
+	(*allocation.AllocationResponse)(nil), // 15: allocation.AllocationResponse
 }
 var file_peer_proto_depIdxs = []int32{
-	12, // 0: berth.peer.v1.Try.request:type_name -> allocation.AllocationRequest
-	13, // 1: berth.peer.v1.Outcome.server:type_name -> allocation.AllocationResponse
+	14, // 0: berth.peer.v1.Try.request:type_name -> allocation.AllocationRequest
+	15, // 1: berth.peer.v1.Outcome.server:type_name -> allocation.AllocationResponse
 	3,  // 2: berth.peer.v1.Outcome.refusal:type_name -> berth.peer.v1.Refusal
-	8,  // 3: berth.peer.v1.Summary.namespaces:type_name -> berth.peer.v1.Summary.NamespacesEntry
-	7,  // 4: berth.peer.v1.Stock.groups:type_name -> berth.peer.v1.Group
-	0,  // 5: berth.peer.v1.Group.state:type_name -> berth.peer.v1.Group.State
-	9,  // 6: berth.peer.v1.Group.labels:type_name -> berth.peer.v1.Group.LabelsEntry
-	10, // 7: berth.peer.v1.Group.counters:type_name -> berth.peer.v1.Group.CountersEntry
-	11, // 8: berth.peer.v1.Group.lists:type_name -> berth.peer.v1.Group.ListsEntry
-	6,  // 9: berth.peer.v1.Summary.NamespacesEntry.value:type_name -> berth.peer.v1.Stock
-	4,  // 10: berth.peer.v1.Peer.Summarize:input_type -> berth.peer.v1.SummaryRequest
-	1,  // 11: berth.peer.v1.Peer.Forward:input_type -> berth.peer.v1.Try
-	5,  // 12: berth.peer.v1.Peer.Summarize:output_type -> berth.peer.v1.Summary
-	2,  // 13: berth.peer.v1.Peer.Forward:output_type -> berth.peer.v1.Outcome
-	12, // [12:14] is the sub-list for method output_type
-	10, // [10:12] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	10, // 3: berth.peer.v1.Summary.namespaces:type_name -> berth.peer.v1.Summary.NamespacesEntry
+	9,  // 4: berth.peer.v1.Stock.groups:type_name -> berth.peer.v1.Group
+	7,  // 5: berth.peer.v1.Stock.outage:type_name -> berth.peer.v1.KeyOutage
+	8,  // 6: berth.peer.v1.KeyOutage.sets:type_name -> berth.peer.v1.KeeperSet
+	0,  // 7: berth.peer.v1.Group.state:type_name -> berth.peer.v1.Group.State
+	11, // 8: berth.peer.v1.Group.labels:type_name -> berth.peer.v1.Group.LabelsEntry
+	12, // 9: berth.peer.v1.Group.counters:type_name -> berth.peer.v1.Group.CountersEntry
+	13, // 10: berth.peer.v1.Group.lists:type_name -> berth.peer.v1.Group.ListsEntry
+	6,  // 11: berth.peer.v1.Summary.NamespacesEntry.value:type_name -> berth.peer.v1.Stock
+	4,  // 12: berth.peer.v1.Peer.Summarize:input_type -> berth.peer.v1.SummaryRequest
+	1,  // 13: berth.peer.v1.Peer.Forward:input_type -> berth.peer.v1.Try
+	5,  // 14: berth.peer.v1.Peer.Summarize:output_type -> berth.peer.v1.Summary
+	2,  // 15: berth.peer.v1.Peer.Forward:output_type -> berth.peer.v1.Outcome
+	14, // [14:16] is the sub-list for method output_type
+	12, // [12:14] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_peer_proto_init() }
@@ -725,7 +894,7 @@ func file_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peer_proto_rawDesc), len(file_peer_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,7 +23,7 @@ import (
 // DefaultMaxInFlight is the limit on concurrent requests unless Config gives one.
 const DefaultMaxInFlight = 1024
 
-// Request is a valid allocation request. Allocate does not change it.
+// Request is a valid allocation request. Allocate changes nothing in it but the count Unrefused.
 type Request struct {
 	Namespace string
 	// Key is the caller's idempotency key, or empty.
@@ -42,6 +42,9 @@ type Request struct {
 	Try uint32
 	// Origin names the other cluster that the request entered through. It is no part of what is asked for.
 	Origin string
+	// Unrefused, if set, counts the attempts that were made ready for an agent, less those that it is known to have refused.
+	// While it is 0, the request has committed nothing.
+	Unrefused *atomic.Int64
 }
 
 // AllSelectors is Selectors, or else the one for any Ready server.

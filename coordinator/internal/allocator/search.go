@@ -250,6 +250,9 @@ func (s *search) refused(c *candidate, why reasons.Cause) {
 		s.lagging = true
 	}
 	s.metrics.refused.Inc()
+	if s.req.Unrefused != nil {
+		s.req.Unrefused.Add(-1)
+	}
 }
 
 func (s *search) unanswered(node string, err error) {
@@ -275,8 +278,12 @@ func (s *search) exhausted() error {
 	return ErrNoServer
 }
 
+// message is the only source of what commits a server, so it counts each attempt as one that may have.
 func (s *search) message(attempt, run string, selector int) *agentpb.AllocateRequest {
 	r, sel := s.req, s.selectors[selector]
+	if r.Unrefused != nil {
+		r.Unrefused.Add(1)
+	}
 	// The agent may take another server, which must be as current as the pick.
 	if c := s.latest; c != nil && c.selector == selector && c.Server.GetSpec().GetRun() == run {
 		sel = cmp.Or(c.narrowed, sel)

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/impl/peerpb"
 	"berth.dev/berth/api/impl/tracing"
 	"berth.dev/berth/coordinator/internal/decide/regions"
 	"berth.dev/berth/coordinator/internal/idempotency"
@@ -29,6 +30,16 @@ func (a *Allocator) Keeping(req *Request) idempotency.Request {
 	return idempotency.Request{
 		Namespace: req.Namespace, Key: hashKey(req.Namespace, req.Key, req.Try), Fingerprint: fingerprint(req), View: a.view, Tables: a.tables, Timeout: a.timing.patient,
 	}
+}
+
+// Outage says which of a namespace's new keys cannot be recorded now. It is nil if all can.
+func (a *Allocator) Outage(namespace string) *peerpb.KeyOutage {
+	return idempotency.Outage(a.tables, a.view, namespace)
+}
+
+// Stops reports whether a cluster's outage, which may be nil, keeps it from recording a try.
+func Stops(outage *peerpb.KeyOutage, namespace, key string, try uint32) bool {
+	return outage != nil && idempotency.Stops(outage, hashKey(namespace, key, try))
 }
 
 // Close returns the server that a try has. If it has none, it never will, and the error is idempotency.ErrClosed.

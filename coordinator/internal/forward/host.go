@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -12,6 +13,7 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/peerpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/allocator"
@@ -25,6 +27,8 @@ import (
 const (
 	// stockLife lets all peers and waiting callers share one look at a namespace.
 	stockLife = 100 * time.Millisecond
+	// outagePoll is how often a waiting try looks whether its key can still be recorded.
+	outagePoll = 250 * time.Millisecond
 	// maxDescribed is how many servers in each state that look takes in.
 	maxDescribed = 10_000
 	// maxTries is more than a key can have in its life.
@@ -33,7 +37,8 @@ const (
 
 // View is what this package needs of agents.View.
 type View interface {
-	Pools(namespace string, limit int) (pools [][]*agentpb.Server, partial bool, free int)
+	Pools(namespace string, limit int) agents.Pools
+	SilentHas(namespace string, selectors []*agentpb.Selector) bool
 	Peek(agents.Query) (found bool, busy <-chan struct{})
 	InUse(namespace, set string) int
 }
@@ -77,8 +82,8 @@ func (h *Host) Stock(namespace string) *peerpb.Stock {
 	if s := h.stocks[namespace]; time.Since(s.at) < stockLife {
 		return s.Stock
 	}
-	var holdings regions.Holdings
-	holdings.Pools, holdings.Partial, holdings.Free = h.View.Pools(namespace, maxDescribed)
+	pools := h.View.Pools(namespace, maxDescribed)
+	holdings := regions.Holdings{Pools: pools.Open, Silent: pools.Silent, Partial: pools.Partial, Free: pools.Free}
 	for _, set := range h.Sets() {
 		if set.Namespace == namespace && set.DeletionTimestamp == nil {
 			holdings.Sets = append(holdings.Sets, demand.Supply{Set: set, InUse: h.View.InUse(namespace, set.Name)})
@@ -87,8 +92,10 @@ func (h *Host) Stock(namespace string) *peerpb.Stock {
 	if maps.DeleteFunc(h.stocks, func(_ string, s stock) bool { return time.Since(s.at) > stockLife }); h.stocks == nil {
 		h.stocks = map[string]stock{}
 	}
-	h.stocks[namespace] = stock{regions.Summarize(holdings), time.Now()}
-	return h.stocks[namespace].Stock
+	fresh := regions.Summarize(holdings)
+	fresh.Outage = h.Allocator.Outage(namespace)
+	h.stocks[namespace] = stock{fresh, time.Now()}
+	return fresh
 }
 
 // Try implements frontend.Host. It reads neither the request nor the key from in.
@@ -100,6 +107,12 @@ func (h *Host) Try(ctx context.Context, req *allocator.Request, in *peerpb.Try, 
 	try.Reach, try.Try, try.Origin, terms.Passing = nil, in.GetNumber(), in.GetOrigin(), in.GetPassing()
 	closed := &peerpb.Outcome{Next: try.Try + 1}
 	if !in.GetSettle() {
+		try.Unrefused = new(atomic.Int64)
+		if in.GetOnce() && in.GetWaitMs() > 0 {
+			var done func()
+			terms.Stop, done = h.untilOutage(&try, terms.Stop)
+			defer done()
+		}
 		result, err := h.Servers.Allocate(ctx, &try, terms)
 		switch code := status.Code(err); {
 		case errors.Is(err, idempotency.ErrClosed):
@@ -108,7 +121,16 @@ func (h *Host) Try(ctx context.Context, req *allocator.Request, in *peerpb.Try, 
 		case code != codes.ResourceExhausted && code != codes.Unavailable:
 			return result, nil, err
 		}
+		if outage := h.Allocator.Outage(try.Namespace); allocator.Stops(outage, try.Namespace, try.Key, try.Try) {
+			err = &allocator.Refusal{Code: codes.Unavailable, RetryAfter: new(time.Second), Cause: reasons.Cause{
+				Reason: reasons.KeysUnavailable, Message: "the request cannot be recorded: " + outage.GetMessage(),
+			}}
+		}
 		closed.Refusal = refusalMessage(err)
+		// Only a call that looks for a server commits one. This was the key's only such call, and it has committed none.
+		if in.GetOnce() && try.Unrefused.Load() == 0 {
+			return nil, closed, nil
+		}
 	}
 	result, err := h.Allocator.Close(ctx, &try)
 	switch {
@@ -118,6 +140,28 @@ func (h *Host) Try(ctx context.Context, req *allocator.Request, in *peerpb.Try, 
 		h.Allocator.TakeBack(result)
 	}
 	return result, nil, err
+}
+
+// untilOutage adds to stop, so that the wait of a try that is sent once also ends when its key can no longer be
+// recorded. Its sender cannot end it then: only the answer to this very call can say that nothing was committed.
+func (h *Host) untilOutage(try *allocator.Request, stop <-chan struct{}) (_ <-chan struct{}, done func()) {
+	over, end := context.WithCancel(context.Background())
+	go func() {
+		defer end()
+		for tick := time.Tick(outagePoll); ; {
+			select {
+			case <-over.Done():
+				return
+			case <-stop:
+				return
+			case <-tick:
+			}
+			if try.Unrefused.Load() == 0 && allocator.Stops(h.Stock(try.Namespace).GetOutage(), try.Namespace, try.Key, try.Try) {
+				return
+			}
+		}
+	}()
+	return over.Done(), end
 }
 
 // firstOpen spares a key that has often been refused a round trip for each of its tries. Those that are closed come first.

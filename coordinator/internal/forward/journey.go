@@ -7,11 +7,13 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"berth.dev/berth/api/impl/peerpb"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/coordinator/internal/allocator"
 	"berth.dev/berth/coordinator/internal/decide/regions"
@@ -44,7 +46,7 @@ type journey struct {
 	visits   map[string]*visits // by cluster's ID
 	admitted []string           // other namespaces of this cluster in which the caller may allocate
 	// refusal is the latest that says more than the summaries do.
-	refusal error
+	refusal *allocator.Refusal
 
 	result   *allocator.Result
 	servedBy string
@@ -63,6 +65,7 @@ type visits struct {
 type step struct {
 	peers.Cluster
 	heard   peers.Heard
+	outage  *peerpb.KeyOutage
 	wait    time.Duration
 	passing bool
 	why     string
@@ -160,7 +163,7 @@ func (j *journey) plan(ctx context.Context, o *outlook) (_ *step, rest time.Dura
 		if o.Home >= 0 && o.facts[o.Home].Growth > regions.AtMaximum && !j.waiting && !j.at(o.clusters[o.Home].ID).counted {
 			return o.step(o.Home, 0, false)
 		}
-		return nil, 0, cmp.Or(j.refusal, o.refusal())
+		return nil, 0, j.lastWord(o)
 	}
 	if err := j.beginWaiting(); err != nil {
 		return nil, 0, err
@@ -175,15 +178,21 @@ func (o *outlook) step(i int, wait time.Duration, passing bool) (*step, time.Dur
 	if o.heard[i].Pending {
 		return nil, pendingPoll, nil
 	}
-	return &step{Cluster: o.clusters[i], heard: o.heard[i], wait: wait, passing: passing, why: o.Why(i)}, 0, nil
+	return &step{Cluster: o.clusters[i], heard: o.heard[i], outage: o.outages[i], wait: wait, passing: passing, why: o.Why(i)}, 0, nil
 }
 
-func (o *outlook) refusal() error {
-	refusal := &allocator.Refusal{Code: codes.ResourceExhausted, Cause: o.Refusal()}
-	if refusal.Reason == reasons.NoRegionAnswers {
-		refusal.Code, refusal.RetryAfter = codes.Unavailable, new(time.Second)
+// lastWord is a cluster's own refusal, or else what the summaries say. That one cluster has no room and will make none
+// is not the last word while a fault hides another's.
+func (j *journey) lastWord(o *outlook) error {
+	summed := &allocator.Refusal{Code: codes.ResourceExhausted, Cause: o.Refusal()}
+	hidden := summed.Reason == reasons.KeysUnavailable || summed.Reason == reasons.AgentSilent
+	if hidden || summed.Reason == reasons.NoRegionAnswers {
+		summed.Code, summed.RetryAfter = codes.Unavailable, new(time.Second)
 	}
-	return refusal
+	if j.refusal == nil || hidden && j.refusal.Code == codes.ResourceExhausted && j.refusal.Reason != reasons.Starting {
+		return summed
+	}
+	return j.refusal
 }
 
 // left is how much longer the caller will wait.
@@ -211,7 +220,14 @@ func (j *journey) due(o *outlook, i int) bool {
 // shouldLeave reports whether a caller who waits in one cluster would now do better in another.
 func (j *journey) shouldLeave(s *step) bool {
 	o, err := j.look()
-	if err != nil || o.Home < 0 || o.clusters[o.Home].ID != s.ID {
+	if err != nil {
+		return true
+	}
+	// A cluster that can record no key could not close a try that is broken off, so it ends such a wait itself.
+	if i := slices.IndexFunc(o.clusters, func(c peers.Cluster) bool { return c.ID == s.ID }); i >= 0 && j.req.Key == "" && o.facts[i].Room == regions.NoKeys {
+		return false
+	}
+	if o.Home < 0 || o.clusters[o.Home].ID != s.ID {
 		return true
 	}
 	for _, i := range o.Ask {

@@ -7,6 +7,7 @@ import (
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/peerpb"
 	"berth.dev/berth/coordinator/internal/agents"
+	"berth.dev/berth/coordinator/internal/allocator"
 	"berth.dev/berth/coordinator/internal/decide/regions"
 	"berth.dev/berth/coordinator/internal/frontend"
 	"berth.dev/berth/coordinator/internal/peers"
@@ -16,9 +17,10 @@ import (
 type outlook struct {
 	regions.Choice
 	now time.Time
-	// These three are in the order that the Choice's numbers refer to.
+	// These are in the order that the Choice's numbers refer to.
 	clusters []peers.Cluster
 	heard    []peers.Heard
+	outages  []*peerpb.KeyOutage
 	facts    []regions.Cluster
 }
 
@@ -39,14 +41,27 @@ func (j *journey) look() (*outlook, error) {
 			stock = j.cfg.Host.Stock(c.Namespace)
 		}
 		prospect, lacksSets := j.prospect(c, heard, stock, o.now), regions.LacksSets(stock, j.req.AllSelectors())
+		if prospect.Room != regions.Silent && j.isStopped(c, stock.GetOutage()) {
+			prospect.Room = regions.NoKeys
+		}
+		o.outages = append(o.outages, stock.GetOutage())
 		o.facts = append(o.facts, regions.Cluster{
-			Name: c.Name, Region: c.Region, Priority: c.Priority, Weight: c.Weight, Prospect: prospect,
+			Name: c.Name, Region: c.Region, Priority: c.Priority, Weight: c.Weight, Prospect: prospect, Outage: stock.GetOutage().GetMessage(),
 			HasSet:    prospect.Growth == regions.NoSet && !lacksSets,
 			MayChange: o.now.Sub(j.began) < j.timing.newSet || !lacksSets,
 		})
 	}
 	o.Choice = regions.Choose(o.facts, regions.Caller{Latency: reach.Latency, Waited: o.now.Sub(j.began), Seed: j.seed})
 	return o, nil
+}
+
+// isStopped reports whether a cluster could not record the request's next try. One without a key needs no record in
+// this cluster, and for any other it draws a key that can be recorded.
+func (j *journey) isStopped(c peers.Cluster, outage *peerpb.KeyOutage) bool {
+	if j.req.Key == "" {
+		return !c.Local() && outage.GetAll()
+	}
+	return outage != nil && allocator.Stops(outage, c.Namespace, j.req.Key, j.at(c.ID).closed+1)
 }
 
 func (j *journey) noClusters() error {
@@ -99,6 +114,8 @@ func (j *journey) localProspect(namespace string, stock *peerpb.Stock) regions.P
 		p.Room = regions.Free
 	} else if j.req.Key == "" && j.cfg.HasApart != nil && j.cfg.HasApart(namespace) {
 		p.Room = regions.Unknown
+	} else if j.cfg.Host.View.SilentHas(namespace, j.req.AllSelectors()) {
+		p.Room = regions.AgentsSilent
 	}
 	return p
 }

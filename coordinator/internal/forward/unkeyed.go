@@ -14,6 +14,8 @@ import (
 )
 
 const (
+	// maxDraws all but surely finds a key while two of 16 keepers are able, which leaves one in 40.
+	maxDraws   = 512
 	maxOrphans = 4096
 	// stopGrace is how long Run goes on taking back after its context ends.
 	stopGrace = time.Second
@@ -24,7 +26,7 @@ func (j *journey) takeUnkeyed(ctx context.Context, s *step) error {
 	if s.Local() {
 		return j.askHere(ctx, s)
 	}
-	try := &peerpb.Try{Key: []byte(rand.Text()), Number: 1, Install: j.installOf(s)}
+	try := &peerpb.Try{Key: []byte(drawKey(s)), Number: 1, Install: j.installOf(s), Once: true}
 	if try.GetInstall() == "" {
 		_, err := j.askPlainly(ctx, s)
 		if err != nil {
@@ -38,6 +40,15 @@ func (j *journey) takeUnkeyed(ctx context.Context, s *step) error {
 		j.abandon(orphan{j.req.Namespace, s.ID, try})
 	}
 	return err
+}
+
+// drawKey avoids the keys that the step's cluster has said it cannot record.
+func drawKey(s *step) string {
+	key := rand.Text()
+	for n := 0; n < maxDraws && allocator.Stops(s.outage, s.Namespace, key, 1); n++ {
+		key = rand.Text()
+	}
+	return key
 }
 
 func (j *journey) askHere(ctx context.Context, s *step) error {

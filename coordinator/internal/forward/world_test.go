@@ -57,6 +57,8 @@ type cluster struct {
 	tries  atomic.Int64
 	silent atomic.Bool
 	hook   atomic.Pointer[hook]
+	// stale, if set, takes the place of each summary.
+	stale atomic.Pointer[peerpb.Summary]
 }
 
 // hook delivers a try by calling do, perhaps later or not at all. Its error replaces the answer.
@@ -118,7 +120,7 @@ func (c *cluster) newReplica(table *idempotency.Table) *replica {
 		Sets: func() []*v1alpha1.GameServerSet { return []*v1alpha1.GameServerSet{c.set.Load()} },
 	}
 	directory := peers.New(peers.Config{
-		Peers: r.peers, Policies: r.policies, Log: slog.New(slog.DiscardHandler), Free: func(string) int { return 0 },
+		Peers: r.peers, Policies: r.policies, Log: slog.New(slog.DiscardHandler), Stock: host.Stock,
 		Secret: func(_ context.Context, _, name string) (identity.Files, error) {
 			if files, ok := c.secrets.Load(name); ok {
 				return files.(identity.Files), nil
@@ -265,6 +267,9 @@ func (c *cluster) setHook(h hook) {
 func (c *cluster) Summarize(namespaces []string) (*peerpb.Summary, error) {
 	if c.silent.Load() {
 		return nil, errLost
+	}
+	if stale := c.stale.Load(); stale != nil {
+		return stale, nil
 	}
 	return c.replicas[0].cfg.Host.Summarize(namespaces)
 }

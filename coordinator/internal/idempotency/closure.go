@@ -14,7 +14,7 @@ import (
 // Another cluster moves a key on only once it is sure to get no server here, even from a request that is still on its way.
 // A closure is a claim that promises this. It names no node, so it is never barred and no keeper drops it. Once it has a
 // majority, every earlier attempt was barred, and no later one can have a majority.
-const closure = "closed"
+const closure = agentpb.Closure
 
 // ErrClosed says that a key has no server, and will get none.
 var ErrClosed = status.Error(codes.Aborted, "this try of the idempotency key is closed")

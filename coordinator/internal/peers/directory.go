@@ -15,6 +15,7 @@ import (
 
 	"berth.dev/berth/api/agones/multiclusterv1"
 	"berth.dev/berth/api/impl/identity"
+	"berth.dev/berth/api/impl/peerpb"
 	"berth.dev/berth/api/impl/tracing"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/kubecache"
@@ -26,8 +27,8 @@ type Config struct {
 	Policies *kubecache.Store[*multiclusterv1.GameServerAllocationPolicy]
 	// Secret reads one's data.
 	Secret func(ctx context.Context, namespace, name string) (identity.Files, error)
-	// Free counts a namespace's Ready servers in this cluster.
-	Free       func(namespace string) int
+	// Stock is what a namespace of this cluster could hand out.
+	Stock      func(namespace string) *peerpb.Stock
 	Log        *slog.Logger
 	Registerer prometheus.Registerer
 	Tracer     *tracing.Tracer

@@ -1,6 +1,7 @@
 package peers
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"berth.dev/berth/api/impl/overview"
+	"berth.dev/berth/api/impl/peerpb"
 )
 
 // Overview describes every Peer and policy. The metrics, the dashboard and the Peers' statuses all show it.
@@ -24,16 +26,28 @@ func (d *Directory) Overview() (all []overview.Peer) {
 			p.RoundTripMs = h.RoundTrip.Seconds() * 1000
 		}
 		for here, there := range e.namespaces {
+			stock := h.Summary.GetNamespaces()[there]
 			if e.Local() {
-				p.Free[here] = d.cfg.Free(there)
-			} else if stock := h.Summary.GetNamespaces()[there]; stock != nil {
+				stock = d.cfg.Stock(there)
+			}
+			if stock.GetFree() > 0 || stock != nil && !slices.ContainsFunc(stock.GetGroups(), silentAndReady) {
 				p.Free[here] = int(stock.GetFree())
 			}
+			if outage := stock.GetOutage(); outage != nil {
+				if p.KeyOutages == nil {
+					p.KeyOutages = map[string]string{}
+				}
+				p.KeyOutages[here] = fmt.Sprintf("%.200s", outage.GetMessage())
+			}
 		}
+		p.ExplainOutages()
 		all = append(all, p)
 	}
 	return all
 }
+
+// silentAndReady holds for servers that may be free, so that a count of none would be a guess.
+func silentAndReady(g *peerpb.Group) bool { return g.GetSilent() && g.GetState() == peerpb.Group_READY }
 
 var (
 	answersDesc   = prometheus.NewDesc("berth_peer_answers", "1 while requests can be sent to another cluster.", []string{"peer"}, nil)

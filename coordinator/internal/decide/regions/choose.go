@@ -20,6 +20,8 @@ type Cluster struct {
 	MayChange bool
 	// HasSet says that a cluster which can start no server that fits does not lack the sets that the request names.
 	HasSet bool
+	// Outage says what is wrong, if Room is NoKeys.
+	Outage string
 }
 
 // Caller is a request at one moment.
@@ -65,10 +67,10 @@ func Choose(clusters []Cluster, caller Caller) Choice {
 	c.within = c.reached(caller.Waited)
 	for _, i := range c.ranked[:c.within] {
 		p := clusters[i].Prospect
-		if p.Room == Silent {
+		if p.Room == Silent || p.Room == NoKeys {
 			continue
 		}
-		if p.Room != Full {
+		if p.Room >= Unknown {
 			c.Ask = append(c.Ask, i)
 		}
 		if p.Growth > NoSet && (c.Home < 0 || p.Growth > clusters[c.Home].Growth) {

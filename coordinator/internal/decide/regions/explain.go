@@ -40,7 +40,14 @@ func (c Choice) takenOut(other int) (out []int) {
 // Refusal says why no cluster has the request.
 func (c Choice) Refusal() reasons.Cause {
 	usable := c.ranked[:c.within]
+	some := func(room Room) bool {
+		return slices.ContainsFunc(usable, func(i int) bool { return c.clusters[i].Room == room })
+	}
 	switch {
+	case some(NoKeys):
+		return reasons.Cause{Reason: reasons.KeysUnavailable, Message: c.states(usable)}
+	case some(AgentsSilent):
+		return reasons.Cause{Reason: reasons.AgentSilent, Message: c.states(usable)}
 	case len(usable) > 0 && !slices.ContainsFunc(usable, func(i int) bool { return c.clusters[i].Room != Silent }):
 		return reasons.Cause{Reason: reasons.NoRegionAnswers, Message: c.states(usable)}
 	case len(usable) > 0:
@@ -76,6 +83,10 @@ func (c Choice) states(clusters []int) string {
 			state = "has a weight of 0"
 		case p.Room == Silent:
 			state = "does not answer"
+		case p.Room == NoKeys:
+			state = fmt.Sprintf("cannot record the request (%.200s)", c.clusters[i].Outage)
+		case p.Room == AgentsSilent:
+			state = "has servers whose agents are silent"
 		case p.Room == Full && p.Growth == NoSet && c.clusters[i].HasSet:
 			state = "has no server that fits"
 		case p.Room == Full && p.Growth == NoSet:

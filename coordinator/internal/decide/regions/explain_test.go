@@ -55,6 +55,14 @@ func TestRefusal(t *testing.T) {
 			[]Cluster{in("near", silent), in("mid", atMaximum), in("far", noSet)}, unlimited,
 			reasons.NoRegionHasRoom, "near does not answer, mid is at its maximum, far has no set that fits",
 		},
+		"silent agents are not a full cluster": {
+			[]Cluster{in("near", atMaximum), in("mid", Prospect{Room: AgentsSilent, Growth: AtMaximum})}, unlimited,
+			reasons.AgentSilent, "near is at its maximum, mid has servers whose agents are silent",
+		},
+		"nor is one that can record no key": {
+			[]Cluster{in("a", atMaximum), {Name: "b", Priority: 1, Weight: 1, Prospect: Prospect{Room: NoKeys}, Outage: "why"}}, byPriority,
+			reasons.KeysUnavailable, "a is at its maximum, b cannot record the request (why)",
+		},
 		"a partial summary may have left the set out": {[]Cluster{in("near", unknown)}, unlimited, reasons.NoRegionHasRoom, "near has no free server"},
 		"all are too far": {
 			[]Cluster{in("far", free), in("mid", free)}, widening(2250 * time.Millisecond),

@@ -19,7 +19,11 @@ type Room uint8
 const (
 	// Silent clusters do not answer. Nothing is known of them, and nothing is sent to them.
 	Silent Room = iota
+	// NoKeys clusters cannot record the request, and so could neither serve nor close it. Nothing is sent to them either.
+	NoKeys
 	Full
+	// AgentsSilent clusters have servers that may fit only on nodes that are silent.
+	AgentsSilent
 	Unknown
 	Free
 )
@@ -54,6 +58,8 @@ func Look(stock *peerpb.Stock, selectors []*agentpb.Selector) Prospect {
 	for _, g := range stock.GetGroups() {
 		switch {
 		case !slices.ContainsFunc(selectors, func(sel *agentpb.Selector) bool { return mayFit(g, sel) }):
+		case g.GetSilent():
+			p.Room = max(p.Room, AgentsSilent)
 		case g.GetState() != peerpb.Group_STARTABLE:
 			p.Room, p.Servers = Free, p.Servers+int(g.GetCount())
 		default:

@@ -22,6 +22,8 @@ type Holdings struct {
 	Sets []demand.Supply
 	// Pools has the servers that can be handed out. Those of one pool have the same state and labels, and none is empty.
 	Pools [][]*agentpb.Server
+	// Silent has, likewise, those that could be when their agents were last heard.
+	Silent [][]*agentpb.Server
 	// Partial says that servers were left out. Free counts the Ready ones, with those.
 	Partial bool
 	Free    int
@@ -32,6 +34,8 @@ func Summarize(h Holdings) *peerpb.Stock {
 	type setIn struct {
 		set   string
 		state peerpb.Group_State
+		// place is 1 for silent servers, which are the first to be left out.
+		place int
 	}
 	groups := map[setIn]*peerpb.Group{}
 	for _, s := range h.Sets {
@@ -40,16 +44,19 @@ func Summarize(h Holdings) *peerpb.Stock {
 			State: peerpb.Group_STARTABLE, Count: uint32(s.Room()), Labels: fresh.AllLabels(), Troubled: s.Trouble() != nil, WaitSeconds: s.Set.Spec.AllocationWaitSeconds,
 		}
 		addRoom(g, fresh)
-		groups[setIn{s.Set.Name, g.GetState()}] = g
+		groups[setIn{set: s.Set.Name, state: g.GetState()}] = g
 	}
-	for _, pool := range h.Pools {
-		key, labels := setIn{pool[0].GetSpec().GetSet(), peerpb.Group_READY}, pool[0].AllLabels()
+	for i, pool := range slices.Concat(h.Pools, h.Silent) {
+		key, labels := setIn{set: pool[0].GetSpec().GetSet(), state: peerpb.Group_READY}, pool[0].AllLabels()
+		if i >= len(h.Pools) {
+			key.place = 1
+		}
 		if pool[0].Phase() == v1alpha1.Allocated {
 			key.state = peerpb.Group_ALLOCATED
 		}
 		g := groups[key]
 		if g == nil {
-			g = &peerpb.Group{State: key.state, Labels: labels}
+			g = &peerpb.Group{State: key.state, Labels: labels, Silent: key.place == 1}
 			groups[key] = g
 		}
 		keepCommon(g, labels)
@@ -59,7 +66,9 @@ func Summarize(h Holdings) *peerpb.Stock {
 		}
 	}
 	stock := &peerpb.Stock{Free: uint32(h.Free), Partial: h.Partial || len(groups) > maxGroups}
-	order := slices.SortedFunc(maps.Keys(groups), func(a, b setIn) int { return cmp.Or(cmp.Compare(a.set, b.set), cmp.Compare(a.state, b.state)) })
+	order := slices.SortedFunc(maps.Keys(groups), func(a, b setIn) int {
+		return cmp.Or(a.place-b.place, cmp.Compare(a.set, b.set), cmp.Compare(a.state, b.state))
+	})
 	for _, key := range order[:min(len(order), maxGroups)] {
 		g := groups[key]
 		if len(g.GetLabels()) > maxKeys {
