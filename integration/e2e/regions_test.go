@@ -20,6 +20,7 @@ import (
 	"berth.dev/berth/api/agones/allocationv1"
 	"berth.dev/berth/api/agones/multiclusterv1"
 	"berth.dev/berth/api/client"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/link"
 	"berth.dev/berth/integration/internal/rig"
@@ -42,6 +43,7 @@ func TestRegions(t *testing.T) {
 		{"nearest, spill over and back", spillOverAndBack},
 		{"a waiting caller starts a server in one", waitInOneRegion},
 		{"a dead peer", loseAPeer},
+		{"the peer's only agent restarts", restartAPeersAgent},
 		{"Agones's policies", allocateByPolicy},
 		{"faults", func(eu, us region) { endureRegionFaults(eu, us, 10, 1) }},
 	} {
@@ -145,6 +147,44 @@ func loseAPeer(eu, us region) {
 	}
 	us.says(0, "release "+match.GetGameServerName())
 	eu.says(0, "release "+instead.GetGameServerName())
+}
+
+// restartAPeersAgent silences at once the peer's servers and the only keeper of its keys.
+func restartAPeersAgent(eu, us region) {
+	eu.WaitReady("arena", 2)
+	node := us.WaitReady("arena", 2)[0].Status.NodeName
+	eu.shows(us, 2)
+	door := eu.Allocator(eu.Replicas()[0])
+	onlyThere := us.nearer(eu, "arena")
+	onlyThere.Latency.LimitMs = 50
+	var waited *allocation.AllocationResponse
+	failed := make(chan error, 1)
+	relKillAgent(us.Env, node, func() {
+		eu.comesToSay(3, "status", us.name, string(reasons.KeysUnavailable))
+		eu.Eventually("the replica to send nothing there", func(ctx context.Context) error {
+			if reply, err := door.GRPC(ctx, onlyThere, ""); !rig.Refused(err, reasons.KeysUnavailable) || strings.Contains(err.Error(), "in cluster") {
+				return fmt.Errorf("it gave %v (%w)", reply, err)
+			}
+			return nil
+		})
+		go func() {
+			var err error
+			waited, err = door.GRPC(metadata.AppendToOutgoingContext(eu.Ctx, "prefer", "wait=120"), onlyThere, "")
+			failed <- err
+		}()
+		for _, key := range []string{"", "restart"} {
+			instead, err := door.GRPC(eu.Ctx, us.nearer(eu, "arena"), key)
+			if eu.Must(err); regionOf(instead) != eu.name {
+				eu.Fatalf("with the key %q got %v", key, instead)
+			}
+			eu.says(0, "release "+instead.GetGameServerName())
+		}
+	})
+	if eu.Must(<-failed); regionOf(waited) != us.name {
+		eu.Fatalf("the caller who waited got %v", waited)
+	}
+	us.Must(us.WaitHealthy(us.Ctx))
+	us.says(0, "release "+waited.GetGameServerName())
 }
 
 // allocateByPolicy sets the second cluster up as Agones's manual does, with the first one at the best priority.

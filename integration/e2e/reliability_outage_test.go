@@ -86,7 +86,9 @@ func relPartition(e *rig.Env, cut func(*cluster.Node) error, during func(*cluste
 	e.WaitSet("arena", "three unknown servers, none Ready", func(set *v1alpha1.GameServerSet) bool {
 		return set.Status.UnknownReplicas == 3 && set.Status.Replicas == 3 && set.Status.ReadyReplicas == 0
 	})
-	relNothingFree(e, a, "arena")
+	if reply, err := a.GRPC(e.Ctx, e.Request("arena"), ""); !rig.Refused(err, reasons.AgentSilent) {
+		e.Fatalf("with every server on a silent node, an allocation gave %v, %v", reply, err)
+	}
 	e.Scale("arena", 2)
 	e.WaitSet("arena", "the scale-down to be considered", func(*v1alpha1.GameServerSet) bool { return true })
 	during(node)
