@@ -50,7 +50,7 @@ func (d *Directory) Overview() (all []overview.Peer) {
 func silentAndReady(g *peerpb.Group) bool { return g.GetSilent() && g.GetState() == peerpb.Group_READY }
 
 var (
-	answersDesc   = prometheus.NewDesc("berth_peer_answers", "1 while requests can be sent to another cluster.", []string{"peer"}, nil)
+	answersDesc   = prometheus.NewDesc("berth_peer_answers", "1 while another cluster answers.", []string{"peer"}, nil)
 	roundTripDesc = prometheus.NewDesc("berth_peer_round_trip_seconds", "The least of the latest round trips to a peer that answers.", []string{"peer"}, nil)
 	expiryDesc    = prometheus.NewDesc("berth_peer_certificate_expiry_timestamp_seconds", "When the certificate for a peer expires.", []string{"peer"}, nil)
 )
