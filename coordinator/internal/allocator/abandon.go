@@ -2,30 +2,21 @@ package allocator
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"berth.dev/berth/api/impl/agentpb"
 )
 
-const (
-	maxOrphans = 4096
-	// orphanLife is how long an agent is asked before the attempt is left to the set's claim timeout.
-	orphanLife = time.Hour
-	// stopGrace is how long Run goes on abandoning after its context ends.
-	stopGrace = time.Second
-)
+// orphanLife is how long an agent is asked before the attempt is left to the set's claim timeout.
+const orphanLife = time.Hour
 
 // orphan is an attempt that may have committed a server which no caller has.
 type orphan struct{ node, attempt string }
 
 func (a *Allocator) abandon(node, attempt string) {
-	if a.abandoned.Add(1) > maxOrphans {
-		a.abandoned.Add(-1)
-		a.giveUp(orphan{node, attempt}, "too many are waiting")
-		return
+	if o := (orphan{node, attempt}); !a.orphans.Add(o) {
+		a.giveUp(o, "too many are waiting")
 	}
-	a.orphans <- orphan{node, attempt} // the count keeps room
 }
 
 func (a *Allocator) giveUp(o orphan, why string) {
@@ -37,23 +28,11 @@ func (a *Allocator) giveUp(o orphan, why string) {
 // Run takes back allocations that reached no caller, until ctx ends and for up to a second more. It returns nil.
 // End ctx after the last call of Allocate has returned, and before the view stops.
 func (a *Allocator) Run(ctx context.Context) error {
-	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	var wg sync.WaitGroup
-	for ctx.Err() == nil || len(a.orphans) > 0 {
-		select {
-		case o := <-a.orphans:
-			wg.Go(func() { a.takeBack(work, o) })
-		case <-ctx.Done():
-		}
-	}
-	defer time.AfterFunc(stopGrace, cancel).Stop()
-	wg.Wait()
+	a.orphans.Run(ctx, a.takeBack)
 	return nil
 }
 
 func (a *Allocator) takeBack(ctx context.Context, o orphan) {
-	defer a.abandoned.Add(-1)
 	ctx, cancel := context.WithTimeout(ctx, orphanLife)
 	defer cancel()
 	for wait := 50 * time.Millisecond; !a.view.Deleted(o.node); wait = min(2*wait, 2*time.Second) {

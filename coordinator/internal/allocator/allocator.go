@@ -101,9 +101,8 @@ type Allocator struct {
 	timing      timing
 	maxInFlight int64
 
-	inFlight  atomic.Int64
-	orphans   chan orphan
-	abandoned atomic.Int64 // orphans that are queued or being abandoned
+	inFlight atomic.Int64
+	orphans  *Orphans[orphan]
 
 	shunMu  sync.Mutex                           // held to replace shunned
 	shunned atomic.Pointer[map[string]time.Time] // until when, by node; the map is never changed
@@ -112,7 +111,7 @@ type Allocator struct {
 // New returns an Allocator. It allocates at once, but takes back lost allocations only while Run runs.
 func New(view View, tables idempotency.Tables, cfg Config) *Allocator {
 	a := &Allocator{
-		view: view, tables: tables, log: cfg.Log, maxInFlight: int64(cfg.MaxInFlight), orphans: make(chan orphan, maxOrphans),
+		view: view, tables: tables, log: cfg.Log, maxInFlight: int64(cfg.MaxInFlight), orphans: NewOrphans[orphan](),
 		timing: timing{impatient: 800 * time.Millisecond, patient: 5 * time.Second, request: 10 * time.Second, shun: 2 * time.Second},
 	}
 	if a.log == nil {

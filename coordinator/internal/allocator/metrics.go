@@ -14,7 +14,7 @@ func newMetrics(a *Allocator, r prometheus.Registerer) *metrics {
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "berth_allocations_in_flight", Help: "Allocation requests being served."},
 		func() float64 { return float64(a.inFlight.Load()) })
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "berth_allocation_abandons_pending", Help: "Attempts that no caller received, whose agent has yet to be told."},
-		func() float64 { return float64(a.abandoned.Load()) })
+		func() float64 { return float64(a.orphans.Len()) })
 	misses := with.NewCounterVec(prometheus.CounterOpts{
 		Name: "berth_allocation_misses_total", Help: "Attempts that an agent refused or did not answer.",
 	}, []string{"cause"})

@@ -73,6 +73,6 @@ func TestActionsApplyOnceWhateverBecomesOfTheAttempt(t *testing.T) {
 		}
 		wantOnce(w, "no answer")
 		w.agents[0].SetHook(nil)
-		agenttest.Eventually(t, "the attempt is abandoned", func() bool { return a.abandoned.Load() == 0 })
+		agenttest.Eventually(t, "the attempt is abandoned", func() bool { return a.orphans.Len() == 0 })
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -57,9 +56,7 @@ type Router struct {
 	requests *prometheus.CounterVec
 	leaked   prometheus.Counter
 
-	orphans chan orphan
-	// unclaimed counts the orphans that are queued or being taken back.
-	unclaimed atomic.Int64
+	orphans *allocator.Orphans[orphan]
 
 	mu sync.Mutex
 	// places is how many the waiting callers take up, by namespace. allPlaces is their sum.
@@ -77,7 +74,7 @@ func New(cfg Config) *Router {
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	metrics := promauto.With(cfg.Registerer)
 	return &Router{
-		cfg: cfg, orphans: make(chan orphan, maxOrphans), places: map[string]int{}, shunned: map[route]time.Time{}, moves: map[route]int{},
+		cfg: cfg, orphans: allocator.NewOrphans[orphan](), places: map[string]int{}, shunned: map[route]time.Time{}, moves: map[route]int{},
 		timing: timing{look: 250 * time.Millisecond, again: 500 * time.Millisecond, settle: 2 * time.Second, shun: time.Second, newSet: time.Second},
 		requests: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "berth_region_requests_total", Help: "Requests that could go to any cluster, by gRPC code and by the cluster that served them.",

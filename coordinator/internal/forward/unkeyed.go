@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"sync"
 	"time"
 
 	"berth.dev/berth/api/impl/agentpb"
@@ -13,13 +12,8 @@ import (
 	"berth.dev/berth/coordinator/internal/waiting"
 )
 
-const (
-	// maxDraws all but surely finds a key while two of 16 keepers are able, which leaves one in 40.
-	maxDraws   = 512
-	maxOrphans = 4096
-	// stopGrace is how long Run goes on taking back after its context ends.
-	stopGrace = time.Second
-)
+// maxDraws all but surely finds a key while two of 16 keepers are able, which leaves one in 40.
+const maxDraws = 512
 
 // takeUnkeyed gives the step a key of its own if it leaves this cluster, so that a lost reply can be asked for again.
 func (j *journey) takeUnkeyed(ctx context.Context, s *step) error {
@@ -79,12 +73,9 @@ type orphan struct {
 }
 
 func (r *Router) abandon(o orphan) {
-	if r.unclaimed.Add(1) > maxOrphans {
-		r.unclaimed.Add(-1)
+	if !r.orphans.Add(o) {
 		r.giveUp(o, errors.New("too many are waiting"))
-		return
 	}
-	r.orphans <- o // the count keeps room
 }
 
 func (r *Router) giveUp(o orphan, why error) {
@@ -95,24 +86,12 @@ func (r *Router) giveUp(o orphan, why error) {
 // Run takes back allocations that reached no caller, until ctx ends and for up to a second more. It returns nil.
 // End ctx after the last call of Allocate has returned, and before the Directory stops.
 func (r *Router) Run(ctx context.Context) error {
-	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	var group sync.WaitGroup
-	for ctx.Err() == nil || len(r.orphans) > 0 {
-		select {
-		case o := <-r.orphans:
-			group.Go(func() { r.takeBack(work, o) })
-		case <-ctx.Done():
-		}
-	}
-	defer time.AfterFunc(stopGrace, cancel).Stop()
-	group.Wait()
+	r.orphans.Run(ctx, r.takeBack)
 	return nil
 }
 
 // takeBack asks for as long as the other cluster remembers the try.
 func (r *Router) takeBack(ctx context.Context, o orphan) {
-	defer r.unclaimed.Add(-1)
 	ctx, cancel := context.WithTimeout(ctx, agentpb.KeyLife)
 	defer cancel()
 	for {
