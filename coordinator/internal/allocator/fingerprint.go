@@ -72,6 +72,12 @@ func hashKey(namespace, key string, try uint32) string {
 	return d.sum()
 }
 
+// KeyNumber is the same on every replica for the requests with one namespace and key.
+func (r *Request) KeyNumber() uint64 {
+	sum := sha256.Sum256([]byte(r.Namespace + "/" + r.Key))
+	return binary.BigEndian.Uint64(sum[:])
+}
+
 // SelectorsHash is the same for the requests that the same servers fit.
 func (r *Request) SelectorsHash() string {
 	return hashKey(r.Namespace, fingerprint(&Request{Selectors: r.Selectors}), 0)

@@ -3,8 +3,6 @@ package forward
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -80,8 +78,7 @@ func seedOf(req *allocator.Request) uint64 {
 	if req.Key == "" {
 		return rand.Uint64()
 	}
-	sum := sha256.Sum256([]byte(req.Namespace + "/" + req.Key))
-	return binary.BigEndian.Uint64(sum[:])
+	return req.KeyNumber()
 }
 
 func (j *journey) at(id string) *visits {

@@ -58,11 +58,9 @@ type Router struct {
 
 	orphans *allocator.Orphans[orphan]
 
-	mu sync.Mutex
-	// places is how many the waiting callers take up, by namespace. allPlaces is their sum.
-	places    map[string]int
-	allPlaces int
-	shunned   map[route]time.Time // until when, by namespace
+	mu      sync.Mutex
+	places  waiting.Places
+	shunned map[route]time.Time // until when, by namespace
 	// moves counts the waiting callers who have left for each cluster since movesAt, by the hash of their namespace and selectors.
 	moves   map[route]int
 	movesAt time.Time
@@ -74,7 +72,7 @@ func New(cfg Config) *Router {
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	metrics := promauto.With(cfg.Registerer)
 	return &Router{
-		cfg: cfg, orphans: allocator.NewOrphans[orphan](), places: map[string]int{}, shunned: map[route]time.Time{}, moves: map[route]int{},
+		cfg: cfg, orphans: allocator.NewOrphans[orphan](), shunned: map[route]time.Time{}, moves: map[route]int{},
 		timing: timing{look: 250 * time.Millisecond, again: 500 * time.Millisecond, settle: 2 * time.Second, shun: time.Second, newSet: time.Second},
 		requests: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "berth_region_requests_total", Help: "Requests that could go to any cluster, by gRPC code and by the cluster that served them.",
@@ -117,25 +115,16 @@ func (r *Router) awaitPeers(ctx context.Context) error {
 	}
 }
 
-// takePlaces has the limits of waiting.Room: the replica's is above a namespace's, so that a busy one leaves room for the others.
 func (r *Router) takePlaces(namespace string, n int) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if limit, taken := r.cfg.MaxWaiting, r.places[namespace]; taken > 0 && taken+n > limit || r.allPlaces+n > limit+limit/4 {
-		return false
-	}
-	r.places[namespace] += n
-	r.allPlaces += n
-	return true
+	return r.places.Take(namespace, n, r.cfg.MaxWaiting)
 }
 
 func (r *Router) freePlaces(namespace string, n int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.allPlaces -= n
-	if r.places[namespace] -= n; r.places[namespace] == 0 {
-		delete(r.places, namespace)
-	}
+	r.places.Free(namespace, n)
 }
 
 // shun keeps new requests from a cluster that answers, and yet leaves their outcomes unknown. It may do that to one

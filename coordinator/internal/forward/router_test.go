@@ -155,8 +155,8 @@ func TestAWaitEndsWithItsCallerOrItsReplica(t *testing.T) {
 			}
 			agenttest.Eventually(t, "neither waits", func() bool { return home.demand() == 0 })
 		}
-		if r := eu.replicas[0]; r.allPlaces != 0 || len(r.places) != 0 {
-			t.Errorf("%d callers are still counted: %v", r.allPlaces, r.places)
+		if r := eu.replicas[0]; !r.places.Empty() {
+			t.Errorf("callers are still counted: %v", r.places)
 		}
 	})
 }

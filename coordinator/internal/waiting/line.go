@@ -2,8 +2,6 @@ package waiting
 
 import (
 	"container/list"
-	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"time"
@@ -22,7 +20,6 @@ import (
 type hall struct {
 	namespace string
 	lines     map[lineID]*line
-	places    int
 	// ripe holds the lines that a server may be free for.
 	ripe map[*line]struct{}
 	// changed holds, by run, the servers that have yet to be tried against the lines.
@@ -56,8 +53,7 @@ func keyOf(req *allocator.Request) callerKey {
 	if req.Key == "" {
 		return 0
 	}
-	sum := sha256.Sum256([]byte(req.Namespace + "/" + req.Key))
-	return callerKey(binary.BigEndian.Uint64(sum[:]) | 1)
+	return callerKey(req.KeyNumber() | 1)
 }
 
 type waiter struct {
@@ -95,13 +91,12 @@ func (r *Room) join(req *allocator.Request, want *want, troubled bool) (*waiter,
 	w := &waiter{want: want, key: keyOf(req), places: PlacesFor(req), troubled: troubled, turn: make(chan struct{}, 1), hopeless: make(chan struct{}, 1)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	h := r.halls[req.Namespace]
-	// The replica's limit is above a namespace's, so that a busy one leaves room for the others.
-	if limit := r.cfg.MaxWaiting; h != nil && h.places+w.places > limit || r.places+w.places > limit+limit/4 {
+	if limit := r.cfg.MaxWaiting; !r.places.Take(req.Namespace, w.places, limit) {
 		return nil, &allocator.Refusal{Code: codes.Unavailable, RetryAfter: new(time.Second), Cause: reasons.Cause{
 			Reason: reasons.TooManyWaiting, Message: fmt.Sprintf("no server is free, and this replica is at its limit of %d waiting callers", limit),
 		}}
 	}
+	h := r.halls[req.Namespace]
 	if h == nil {
 		h = &hall{
 			namespace: req.Namespace, lines: map[lineID]*line{}, ripe: map[*line]struct{}{}, changed: map[string]*agentpb.Server{},
@@ -123,7 +118,6 @@ func (r *Room) join(req *allocator.Request, want *want, troubled bool) (*waiter,
 	if w.key != 0 {
 		r.byKey[w.key] = append(r.byKey[w.key], w)
 	}
-	h.places, r.places = h.places+w.places, r.places+w.places
 	r.waiters.Add(1)
 	r.ripen(l) // a server may have come since the caller's attempt
 	signal(r.news)
@@ -139,7 +133,7 @@ func (r *Room) leave(w *waiter, served bool) {
 		l.next = w.at.Next()
 	}
 	l.waiters.Remove(w.at)
-	h.places, r.places = h.places-w.places, r.places-w.places
+	r.places.Free(h.namespace, w.places)
 	r.waiters.Add(-1)
 	if twins := slices.DeleteFunc(r.byKey[w.key], func(other *waiter) bool { return other == w }); len(twins) == 0 {
 		delete(r.byKey, w.key)

@@ -92,7 +92,7 @@ type Room struct {
 
 	mu     sync.Mutex
 	halls  map[string]*hall // by namespace
-	places int
+	places Places
 	byKey  map[callerKey][]*waiter // the first stands for all
 }
 

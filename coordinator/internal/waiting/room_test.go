@@ -308,8 +308,8 @@ func TestNoWakeUpIsLost(t *testing.T) {
 		callers.Wait()
 		for _, r := range replicas {
 			r.mu.Lock()
-			if len(r.halls)+len(r.byKey)+r.places != 0 {
-				t.Errorf("seed %d: the room keeps %v, %v and %d places", seed, r.halls, r.byKey, r.places)
+			if len(r.halls)+len(r.byKey) != 0 || !r.places.Empty() {
+				t.Errorf("seed %d: the room keeps %v, %v and the places %v", seed, r.halls, r.byKey, r.places)
 			}
 			r.mu.Unlock()
 		}
