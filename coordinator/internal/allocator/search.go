@@ -130,8 +130,11 @@ func (s *search) next(ctx context.Context) (*candidate, error) {
 func (s *search) pick() (c *candidate, busy <-chan struct{}) {
 	shunned := *s.shunned.Load()
 	for i := range s.selectors {
-		p, taken := s.view.Pick(s.query(i, shunned))
-		if p == nil && taken == nil && len(shunned) > 0 {
+		// A node without room for the key is a last resort too. Its refusal then names the limit.
+		q := s.query(i, shunned)
+		q.RoomForKey = s.req.Key != ""
+		p, taken := s.view.Pick(q)
+		if p == nil && taken == nil && (len(shunned) > 0 || q.RoomForKey) {
 			p, taken = s.view.Pick(s.query(i, nil))
 		}
 		if p != nil && p.AmongOutdated && s.shares() {

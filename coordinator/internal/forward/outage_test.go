@@ -128,6 +128,24 @@ func TestATryThatMeetsTheLimitOnKeysIsClosed(t *testing.T) {
 	us.hasAllocated(0)
 }
 
+// The node that is packed reaches the limit first, since it records the outcomes too.
+func TestOneNodeAtItsLimitOnKeysStopsNoOther(t *testing.T) {
+	t.Parallel()
+	eu, us := newCluster(t, "eu", 1), newCluster(t, "us", 3)
+	eu.join(us)
+	eu.start(1)
+	us.agents[0].Add(agenttest.Spec("packed1"), agenttest.Spec("packed2"))
+	us.start(1)
+	us.useUpKeys()
+	eu.seesFree(us, 3)
+	eu.catchesUp(us)
+	eu.gets(0, nearest("us", "eu"), "first", "us1")
+	eu.gets(0, nearest("us", "eu"), "second", "eu1")
+	if got := us.replicas[0].ask(t.Context(), &allocation.AllocationRequest{}, "third", waiting.Terms{}); !strings.Contains(fmt.Sprint(got.err), "its limit") {
+		t.Errorf("got %s (%v)", got, got.err)
+	}
+}
+
 func TestATryWithoutAKeyNeedsNoKeepersToMoveOn(t *testing.T) {
 	t.Parallel()
 	eu, us := stocked(t)
