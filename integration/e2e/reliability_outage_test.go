@@ -11,6 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/cluster"
@@ -86,7 +89,7 @@ func relPartition(e *rig.Env, cut func(*cluster.Node) error, during func(*cluste
 	e.WaitSet("arena", "three unknown servers, none Ready", func(set *v1alpha1.GameServerSet) bool {
 		return set.Status.UnknownReplicas == 3 && set.Status.Replicas == 3 && set.Status.ReadyReplicas == 0
 	})
-	if reply, err := a.GRPC(e.Ctx, e.Request("arena"), ""); !rig.Refused(err, reasons.AgentSilent) {
+	if reply, err := a.GRPC(e.Ctx, e.Request("arena"), ""); status.Code(err) != codes.ResourceExhausted || !rig.Refused(err, reasons.AgentSilent) {
 		e.Fatalf("with every server on a silent node, an allocation gave %v, %v", reply, err)
 	}
 	e.Scale("arena", 2)

@@ -184,7 +184,10 @@ func (j *journey) lastWord(o *outlook) error {
 	summed := &allocator.Refusal{Code: codes.ResourceExhausted, Cause: o.Refusal()}
 	hidden := summed.Reason == reasons.KeysUnavailable || summed.Reason == reasons.AgentSilent
 	if hidden || summed.Reason == reasons.NoRegionAnswers {
-		summed.Code, summed.RetryAfter = codes.Unavailable, new(time.Second)
+		summed.RetryAfter = new(time.Second)
+	}
+	if summed.Reason == reasons.KeysUnavailable || summed.Reason == reasons.NoRegionAnswers {
+		summed.Code = codes.Unavailable
 	}
 	if j.refusal == nil || hidden && j.refusal.Code == codes.ResourceExhausted && j.refusal.Reason != reasons.Starting {
 		return summed

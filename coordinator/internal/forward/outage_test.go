@@ -242,7 +242,7 @@ func TestASilentAgentDoesNotMakeItsClusterFull(t *testing.T) {
 		}
 		for _, entry := range []*cluster{eu, us} {
 			for _, in := range []*allocation.AllocationRequest{nearest("us"), joining("us")} {
-				if got := entry.gets(0, in, key(), "AgentSilent"); status.Code(got.err) != codes.Unavailable {
+				if got := entry.gets(0, in, key(), "AgentSilent"); status.Code(got.err) != codes.ResourceExhausted {
 					t.Errorf("got %v", got.err)
 				}
 			}

@@ -15,6 +15,7 @@ import (
 
 	"berth.dev/berth/api/agones/allocation"
 	"berth.dev/berth/api/impl/peerpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/allocator"
 	"berth.dev/berth/coordinator/internal/waiting"
@@ -227,7 +228,7 @@ func (j *journey) note(s *step, refusal *peerpb.Refusal, left bool) {
 		refusal = &peerpb.Refusal{Code: uint32(codes.Unavailable), Message: "the request keeps being cut off"}
 	}
 	v.refusals, v.refused, v.counted = v.refusals+1, time.Now(), v.counted || !s.passing
-	if !s.passing || codes.Code(refusal.GetCode()) != codes.ResourceExhausted {
+	if !s.passing || codes.Code(refusal.GetCode()) != codes.ResourceExhausted || refusal.GetReason() == string(reasons.AgentSilent) {
 		j.refusal = refusalOf(s.Name, refusal)
 	}
 }

@@ -207,8 +207,9 @@ func (c *call) refuse(want *want, err error) error {
 	return refusal
 }
 
+// errAgentSilent has the code of any other lack of servers, which tells a matchmaker that nothing was allocated.
 var errAgentSilent = &allocator.Refusal{
-	Code: codes.Unavailable, RetryAfter: new(time.Second),
+	Code: codes.ResourceExhausted, RetryAfter: new(time.Second),
 	Cause: reasons.Cause{Reason: reasons.AgentSilent, Message: "the only servers that may fit are on nodes whose agents are silent, and nothing was allocated: ask again, or wait"},
 }
 

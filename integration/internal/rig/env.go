@@ -125,13 +125,13 @@ func (e *Env) Allocate(set string) *allocation.AllocationResponse {
 	return e.AllocateWith(e.allocator.GRPC, e.Request(set))
 }
 
-// AllocateWith sends a request without a key, again and again while the answer is that nothing is free,
-// or only on silent nodes. Any other error ends the test.
+// AllocateWith sends a request without a key, again and again while the answer is that nothing is free.
+// Any other error ends the test.
 func (e *Env) AllocateWith(allocate AllocateFunc, req *allocation.AllocationRequest) (reply *allocation.AllocationResponse) {
 	e.T.Helper()
 	var err error
 	e.Eventually("a free server", func(ctx context.Context) error {
-		if reply, err = allocate(ctx, req, ""); status.Code(err) == codes.ResourceExhausted || Refused(err, reasons.AgentSilent) {
+		if reply, err = allocate(ctx, req, ""); status.Code(err) == codes.ResourceExhausted {
 			return err
 		}
 		return nil
@@ -142,9 +142,9 @@ func (e *Env) AllocateWith(allocate AllocateFunc, req *allocation.AllocationRequ
 	return reply
 }
 
-// Refused reports whether an allocation got Unavailable with a reason.
+// Refused reports whether an allocation was refused for a reason.
 func Refused(err error, reason reasons.Reason) bool {
-	return status.Code(err) == codes.Unavailable && strings.Contains(err.Error(), string(reason)+": ")
+	return strings.Contains(status.Convert(err).Message(), string(reason)+": ")
 }
 
 // Play sends a request to the demo game at address over "udp" or "tcp", until it answers.
