@@ -3,6 +3,7 @@ package history
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -76,7 +77,11 @@ func Ports(s *agentpb.Server) string {
 
 // Decide logs a decision and keeps it. Its subject is a server's namespace/name, or empty for the node.
 func (h *History) Decide(subject, action string, reason reasons.Reason, message string) {
-	h.log.Info(action, "server", subject, "reason", reason, "detail", message)
+	level := slog.LevelInfo
+	if action == string(v1alpha1.Allocated) { // a caller is waiting, and each line wakes two processes of the container runtime
+		level = slog.LevelDebug
+	}
+	h.log.Log(context.Background(), level, action, "server", subject, "reason", reason, "detail", message)
 	h.keep(subject, action, reason, message)
 }
 
