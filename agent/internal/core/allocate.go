@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/status"
@@ -19,6 +20,23 @@ import (
 func (c *Core) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*agentpb.ServerResponse, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.allocate(ctx, req, c.memory.Commit)
+}
+
+// KeepAndAllocate is Allocate for a claim that still needs this keeper's vote. Both go into one write of the journal.
+func (c *Core) KeepAndAllocate(ctx context.Context, req *agentpb.AllocateRequest) (*agentpb.ServerResponse, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.memory.CheckVote(req.GetClaim()); err != nil {
+		return nil, err
+	}
+	return c.allocate(ctx, req, c.memory.VoteAndCommit)
+}
+
+// A remembering has the form of idempotency.Memory.Commit.
+type remembering func(*agentpb.AllocateRequest, *agentpb.Server, time.Time, func(...journal.Entry) error) error
+
+func (c *Core) allocate(ctx context.Context, req *agentpb.AllocateRequest, remember remembering) (*agentpb.ServerResponse, error) {
 	now := time.Now()
 	if outcome := c.memory.Outcome(req.GetAttempt()); outcome != nil {
 		return c.repeat(outcome)
@@ -45,7 +63,7 @@ func (c *Core) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*age
 		}
 		return &agentpb.ServerResponse{Refusal: refused}, nil
 	}
-	err := c.memory.Commit(req, next, now, func(with ...journal.Entry) error { return c.commit(r, next, with...) })
+	err := remember(req, next, now, func(with ...journal.Entry) error { return c.commit(r, next, with...) })
 	if err = cmp.Or(err, r.file.err); err != nil {
 		return nil, unavailable(err)
 	}
@@ -74,26 +92,32 @@ func (c *Core) prepare(req *agentpb.AllocateRequest, now time.Time) (*run, *agen
 // pick returns the server for a request, or else why there is none.
 func (c *Core) pick(req *agentpb.AllocateRequest) (best *run, refused *agentpb.Refusal) {
 	var full *agentpb.Refusal
+	var dead []*run
 	fits := func(r *run) bool {
-		if r.server.GetSpec().GetNamespace() != req.GetNamespace() || !match.Matches(r.server, req.GetSelector()) || r.file.err != nil || !c.stillRuns(r) {
+		if r.server.GetSpec().GetNamespace() != req.GetNamespace() || !match.Matches(r.server, req.GetSelector()) || r.file.err != nil || slices.Contains(dead, r) {
 			return false
 		}
-		if err := match.CheckRoom(r.server, req); err != nil {
+		err := match.CheckRoom(r.server, req)
+		if err != nil && c.stillRuns(r) {
 			full = agentpb.Refuse(reasons.MetadataFull, "game server %s has no room for the request: %v", r.server.Key(), err)
-			return false
 		}
-		return true
+		return err == nil
 	}
-	if r := c.runs[req.GetRun()]; r != nil && fits(r) {
+	if r := c.runs[req.GetRun()]; r != nil && fits(r) && c.stillRuns(r) {
 		return r, nil
 	}
-	for _, r := range c.runs {
-		if (best == nil || match.Compare(r.server, best.server, req.GetPriorities()) < 0) && fits(r) {
-			best = r
+	for { // only the best is looked up in the kernel, which costs more than all the comparisons
+		for _, r := range c.runs {
+			if (best == nil || match.Compare(r.server, best.server, req.GetPriorities()) < 0) && fits(r) {
+				best = r
+			}
 		}
+		if best == nil {
+			return nil, cmp.Or(full, agentpb.Refuse(reasons.NoMatch, "no server on node %s matches", c.cfg.Node))
+		}
+		if c.stillRuns(best) {
+			return best, nil
+		}
+		best, dead = nil, append(dead, best)
 	}
-	if best != nil {
-		return best, nil
-	}
-	return nil, cmp.Or(full, agentpb.Refuse(reasons.NoMatch, "no server on node %s matches", c.cfg.Node))
 }

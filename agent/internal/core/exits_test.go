@@ -212,3 +212,11 @@ func TestAGameThatExitedWhileTheJournalWasLostIsReplaced(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSearchGoesPastEachGameThatHasExited(t *testing.T) {
+	w := newWorld(t, 4)
+	w.start("a", "b", "c", "d")
+	w.dead["game-a"], w.dead["game-b"], w.dead["game-d"] = true, true, true
+	w.wantTake("1", "d", false, "c")
+	w.wantTake("2", "d", false, "")
+}

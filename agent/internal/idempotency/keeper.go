@@ -54,6 +54,35 @@ func (m *Memory) Keep(req *agentpb.KeepRequest, now time.Time) (*agentpb.KeptCla
 	return kept, nil
 }
 
+// CheckVote fails with AlreadyExists if this keeper holds another claim for the key.
+func (m *Memory) CheckVote(claim *agentpb.Claim) error {
+	if err := m.checkJournal(claim.GetJournal()); err != nil {
+		return err
+	}
+	if kept := (&agentpb.KeptClaim{}); m.claims.get(claim.GetKey(), kept) && !kept.IsFor(claim) {
+		return status.Error(codes.AlreadyExists, "the key has another claim")
+	}
+	return nil
+}
+
+// VoteAndCommit is Commit for a claim that has passed CheckVote, and keeps that claim in the same write.
+func (m *Memory) VoteAndCommit(req *agentpb.AllocateRequest, s *agentpb.Server, now time.Time, commit func(...journal.Entry) error) error {
+	key, kept := req.GetClaim().GetKey(), &agentpb.KeptClaim{}
+	if m.claims.get(key, kept) {
+		return m.Commit(req, s, now, commit)
+	}
+	kept.Vote(&agentpb.KeepRequest{Claim: req.GetClaim()}, now)
+	vote := m.claims.entry(key, kept)
+	return m.Commit(req, s, now, func(with ...journal.Entry) error {
+		err := commit(append(with, vote)...)
+		if err == nil {
+			m.claims.put(vote, kept)
+			m.noteVote(key)
+		}
+		return err
+	})
+}
+
 // Arbitrate keeps a claim if its try is the latest, and returns the claim that stands.
 func (m *Memory) Arbitrate(claim *agentpb.Claim, now time.Time) (*agentpb.Claim, error) {
 	if err := m.CheckEpoch(0); err != nil {

@@ -26,6 +26,13 @@ func (s *service) Keep(_ context.Context, req *agentpb.KeepRequest) (*agentpb.Ke
 	return s.core.Keep(req)
 }
 
+func (s *service) KeepAndAllocate(ctx context.Context, req *agentpb.AllocateRequest) (*agentpb.ServerResponse, error) {
+	if req.GetAttempt() == "" || req.GetClaim().GetKey() == "" {
+		return nil, missing("an attempt with a key")
+	}
+	return s.core.KeepAndAllocate(ctx, req)
+}
+
 func (s *service) HandOver(req *agentpb.HandOverRequest, stream grpc.ServerStreamingServer[agentpb.KeptClaims]) error {
 	batches, err := s.core.HandOver(req)
 	if err != nil {

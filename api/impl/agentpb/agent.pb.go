@@ -2835,7 +2835,7 @@ const file_agent_proto_rawDesc = "" +
 	"\bfinished\x18\x03 \x01(\x03R\bfinished\x12\x12\n" +
 	"\x04code\x18\x04 \x01(\x05R\x04code\"\"\n" +
 	"\fExitResponse\x12\x12\n" +
-	"\x04open\x18\x01 \x01(\bR\x04open2\x96\v\n" +
+	"\x04open\x18\x01 \x01(\bR\x04open2\xea\v\n" +
 	"\x05Agent\x12?\n" +
 	"\x05Watch\x12\x1c.berth.agent.v1.WatchRequest\x1a\x16.berth.agent.v1.Report0\x01\x12D\n" +
 	"\x05Lease\x12\x1c.berth.agent.v1.LeaseRequest\x1a\x1d.berth.agent.v1.LeaseResponse\x12D\n" +
@@ -2845,7 +2845,8 @@ const file_agent_proto_rawDesc = "" +
 	"\aAbandon\x12\x1e.berth.agent.v1.AbandonRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12G\n" +
 	"\x06Settle\x12\x1d.berth.agent.v1.SettleRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12A\n" +
 	"\x04Ping\x12\x1b.berth.agent.v1.PingRequest\x1a\x1c.berth.agent.v1.PingResponse\x12>\n" +
-	"\x04Keep\x12\x1b.berth.agent.v1.KeepRequest\x1a\x19.berth.agent.v1.KeptClaim\x12I\n" +
+	"\x04Keep\x12\x1b.berth.agent.v1.KeepRequest\x1a\x19.berth.agent.v1.KeptClaim\x12R\n" +
+	"\x0fKeepAndAllocate\x12\x1f.berth.agent.v1.AllocateRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12I\n" +
 	"\bHandOver\x12\x1f.berth.agent.v1.HandOverRequest\x1a\x1a.berth.agent.v1.KeptClaims0\x01\x12M\n" +
 	"\bTakeOver\x12\x1f.berth.agent.v1.TakeOverRequest\x1a .berth.agent.v1.TakeOverResponse\x12D\n" +
 	"\x05Votes\x12\x1c.berth.agent.v1.VotesRequest\x1a\x1d.berth.agent.v1.VotesResponse\x12L\n" +
@@ -2995,39 +2996,41 @@ var file_agent_proto_depIdxs = []int32{
 	14, // 55: berth.agent.v1.Agent.Settle:input_type -> berth.agent.v1.SettleRequest
 	15, // 56: berth.agent.v1.Agent.Ping:input_type -> berth.agent.v1.PingRequest
 	17, // 57: berth.agent.v1.Agent.Keep:input_type -> berth.agent.v1.KeepRequest
-	18, // 58: berth.agent.v1.Agent.HandOver:input_type -> berth.agent.v1.HandOverRequest
-	20, // 59: berth.agent.v1.Agent.TakeOver:input_type -> berth.agent.v1.TakeOverRequest
-	22, // 60: berth.agent.v1.Agent.Votes:input_type -> berth.agent.v1.VotesRequest
-	20, // 61: berth.agent.v1.Agent.CatchUp:input_type -> berth.agent.v1.TakeOverRequest
-	56, // 62: berth.agent.v1.Agent.Arbitrate:input_type -> berth.agent.v1.Claim
-	9,  // 63: berth.agent.v1.Agent.Retire:input_type -> berth.agent.v1.RetireRequest
-	10, // 64: berth.agent.v1.Agent.Reinstate:input_type -> berth.agent.v1.ReinstateRequest
-	11, // 65: berth.agent.v1.Agent.Edit:input_type -> berth.agent.v1.EditRequest
-	31, // 66: berth.agent.v1.Agent.Inspect:input_type -> berth.agent.v1.InspectRequest
-	36, // 67: berth.agent.v1.Agent.ReadMatches:input_type -> berth.agent.v1.MatchesRequest
-	38, // 68: berth.agent.v1.Agent.Exited:input_type -> berth.agent.v1.Exit
-	2,  // 69: berth.agent.v1.Agent.Watch:output_type -> berth.agent.v1.Report
-	6,  // 70: berth.agent.v1.Agent.Lease:output_type -> berth.agent.v1.LeaseResponse
-	4,  // 71: berth.agent.v1.Agent.Cancel:output_type -> berth.agent.v1.ServerResponse
-	4,  // 72: berth.agent.v1.Agent.Direct:output_type -> berth.agent.v1.ServerResponse
-	4,  // 73: berth.agent.v1.Agent.Allocate:output_type -> berth.agent.v1.ServerResponse
-	4,  // 74: berth.agent.v1.Agent.Abandon:output_type -> berth.agent.v1.ServerResponse
-	4,  // 75: berth.agent.v1.Agent.Settle:output_type -> berth.agent.v1.ServerResponse
-	16, // 76: berth.agent.v1.Agent.Ping:output_type -> berth.agent.v1.PingResponse
-	58, // 77: berth.agent.v1.Agent.Keep:output_type -> berth.agent.v1.KeptClaim
-	19, // 78: berth.agent.v1.Agent.HandOver:output_type -> berth.agent.v1.KeptClaims
-	21, // 79: berth.agent.v1.Agent.TakeOver:output_type -> berth.agent.v1.TakeOverResponse
-	23, // 80: berth.agent.v1.Agent.Votes:output_type -> berth.agent.v1.VotesResponse
-	21, // 81: berth.agent.v1.Agent.CatchUp:output_type -> berth.agent.v1.TakeOverResponse
-	56, // 82: berth.agent.v1.Agent.Arbitrate:output_type -> berth.agent.v1.Claim
-	4,  // 83: berth.agent.v1.Agent.Retire:output_type -> berth.agent.v1.ServerResponse
-	4,  // 84: berth.agent.v1.Agent.Reinstate:output_type -> berth.agent.v1.ServerResponse
-	4,  // 85: berth.agent.v1.Agent.Edit:output_type -> berth.agent.v1.ServerResponse
-	32, // 86: berth.agent.v1.Agent.Inspect:output_type -> berth.agent.v1.Inspection
-	37, // 87: berth.agent.v1.Agent.ReadMatches:output_type -> berth.agent.v1.MatchPage
-	39, // 88: berth.agent.v1.Agent.Exited:output_type -> berth.agent.v1.ExitResponse
-	69, // [69:89] is the sub-list for method output_type
-	49, // [49:69] is the sub-list for method input_type
+	24, // 58: berth.agent.v1.Agent.KeepAndAllocate:input_type -> berth.agent.v1.AllocateRequest
+	18, // 59: berth.agent.v1.Agent.HandOver:input_type -> berth.agent.v1.HandOverRequest
+	20, // 60: berth.agent.v1.Agent.TakeOver:input_type -> berth.agent.v1.TakeOverRequest
+	22, // 61: berth.agent.v1.Agent.Votes:input_type -> berth.agent.v1.VotesRequest
+	20, // 62: berth.agent.v1.Agent.CatchUp:input_type -> berth.agent.v1.TakeOverRequest
+	56, // 63: berth.agent.v1.Agent.Arbitrate:input_type -> berth.agent.v1.Claim
+	9,  // 64: berth.agent.v1.Agent.Retire:input_type -> berth.agent.v1.RetireRequest
+	10, // 65: berth.agent.v1.Agent.Reinstate:input_type -> berth.agent.v1.ReinstateRequest
+	11, // 66: berth.agent.v1.Agent.Edit:input_type -> berth.agent.v1.EditRequest
+	31, // 67: berth.agent.v1.Agent.Inspect:input_type -> berth.agent.v1.InspectRequest
+	36, // 68: berth.agent.v1.Agent.ReadMatches:input_type -> berth.agent.v1.MatchesRequest
+	38, // 69: berth.agent.v1.Agent.Exited:input_type -> berth.agent.v1.Exit
+	2,  // 70: berth.agent.v1.Agent.Watch:output_type -> berth.agent.v1.Report
+	6,  // 71: berth.agent.v1.Agent.Lease:output_type -> berth.agent.v1.LeaseResponse
+	4,  // 72: berth.agent.v1.Agent.Cancel:output_type -> berth.agent.v1.ServerResponse
+	4,  // 73: berth.agent.v1.Agent.Direct:output_type -> berth.agent.v1.ServerResponse
+	4,  // 74: berth.agent.v1.Agent.Allocate:output_type -> berth.agent.v1.ServerResponse
+	4,  // 75: berth.agent.v1.Agent.Abandon:output_type -> berth.agent.v1.ServerResponse
+	4,  // 76: berth.agent.v1.Agent.Settle:output_type -> berth.agent.v1.ServerResponse
+	16, // 77: berth.agent.v1.Agent.Ping:output_type -> berth.agent.v1.PingResponse
+	58, // 78: berth.agent.v1.Agent.Keep:output_type -> berth.agent.v1.KeptClaim
+	4,  // 79: berth.agent.v1.Agent.KeepAndAllocate:output_type -> berth.agent.v1.ServerResponse
+	19, // 80: berth.agent.v1.Agent.HandOver:output_type -> berth.agent.v1.KeptClaims
+	21, // 81: berth.agent.v1.Agent.TakeOver:output_type -> berth.agent.v1.TakeOverResponse
+	23, // 82: berth.agent.v1.Agent.Votes:output_type -> berth.agent.v1.VotesResponse
+	21, // 83: berth.agent.v1.Agent.CatchUp:output_type -> berth.agent.v1.TakeOverResponse
+	56, // 84: berth.agent.v1.Agent.Arbitrate:output_type -> berth.agent.v1.Claim
+	4,  // 85: berth.agent.v1.Agent.Retire:output_type -> berth.agent.v1.ServerResponse
+	4,  // 86: berth.agent.v1.Agent.Reinstate:output_type -> berth.agent.v1.ServerResponse
+	4,  // 87: berth.agent.v1.Agent.Edit:output_type -> berth.agent.v1.ServerResponse
+	32, // 88: berth.agent.v1.Agent.Inspect:output_type -> berth.agent.v1.Inspection
+	37, // 89: berth.agent.v1.Agent.ReadMatches:output_type -> berth.agent.v1.MatchPage
+	39, // 90: berth.agent.v1.Agent.Exited:output_type -> berth.agent.v1.ExitResponse
+	70, // [70:91] is the sub-list for method output_type
+	49, // [49:70] is the sub-list for method input_type
 	49, // [49:49] is the sub-list for extension type_name
 	49, // [49:49] is the sub-list for extension extendee
 	0,  // [0:49] is the sub-list for field type_name

@@ -19,26 +19,27 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Agent_Watch_FullMethodName       = "/berth.agent.v1.Agent/Watch"
-	Agent_Lease_FullMethodName       = "/berth.agent.v1.Agent/Lease"
-	Agent_Cancel_FullMethodName      = "/berth.agent.v1.Agent/Cancel"
-	Agent_Direct_FullMethodName      = "/berth.agent.v1.Agent/Direct"
-	Agent_Allocate_FullMethodName    = "/berth.agent.v1.Agent/Allocate"
-	Agent_Abandon_FullMethodName     = "/berth.agent.v1.Agent/Abandon"
-	Agent_Settle_FullMethodName      = "/berth.agent.v1.Agent/Settle"
-	Agent_Ping_FullMethodName        = "/berth.agent.v1.Agent/Ping"
-	Agent_Keep_FullMethodName        = "/berth.agent.v1.Agent/Keep"
-	Agent_HandOver_FullMethodName    = "/berth.agent.v1.Agent/HandOver"
-	Agent_TakeOver_FullMethodName    = "/berth.agent.v1.Agent/TakeOver"
-	Agent_Votes_FullMethodName       = "/berth.agent.v1.Agent/Votes"
-	Agent_CatchUp_FullMethodName     = "/berth.agent.v1.Agent/CatchUp"
-	Agent_Arbitrate_FullMethodName   = "/berth.agent.v1.Agent/Arbitrate"
-	Agent_Retire_FullMethodName      = "/berth.agent.v1.Agent/Retire"
-	Agent_Reinstate_FullMethodName   = "/berth.agent.v1.Agent/Reinstate"
-	Agent_Edit_FullMethodName        = "/berth.agent.v1.Agent/Edit"
-	Agent_Inspect_FullMethodName     = "/berth.agent.v1.Agent/Inspect"
-	Agent_ReadMatches_FullMethodName = "/berth.agent.v1.Agent/ReadMatches"
-	Agent_Exited_FullMethodName      = "/berth.agent.v1.Agent/Exited"
+	Agent_Watch_FullMethodName           = "/berth.agent.v1.Agent/Watch"
+	Agent_Lease_FullMethodName           = "/berth.agent.v1.Agent/Lease"
+	Agent_Cancel_FullMethodName          = "/berth.agent.v1.Agent/Cancel"
+	Agent_Direct_FullMethodName          = "/berth.agent.v1.Agent/Direct"
+	Agent_Allocate_FullMethodName        = "/berth.agent.v1.Agent/Allocate"
+	Agent_Abandon_FullMethodName         = "/berth.agent.v1.Agent/Abandon"
+	Agent_Settle_FullMethodName          = "/berth.agent.v1.Agent/Settle"
+	Agent_Ping_FullMethodName            = "/berth.agent.v1.Agent/Ping"
+	Agent_Keep_FullMethodName            = "/berth.agent.v1.Agent/Keep"
+	Agent_KeepAndAllocate_FullMethodName = "/berth.agent.v1.Agent/KeepAndAllocate"
+	Agent_HandOver_FullMethodName        = "/berth.agent.v1.Agent/HandOver"
+	Agent_TakeOver_FullMethodName        = "/berth.agent.v1.Agent/TakeOver"
+	Agent_Votes_FullMethodName           = "/berth.agent.v1.Agent/Votes"
+	Agent_CatchUp_FullMethodName         = "/berth.agent.v1.Agent/CatchUp"
+	Agent_Arbitrate_FullMethodName       = "/berth.agent.v1.Agent/Arbitrate"
+	Agent_Retire_FullMethodName          = "/berth.agent.v1.Agent/Retire"
+	Agent_Reinstate_FullMethodName       = "/berth.agent.v1.Agent/Reinstate"
+	Agent_Edit_FullMethodName            = "/berth.agent.v1.Agent/Edit"
+	Agent_Inspect_FullMethodName         = "/berth.agent.v1.Agent/Inspect"
+	Agent_ReadMatches_FullMethodName     = "/berth.agent.v1.Agent/ReadMatches"
+	Agent_Exited_FullMethodName          = "/berth.agent.v1.Agent/Exited"
 )
 
 // AgentClient is the client API for Agent service.
@@ -68,6 +69,9 @@ type AgentClient interface {
 	// Keep is a keeper's vote on an idempotency key. It fails with Aborted if the caller's table of keepers is out of
 	// date, and with ResourceExhausted if the namespace has no room.
 	Keep(ctx context.Context, in *KeepRequest, opts ...grpc.CallOption) (*KeptClaim, error)
+	// KeepAndAllocate is Allocate, and keeps the request's claim if it commits a server. If the keeper holds any other claim
+	// for the key, it fails with AlreadyExists and commits nothing.
+	KeepAndAllocate(ctx context.Context, in *AllocateRequest, opts ...grpc.CallOption) (*ServerResponse, error)
 	// HandOver makes the agent refuse every earlier table of keepers, and then sends its claims.
 	HandOver(ctx context.Context, in *HandOverRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[KeptClaims], error)
 	// TakeOver adds claims to those that a keeper holds.
@@ -195,6 +199,16 @@ func (c *agentClient) Keep(ctx context.Context, in *KeepRequest, opts ...grpc.Ca
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(KeptClaim)
 	err := c.cc.Invoke(ctx, Agent_Keep_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentClient) KeepAndAllocate(ctx context.Context, in *AllocateRequest, opts ...grpc.CallOption) (*ServerResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ServerResponse)
+	err := c.cc.Invoke(ctx, Agent_KeepAndAllocate_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -347,6 +361,9 @@ type AgentServer interface {
 	// Keep is a keeper's vote on an idempotency key. It fails with Aborted if the caller's table of keepers is out of
 	// date, and with ResourceExhausted if the namespace has no room.
 	Keep(context.Context, *KeepRequest) (*KeptClaim, error)
+	// KeepAndAllocate is Allocate, and keeps the request's claim if it commits a server. If the keeper holds any other claim
+	// for the key, it fails with AlreadyExists and commits nothing.
+	KeepAndAllocate(context.Context, *AllocateRequest) (*ServerResponse, error)
 	// HandOver makes the agent refuse every earlier table of keepers, and then sends its claims.
 	HandOver(*HandOverRequest, grpc.ServerStreamingServer[KeptClaims]) error
 	// TakeOver adds claims to those that a keeper holds.
@@ -407,6 +424,9 @@ func (UnimplementedAgentServer) Ping(context.Context, *PingRequest) (*PingRespon
 }
 func (UnimplementedAgentServer) Keep(context.Context, *KeepRequest) (*KeptClaim, error) {
 	return nil, status.Error(codes.Unimplemented, "method Keep not implemented")
+}
+func (UnimplementedAgentServer) KeepAndAllocate(context.Context, *AllocateRequest) (*ServerResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method KeepAndAllocate not implemented")
 }
 func (UnimplementedAgentServer) HandOver(*HandOverRequest, grpc.ServerStreamingServer[KeptClaims]) error {
 	return status.Error(codes.Unimplemented, "method HandOver not implemented")
@@ -613,6 +633,24 @@ func _Agent_Keep_Handler(srv interface{}, ctx context.Context, dec func(interfac
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AgentServer).Keep(ctx, req.(*KeepRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Agent_KeepAndAllocate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AllocateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServer).KeepAndAllocate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Agent_KeepAndAllocate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServer).KeepAndAllocate(ctx, req.(*AllocateRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -846,6 +884,10 @@ var Agent_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Keep",
 			Handler:    _Agent_Keep_Handler,
+		},
+		{
+			MethodName: "KeepAndAllocate",
+			Handler:    _Agent_KeepAndAllocate_Handler,
 		},
 		{
 			MethodName: "TakeOver",

@@ -23,6 +23,11 @@ func (k *KeptClaim) Claims() []*Claim {
 	return append([]*Claim{k.GetClaim()}, k.GetRivals()...)
 }
 
+// IsFor reports whether the keeper holds this claim and no other.
+func (k *KeptClaim) IsFor(claim *Claim) bool {
+	return k.GetClaim() != nil && k.GetClaim().GetAttempt() == claim.GetAttempt() && len(k.GetRivals()) == 0
+}
+
 func (k *KeptClaim) setClaims(claims []*Claim) {
 	if len(claims) == 0 {
 		k.Claim, k.Rivals = nil, nil

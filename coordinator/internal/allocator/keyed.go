@@ -105,6 +105,8 @@ func (k *keyedAttempts) Commit(client agentpb.AgentClient, claim *agentpb.Claim,
 	defer cancel()
 	reply, err := client.Allocate(ctx, req)
 	switch code := status.Code(err); {
+	case idempotency.Outvoted(err): // the claim may yet win
+		return nil, err
 	case code == codes.FailedPrecondition || code == codes.Aborted || code == codes.ResourceExhausted: // these are answers
 	case err != nil:
 		k.unanswered(node, err)

@@ -7,7 +7,8 @@
 //   - A keeper drops a claim only when the attempt is known to be barred, or when the key's life is over.
 //
 // Any two majorities share a keeper, so of two attempts that each had one, the first was barred. No clock and no
-// order of messages enters into that. A new key costs one round of parallel calls before its commit.
+// order of messages enters into that. A new key costs one round of parallel calls before its commit. If the
+// claim's node is one of the keepers, it votes and commits in one call.
 //
 // A request waits for no more than a majority, so every replica also copies each keeper's votes to the key's other
 // keepers in the background. Once that is done, a key outlives the journals of any two of them. A copy only adds

@@ -136,3 +136,31 @@ func TestGoneArbitersAreDroppedWhileAnUpgradeLasts(t *testing.T) {
 		r.want(t, s.Table(), "c", codes.OK)
 	})
 }
+
+func TestAKeeperThatVotesAsItCommitsCannotBeSkipped(t *testing.T) {
+	withKeepers(t, func(t *testing.T, r replica, table *Table) {
+		r.locked(func() { r.joined["c"] = false })
+		r.want(t, table, "d", codes.OK)
+		// Only c answers before the commit, and it knows nothing of the key.
+		r.locked(func() { r.joined["c"], r.cut[[2]string{r.name, "b"}] = true, time.Now() })
+		r.want(t, table, "a", codes.OK)
+		if got := r.committed["k"]; len(got) != 1 {
+			t.Errorf("the key has the servers %v", got)
+		}
+	})
+}
+
+func TestAVoteThatCameWithItsCommitIsKept(t *testing.T) {
+	withKeepers(t, func(t *testing.T, r replica, table *Table) {
+		r.locked(func() { r.cut[[2]string{r.name, "c"}] = time.Now() })
+		r.want(t, table, "a", codes.OK)
+		if r.keeps["a"] != 0 {
+			t.Errorf("the node of the server was asked for its vote %d times", r.keeps["a"])
+		}
+		r.locked(func() { clear(r.cut); r.joined["b"] = false })
+		r.want(t, table, "d", codes.OK)
+		if got := r.committed["k"]; len(got) != 1 {
+			t.Errorf("the key has the servers %v", got)
+		}
+	})
+}

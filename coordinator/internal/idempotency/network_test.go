@@ -35,13 +35,15 @@ type network struct {
 	deleted map[string]time.Time
 	// committed lists the servers that agents have allocated for each key, whether or not anybody heard of it.
 	committed map[string][]string
+	// keeps counts the calls of Keep, by node.
+	keeps map[string]int
 }
 
 func newNetwork(t *testing.T, seed uint64, ready int, nodes ...string) *network {
 	n := &network{
 		agents: map[string]*agenttest.Agent{}, random: rand.New(rand.NewPCG(seed, 0)),
 		joined: map[string]bool{}, old: map[string]bool{}, cut: map[[2]string]time.Time{},
-		full: map[string]bool{}, deleted: map[string]time.Time{}, committed: map[string][]string{},
+		full: map[string]bool{}, deleted: map[string]time.Time{}, committed: map[string][]string{}, keeps: map[string]int{},
 	}
 	for _, name := range nodes {
 		n.agents[name], n.joined[name] = agenttest.New(t, name, ready), true
@@ -107,8 +109,18 @@ type link struct {
 }
 
 func (l link) Allocate(ctx context.Context, req *agentpb.AllocateRequest, _ ...grpc.CallOption) (*agentpb.ServerResponse, error) {
+	return l.commit(ctx, req, agentpb.AgentServer.Allocate)
+}
+
+func (l link) KeepAndAllocate(ctx context.Context, req *agentpb.AllocateRequest, _ ...grpc.CallOption) (*agentpb.ServerResponse, error) {
+	return l.commit(ctx, req, agentpb.AgentServer.KeepAndAllocate)
+}
+
+func (l link) commit(ctx context.Context, req *agentpb.AllocateRequest,
+	serve func(agentpb.AgentServer, context.Context, *agentpb.AllocateRequest) (*agentpb.ServerResponse, error),
+) (*agentpb.ServerResponse, error) {
 	return call(ctx, l, req, func(agent agentpb.AgentServer, ctx context.Context, req *agentpb.AllocateRequest) (*agentpb.ServerResponse, error) {
-		reply, err := agent.Allocate(ctx, req)
+		reply, err := serve(agent, ctx, req)
 		if key := req.GetClaim().GetKey(); reply.GetServer() != nil && !reply.GetRepeat() {
 			l.locked(func() { l.committed[key] = append(l.committed[key], reply.GetServer().GetSpec().GetName()) })
 		}
@@ -121,6 +133,7 @@ func (l link) Settle(ctx context.Context, req *agentpb.SettleRequest, _ ...grpc.
 }
 
 func (l link) Keep(ctx context.Context, req *agentpb.KeepRequest, _ ...grpc.CallOption) (*agentpb.KeptClaim, error) {
+	l.locked(func() { l.keeps[l.node]++ })
 	return call(ctx, l, req, agentpb.AgentServer.Keep)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
 	"berth.dev/berth/api/impl/agentpb"
@@ -13,12 +14,15 @@ import (
 // vote is one keeper's answer.
 type vote struct {
 	keeper Keeper
-	claims []*agentpb.Claim
+	kept   *agentpb.KeptClaim
 	err    error
 }
 
 // poll offers the proposal to all of the key's keepers at once, and returns as soon as a majority has answered, so
 // that a dead keeper costs no time. held is every claim that those hold, and chosen is the one that has a majority.
+//
+// It leaves out r.last for as long as every answer is for the proposal, and counts that keeper's vote for it too.
+// If r.last is still set afterwards, the commit has to get that vote.
 func (r *resolution) poll(ctx context.Context, table *Table) (chosen *agentpb.Claim, held []*agentpb.Claim, err error) {
 	groups := table.groups(r.Key)
 	var keepers []Keeper
@@ -28,18 +32,29 @@ func (r *resolution) poll(ctx context.Context, table *Table) (chosen *agentpb.Cl
 		}
 	}
 	answers := make(chan vote, len(keepers))
-	for _, k := range keepers {
+	start := func(k Keeper) {
 		req := &agentpb.KeepRequest{Key: r.Key, Claim: r.proposal, Barred: slices.Clip(r.barred), Epoch: table.Epoch, Journal: k.Journal}
 		r.asking.Go(func() { answers <- r.ask(k, req) })
 	}
-
 	var votes []vote
+	for _, k := range keepers {
+		if r.last != nil && k == *r.last {
+			votes = append(votes, vote{keeper: k, kept: &agentpb.KeptClaim{Claim: r.proposal}})
+		} else {
+			start(k)
+		}
+	}
+
 	var failed []Keeper
 	for !everyGroup(groups, func(k Keeper) bool { return voteOf(votes, k) != nil }) {
 		select {
 		case <-ctx.Done():
 			return nil, nil, status.FromContextError(ctx.Err()).Err()
 		case v := <-answers:
+			if r.last != nil && !v.kept.IsFor(r.proposal) {
+				start(*r.last)
+				votes, r.last = votes[1:], nil
+			}
 			if v.err == nil {
 				votes = append(votes, v)
 				continue
@@ -56,6 +71,23 @@ func (r *resolution) poll(ctx context.Context, table *Table) (chosen *agentpb.Cl
 	return chosen, held, nil
 }
 
+// lastToVote is the keeper that is also the node of a request's first proposal, or nil. Its vote can travel with the commit.
+func (r *resolution) lastToVote(table *Table) *Keeper {
+	k := Keeper{Node: r.proposal.GetNode(), Journal: r.proposal.GetJournal()}
+	first := !r.polled && r.clusters == nil && r.proposal != nil
+	if r.polled = true; !first || !slices.Contains(slices.Concat(table.groups(r.Key)...), k) {
+		return nil
+	}
+	return &k
+}
+
+// voting is the client of a keeper whose vote is still needed.
+type voting struct{ agentpb.AgentClient }
+
+func (v voting) Allocate(ctx context.Context, req *agentpb.AllocateRequest, options ...grpc.CallOption) (*agentpb.ServerResponse, error) {
+	return v.KeepAndAllocate(ctx, req, options...)
+}
+
 // ask outlasts the poll, so that the slowest keeper gets its copy too.
 func (r *resolution) ask(k Keeper, req *agentpb.KeepRequest) vote {
 	client, err := liveClient(r.View, k.Node)
@@ -65,12 +97,12 @@ func (r *resolution) ask(k Keeper, req *agentpb.KeepRequest) vote {
 	ctx, cancel := context.WithTimeout(context.Background(), r.Timeout)
 	defer cancel()
 	kept, err := client.Keep(ctx, req)
-	return vote{k, kept.Claims(), err}
+	return vote{k, kept, err}
 }
 
 func tally(groups [][]Keeper, votes []vote) (chosen *agentpb.Claim, held []*agentpb.Claim) {
 	for _, v := range votes {
-		for _, claim := range v.claims {
+		for _, claim := range v.kept.Claims() {
 			if !slices.ContainsFunc(held, func(c *agentpb.Claim) bool { return c.GetAttempt() == claim.GetAttempt() }) {
 				held = append(held, claim)
 			}
@@ -79,7 +111,7 @@ func tally(groups [][]Keeper, votes []vote) (chosen *agentpb.Claim, held []*agen
 	for _, claim := range held {
 		if everyGroup(groups, func(k Keeper) bool {
 			v := voteOf(votes, k)
-			return v != nil && len(v.claims) == 1 && v.claims[0].GetAttempt() == claim.GetAttempt()
+			return v != nil && v.kept.IsFor(claim)
 		}) {
 			return claim, held
 		}

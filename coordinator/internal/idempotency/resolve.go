@@ -84,6 +84,8 @@ type resolution struct {
 	own      string         // the latest attempt that this request proposed
 	barred   []string
 	rounds   int
+	polled   bool
+	last     *Keeper        // a keeper whose vote for the proposal has been counted, and not yet given
 	asking   sync.WaitGroup // the calls to keepers, which outlast their poll
 }
 
@@ -126,6 +128,7 @@ func (r *resolution) askKeepers(ctx context.Context, table *Table) (grant *Grant
 				return nil, err
 			}
 		}
+		r.last = r.lastToVote(table)
 		chosen, held, err := r.poll(ctx, table)
 		switch {
 		case err != nil:
@@ -248,11 +251,24 @@ func leastFinal(a, b error) error {
 
 func (r *resolution) commit(claim *agentpb.Claim, epoch uint64) (*Grant, error) {
 	client, err := liveClient(r.View, claim.GetNode())
-	var reply *agentpb.ServerResponse
-	if err == nil {
-		reply, err = r.Attempts.Commit(client, claim, epoch)
+	if err != nil {
+		return r.outcome(claim, nil, err)
+	}
+	if r.last != nil {
+		client = voting{client}
+	}
+	reply, err := r.Attempts.Commit(client, claim, epoch)
+	if r.last != nil && Outvoted(err) {
+		return nil, nil
 	}
 	return r.outcome(claim, reply, err)
+}
+
+// Outvoted reports whether a commit was turned down before its node looked for a server. The keepers are asked again.
+// Unimplemented comes from an agent that has just been rolled back.
+func Outvoted(err error) bool {
+	code := status.Code(err)
+	return code == codes.AlreadyExists || code == codes.Unimplemented
 }
 
 // outcome reads what a claim's node has said. It returns neither grant nor error if the attempt is barred.
