@@ -1,6 +1,9 @@
 package idempotency
 
 import (
+	"slices"
+	"strconv"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -161,6 +164,73 @@ func TestAVoteThatCameWithItsCommitIsKept(t *testing.T) {
 		r.want(t, table, "d", codes.OK)
 		if got := r.committed["k"]; len(got) != 1 {
 			t.Errorf("the key has the servers %v", got)
+		}
+	})
+}
+
+// Keeper c has missed the key, so it votes for the repeat's own proposal, whose node has just died.
+func TestARepeatOutlivesTheKeeperThatWasToVoteLast(t *testing.T) {
+	withKeepers(t, func(t *testing.T, r replica, table *Table) {
+		for i := range 8 { // b and c answer in either order
+			key := strconv.Itoa(i)
+			r.locked(func() { clear(r.cut); r.joined["c"] = false })
+			if grant, err := r.resolve(t.Context(), table, key, []string{"b", "d", "e"}[i%3]); grant == nil {
+				t.Fatal(err)
+			}
+			time.Sleep(time.Second)
+			r.locked(func() { r.joined["c"], r.cut[[2]string{r.name, "a"}] = true, time.Now() })
+			if grant, err := r.resolve(t.Context(), table, key, "a"); grant == nil || !grant.Repeat {
+				t.Errorf("key %s got %v, %v", key, grant, err)
+			}
+		}
+	})
+}
+
+func TestRivalsGetOneServerFromAnyNumberOfKeepers(t *testing.T) {
+	for _, size := range []int{1, 2, 3, maxKeepers} {
+		synctest.Test(t, func(t *testing.T) {
+			const keys = 20
+			var nodes []string
+			for i := range size {
+				nodes = append(nodes, string(rune('a'+i)))
+			}
+			n := newNetwork(t, 1, keys, nodes...)
+			defer time.Sleep(time.Minute) // for the calls that are still on their way
+			table := &Table{Epoch: 1}
+			for _, node := range nodes {
+				table.Keepers = append(table.Keepers, Keeper{node, n.agents[node].Keys().GetJournal()})
+			}
+			for i := range keys {
+				key := strconv.Itoa(i)
+				var rivals sync.WaitGroup
+				for _, k := range slices.Repeat(keepersOf(table.Keepers, key), 2) {
+					rivals.Go(func() {
+						if grant, err := (replica{n, "x"}).resolve(t.Context(), table, key, k.Node); grant == nil {
+							t.Errorf("%d keepers: key %s: %v", size, key, err)
+						}
+					})
+				}
+				if rivals.Wait(); len(n.serversOf(key)) != 1 {
+					t.Errorf("%d keepers: key %s has the servers %v", size, key, n.serversOf(key))
+				}
+			}
+		})
+	}
+}
+
+func TestAHandOverHasEveryVoteThatCameWithItsCommit(t *testing.T) {
+	withKeepers(t, func(t *testing.T, r replica, table *Table) {
+		table.Keepers = table.Keepers[:1]
+		r.want(t, table, "a", codes.OK)
+		handed := &batches{}
+		if err := r.agents["a"].Service().HandOver(&agentpb.HandOverRequest{Epoch: 2, Journal: table.Keepers[0].Journal}, sender{batches: handed}); err != nil {
+			t.Fatal(err)
+		}
+		if len(handed.left) != 1 || handed.left[0].GetKept()[0].GetClaim().GetKey() != "k" {
+			t.Errorf("the keeper handed over %v", handed.left)
+		}
+		if grant, err := r.resolve(t.Context(), table, "late", "a"); status.Code(err) != codes.Unavailable {
+			t.Errorf("under the earlier table, a new key got %v, %v", grant, err)
 		}
 	})
 }

@@ -32,6 +32,7 @@ func (r *resolution) poll(ctx context.Context, table *Table) (chosen *agentpb.Cl
 		}
 	}
 	answers := make(chan vote, len(keepers))
+	r.late = answers
 	start := func(k Keeper) {
 		req := &agentpb.KeepRequest{Key: r.Key, Claim: r.proposal, Barred: slices.Clip(r.barred), Epoch: table.Epoch, Journal: k.Journal}
 		r.asking.Go(func() { answers <- r.ask(k, req) })
@@ -79,6 +80,17 @@ func (r *resolution) lastToVote(table *Table) *Keeper {
 		return nil
 	}
 	return &k
+}
+
+// lateRivals waits for the answers that the latest poll did without, and returns the other claims that they hold.
+func (r *resolution) lateRivals() (rivals []*agentpb.Claim) {
+	r.asking.Wait()
+	var votes []vote
+	for len(r.late) > 0 {
+		votes = append(votes, <-r.late)
+	}
+	_, held := tally(nil, votes)
+	return slices.DeleteFunc(held, func(c *agentpb.Claim) bool { return c.GetAttempt() == r.proposal.GetAttempt() || isClosure(c) })
 }
 
 // voting is the client of a keeper whose vote is still needed.

@@ -87,6 +87,7 @@ type resolution struct {
 	polled   bool
 	last     *Keeper        // a keeper whose vote for the proposal has been counted, and not yet given
 	asking   sync.WaitGroup // the calls to keepers, which outlast their poll
+	late     <-chan vote    // the answers that the latest poll has not read
 }
 
 // Resolve returns the key's server, committing one if it has none. It returns neither grant nor error if the key has
@@ -147,6 +148,8 @@ func (r *resolution) askKeepers(ctx context.Context, table *Table) (grant *Grant
 			grant, err = r.settle(ctx, chosen)
 		case chosen.GetFingerprint() != r.Fingerprint:
 			return nil, errReused
+		case r.last != nil:
+			grant, err = r.commitWithVote(ctx, chosen, table.Epoch)
 		default:
 			grant, err = r.commit(chosen, table.Epoch)
 		}
@@ -251,15 +254,28 @@ func leastFinal(a, b error) error {
 
 func (r *resolution) commit(claim *agentpb.Claim, epoch uint64) (*Grant, error) {
 	client, err := liveClient(r.View, claim.GetNode())
-	if err != nil {
-		return r.outcome(claim, nil, err)
+	var reply *agentpb.ServerResponse
+	if err == nil {
+		reply, err = r.Attempts.Commit(client, claim, epoch)
 	}
-	if r.last != nil {
-		client = voting{client}
+	return r.outcome(claim, reply, err)
+}
+
+// commitWithVote is commit for a claim that still needs its node's vote. It returns neither grant nor error if it is outvoted.
+func (r *resolution) commitWithVote(ctx context.Context, claim *agentpb.Claim, epoch uint64) (*Grant, error) {
+	client, err := liveClient(r.View, claim.GetNode())
+	var reply *agentpb.ServerResponse
+	if err == nil {
+		reply, err = r.Attempts.Commit(voting{client}, claim, epoch)
 	}
-	reply, err := r.Attempts.Commit(client, claim, epoch)
-	if r.last != nil && Outvoted(err) {
+	switch code := status.Code(err); {
+	case Outvoted(err):
 		return nil, nil
+	case err != nil && code != codes.FailedPrecondition && code != codes.Aborted && code != codes.ResourceExhausted:
+		// The vote is unknown, so the key may have a server by a claim that only a slower keeper has told of.
+		if grant, _ := r.settle(ctx, r.lateRivals()...); grant != nil {
+			return grant, nil
+		}
 	}
 	return r.outcome(claim, reply, err)
 }
