@@ -61,8 +61,13 @@ func salt(name string) uint64 {
 	return h.Sum64()
 }
 
-// fellSilent reports whether the node is silent, and was handing out servers when it was last heard.
-func (n *node) fellSilent() bool { return !n.Live && n.State.GetPaused() == "" }
+// expectedBack is how long a silent node's servers explain a refusal. After that, its sets say more about what to expect.
+const expectedBack = 2 * time.Minute
+
+// fellSilent reports whether the node has lately gone silent, and was handing out servers when it was last heard.
+func (n *node) fellSilent() bool {
+	return !n.Live && n.State.GetPaused() == "" && time.Since(n.Heard) < expectedBack
+}
 
 func (n *node) unlink() {
 	if n.link != nil {

@@ -18,7 +18,7 @@ func (v *View) Peek(q Query) (found bool, busy <-chan struct{}) {
 	return false, s.busy
 }
 
-// SilentHas reports whether a silent node had a server for one of the selectors when it was last heard.
+// SilentHas reports whether a lately silent node had a server for one of the selectors when it was last heard.
 func (v *View) SilentHas(namespace string, selectors []*agentpb.Selector) bool {
 	return slices.ContainsFunc(selectors, func(sel *agentpb.Selector) bool {
 		found, busy := v.Peek(Query{Namespace: namespace, Selector: sel, silent: true})

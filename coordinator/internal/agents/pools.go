@@ -4,7 +4,7 @@ import "berth.dev/berth/api/impl/agentpb"
 
 // Pools is a namespace's servers, with those of one state and one set of labels together.
 type Pools struct {
-	// Open has those that can be handed out, and Silent those that could when their agents were last heard.
+	// Open has those that can be handed out, and Silent those that could until their agents lately fell silent.
 	Open, Silent [][]*agentpb.Server
 	// Partial says that servers were left out. Free counts the Ready ones that can be handed out, with those.
 	Partial bool

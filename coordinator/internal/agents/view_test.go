@@ -267,3 +267,17 @@ func TestAServerWithoutASetIsPickedAndCounted(t *testing.T) {
 		t.Errorf("metrics: %v", g)
 	}
 }
+
+func TestANodeThatStaysSilentStopsExplainingRefusals(t *testing.T) {
+	v := New(Config{})
+	resync(v, "n", time.Now(), &agentpb.Report{Version: 1, Servers: []*agentpb.Server{at("a", "Ready", 1)}})
+	for silence, want := range map[time.Duration]bool{10 * time.Second: true, time.Hour: false} {
+		v.mu.Lock()
+		n := v.nodes["n"]
+		n.synced, n.Heard = false, time.Now().Add(-silence)
+		v.unlock(n)
+		if has, pools := v.SilentHas("default", []*agentpb.Selector{{}}), v.Pools("default", 10); has != want || len(pools.Silent) > 0 != want {
+			t.Errorf("after %s: got %t and %d pools, want %t", silence, has, len(pools.Silent), want)
+		}
+	}
+}
