@@ -72,6 +72,7 @@ func (h *Host) Summarize(namespaces []string) (*peerpb.Summary, error) {
 	for _, namespace := range namespaces {
 		summary.Namespaces[namespace] = h.Stock(namespace)
 	}
+	summary.Bound()
 	return summary, nil
 }
 

@@ -165,6 +165,7 @@ func (l *link) converse(ctx context.Context, endpoint string, k *keys) (answered
 		switch code := status.Code(err); {
 		case code == codes.OK || code == codes.Unimplemented:
 			latest = append(latest[max(0, len(latest)-roundTrips+1):], time.Since(asked))
+			summary.Bound()
 			l.record(Heard{
 				Answers: true, Cause: causeOf(summary, question), Endpoint: endpoint, Conn: conn, Summary: summary, RoundTrip: slices.Min(latest), asked: asked,
 			})

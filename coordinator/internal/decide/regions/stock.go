@@ -11,11 +11,7 @@ import (
 	"berth.dev/berth/coordinator/internal/decide/demand"
 )
 
-// These keep a summary small, whatever labels the matches have.
-const (
-	maxGroups = 256
-	maxKeys   = 32 // of labels that a group shares, and of those that vary in it
-)
+const maxGroups, maxKeys = peerpb.MaxGroups, peerpb.MaxKeys
 
 // Holdings is what one namespace of this cluster has.
 type Holdings struct {
