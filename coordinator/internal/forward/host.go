@@ -157,7 +157,14 @@ func (h *Host) untilOutage(try *allocator.Request, stop <-chan struct{}) (_ <-ch
 				return
 			case <-tick:
 			}
-			if try.Unrefused.Load() == 0 && allocator.Stops(h.Stock(try.Namespace).GetOutage(), try.Namespace, try.Key, try.Try) {
+			if !allocator.Stops(h.Stock(try.Namespace).GetOutage(), try.Namespace, try.Key, try.Try) {
+				continue
+			}
+			if try.Unrefused.Load() == 0 {
+				return
+			}
+			// It has reached an agent, so it can leave only with a closure. Keepers at their limit take one.
+			if _, err := h.Allocator.Close(over, try); status.Code(err) != codes.Unavailable {
 				return
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -284,4 +285,36 @@ func TestAWaitWithoutAKeyLeavesAClusterWhoseKeepersFallSilent(t *testing.T) {
 	if got := <-answer; got.String() != "eu1" {
 		t.Errorf("got %s (%v)", got, got.err)
 	}
+}
+
+// Each attempt there reaches the agent, so only a record can close the try.
+func TestAWaitWithoutAKeyLeavesAClusterAtItsLimitOnKeys(t *testing.T) {
+	t.Parallel()
+	eu, us := pair(t)
+	us.freezeSummary()
+	answer := eu.waits(t.Context(), nearest("us", "eu"), "", nil)
+	agenttest.Eventually(t, "it waits there", func() bool { return us.demand() == 1 })
+	var reached atomic.Bool
+	us.agents[0].SetHook(func(_ context.Context, req any, do func()) error {
+		if _, commits := req.(*agentpb.AllocateRequest); commits && !reached.Load() {
+			us.useUpKeys()
+			reached.Store(true)
+		}
+		do()
+		return nil
+	})
+	us.start(1)
+	agenttest.Eventually(t, "an attempt has met the limit", reached.Load)
+	us.stale.Store(nil)
+	eu.catchesUp(us)
+	eu.start(1)
+	select {
+	case got := <-answer:
+		if got.String() != "eu1" {
+			t.Errorf("got %s (%v)", got, got.err)
+		}
+	case <-time.After(15 * time.Second):
+		t.Error("the caller stays, though eu has a server")
+	}
+	us.hasAllocated(0)
 }
