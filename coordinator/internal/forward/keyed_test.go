@@ -344,3 +344,18 @@ func TestARetryThatSplitsTheKeepersFindsTheKeysServer(t *testing.T) {
 	eu.gets(1, nearest("eu", "us"), "k", "us1")
 	eu.hasAllocated(0)
 }
+
+func TestARequestWithoutAKeyIsNeverARepeat(t *testing.T) {
+	t.Parallel()
+	eu, us := stocked(t)
+	us.agents[0].SetHook(func(_ context.Context, req any, do func()) error {
+		do()
+		if _, commits := req.(*agentpb.AllocateRequest); commits {
+			return errLost
+		}
+		return nil
+	})
+	if got := eu.gets(0, nearest("us", "eu"), "", "us1"); got.note(v1alpha1.AnnotationRepeat) != "" {
+		t.Error("the reply says that an earlier request got the server")
+	}
+}

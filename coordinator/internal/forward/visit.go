@@ -60,8 +60,7 @@ func (j *journey) ask(ctx context.Context, s *step, try *peerpb.Try, first bool)
 		return false, nil
 	case err != nil && !isFinal(err):
 		if served, err = j.settle(ctx, s, try, err); served && first {
-			delete(j.result.Remote.GetMetadata().GetAnnotations(), v1alpha1.AnnotationRepeat)
-			j.result.Repeat = false
+			noRepeat(j.result)
 		} else if !served && err == nil {
 			j.note(s, nil, left)
 		} else if first && status.Code(err) == codes.Unavailable && s.Heard(time.Now()).Answers {
@@ -71,8 +70,16 @@ func (j *journey) ask(ctx context.Context, s *step, try *peerpb.Try, first bool)
 		return served, err
 	case err == nil && result == nil:
 		j.note(s, closed.GetRefusal(), left)
+	case err == nil && try.GetOnce():
+		noRepeat(result)
 	}
 	return j.conclude(s, try, result, closed, err)
+}
+
+// noRepeat is for a server that this very request got, though it had to be asked for twice.
+func noRepeat(result *allocator.Result) {
+	delete(result.Remote.GetMetadata().GetAnnotations(), v1alpha1.AnnotationRepeat)
+	result.Repeat = false
 }
 
 // settle asks for a try's server, which closes it if it has none. cause is why that is in doubt, or nil.
