@@ -27,6 +27,8 @@ type Peer struct {
 	// Free counts the Ready servers there, by this cluster's namespace. A namespace is missing while that is unknown.
 	Free               map[string]int `json:"free,omitempty"`
 	CertificateExpires time.Time      `json:"certificateExpires,omitzero"`
+	// Unshared lists those of Namespaces that the certificate does not allow.
+	Unshared []string `json:"unshared,omitempty"`
 	// KeyOutages says, likewise by namespace, why the cluster cannot record some or all new idempotency keys.
 	KeyOutages map[string]string `json:"keyOutages,omitempty"`
 }

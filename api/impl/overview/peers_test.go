@@ -39,7 +39,7 @@ func TestPeerProblems(t *testing.T) {
 
 func TestAViewerSeesOnlyThePeersOfItsNamespaces(t *testing.T) {
 	c := Build(Facts{Peers: []Peer{
-		{Name: "ohio", Namespaces: []string{"blue", "green", "red"}, Answers: true, Reason: reasons.NotShared, Message: "blue is refused", Free: map[string]int{"red": 2, "green": 777}},
+		{Name: "ohio", Namespaces: []string{"blue", "green", "grey", "red"}, Answers: true, Reason: reasons.NotShared, Message: "blue is refused", Free: map[string]int{"red": 2, "grey": 777}, Unshared: []string{"blue"}},
 		{Name: "tokyo", Namespaces: []string{"green"}, Reason: reasons.NoAnswer},
 	}})
 	text := func(s Snapshot) string {

@@ -106,9 +106,9 @@ func (s *Snapshot) KeepPeersOf(namespaces []string) {
 		}
 		p.KeyOutages = maps.Clone(whole.KeyOutages)
 		maps.DeleteFunc(p.KeyOutages, func(namespace, _ string) bool { return !slices.Contains(namespaces, namespace) })
+		p.Unshared = slices.DeleteFunc(slices.Clone(whole.Unshared), func(namespace string) bool { return !slices.Contains(namespaces, namespace) })
 		if p.Reason == reasons.NotShared && len(p.Namespaces) < len(whole.Namespaces) {
-			// The message names namespaces. One whose servers are counted is not among those that are refused.
-			if p.Message = ""; len(p.Free) == len(p.Namespaces) {
+			if p.Message = ""; len(p.Unshared) == 0 { // the message names namespaces
 				p.Reason = reasons.Answers
 			}
 		}

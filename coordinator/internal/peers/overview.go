@@ -29,6 +29,8 @@ func (d *Directory) Overview() (all []overview.Peer) {
 			stock := h.Summary.GetNamespaces()[there]
 			if e.Local() {
 				stock = d.cfg.Stock(there)
+			} else if stock == nil && h.Summary != nil {
+				p.Unshared = append(p.Unshared, here)
 			}
 			if stock.GetFree() > 0 || stock != nil && !slices.ContainsFunc(stock.GetGroups(), silentAndReady) {
 				p.Free[here] = int(stock.GetFree())
@@ -40,6 +42,7 @@ func (d *Directory) Overview() (all []overview.Peer) {
 				p.KeyOutages[here] = fmt.Sprintf("%.200s", outage.GetMessage())
 			}
 		}
+		slices.Sort(p.Unshared)
 		p.ExplainOutages()
 		all = append(all, p)
 	}
