@@ -2,6 +2,7 @@ package agenttest
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -78,4 +79,21 @@ func (s *faultyStream) SendMsg(message any) error {
 	}
 	s.synced = s.synced || report.GetSynced()
 	return s.ServerStream.SendMsg(report)
+}
+
+// UseUpKeys brings a namespace to its limit of records on this node.
+func (a *Agent) UseUpKeys(namespace string) {
+	const records, batch = 100_000, 2000
+	for first := 0; first < records; first += batch {
+		now := time.Now()
+		claims := &agentpb.KeptClaims{Now: now.UnixNano()}
+		for i := range batch {
+			claims.Kept = append(claims.Kept, &agentpb.KeptClaim{
+				Expires: now.Add(time.Hour).UnixNano(), Claim: &agentpb.Claim{Key: fmt.Sprintf("%06d", first+i), Attempt: "a", Namespace: namespace},
+			})
+		}
+		if !a.ok(a.process().TakeOver(&agentpb.TakeOverRequest{Journal: a.Keys().GetJournal(), Claims: claims})) {
+			return
+		}
+	}
 }

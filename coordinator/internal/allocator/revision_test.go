@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
@@ -114,4 +115,12 @@ func TestAnAgentTakesNoOldLobbyInPlaceOfANewOne(t *testing.T) {
 	}
 	// Its refusals of new lobbies do not rule out the node's old one.
 	w.want(behind, req, "a-0")
+}
+
+func TestAKeyTakesAnOldLobbyBeforeANodeThatCannotRecordIt(t *testing.T) {
+	w := midRollout(t, 1)
+	req := seatBy(withSeat(true), withSeat(false))
+	req.Key = "key"
+	w.agent("b").UseUpKeys(agenttest.Spec("").GetNamespace())
+	w.want(w.replica("a"), req, "a-0")
 }

@@ -172,7 +172,9 @@ func (s *search) preferCurrent(first *candidate, shunned map[string]time.Time) (
 	first.narrowed = nil
 	for _, i := range order {
 		narrowed := match.Current(s.selectors[i], own)
-		p, taken := s.view.Pick(s.narrowQuery(i, narrowed, shunned))
+		q := s.narrowQuery(i, narrowed, shunned)
+		q.RoomForKey = s.req.Key != ""
+		p, taken := s.view.Pick(q)
 		if p != nil {
 			first.Done(nil)
 			return &candidate{p, i, narrowed}, nil

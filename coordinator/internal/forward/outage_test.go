@@ -41,23 +41,6 @@ func (c *cluster) silence(agents ...int) (back func()) {
 	}
 }
 
-// useUpKeys takes the namespace to its limit on the first node.
-func (c *cluster) useUpKeys() {
-	const records, batch = 100_000, 2000
-	for first := 0; first < records; first += batch {
-		now := time.Now()
-		claims := &agentpb.KeptClaims{Now: now.UnixNano()}
-		for i := range batch {
-			claims.Kept = append(claims.Kept, &agentpb.KeptClaim{
-				Expires: now.Add(time.Hour).UnixNano(), Claim: &agentpb.Claim{Key: fmt.Sprintf("%06d", first+i), Attempt: "a", Namespace: arena.Namespace},
-			})
-		}
-		if _, err := c.agents[0].Service().TakeOver(c.Context(), &agentpb.TakeOverRequest{Journal: c.agents[0].Keys().GetJournal(), Claims: claims}); err != nil {
-			c.Fatal(err)
-		}
-	}
-}
-
 // freezeSummary has the cluster repeat what it says now, as if each later summary were still on its way.
 func (c *cluster) freezeSummary() {
 	summary, err := c.Summarize([]string{arena.Namespace})
@@ -92,7 +75,7 @@ func TestAClusterThatCanRecordNoKeyGetsNoTry(t *testing.T) {
 	t.Parallel()
 	for words, fault := range map[string]func(*cluster){
 		"silent": func(c *cluster) { c.silence(0) },
-		"limit":  (*cluster).useUpKeys,
+		"limit":  func(c *cluster) { c.agents[0].UseUpKeys(arena.Namespace) },
 	} {
 		t.Run(words, func(t *testing.T) {
 			t.Parallel()
@@ -123,7 +106,7 @@ func TestATryThatMeetsTheLimitOnKeysIsClosed(t *testing.T) {
 	eu, us := stocked(t)
 	eu.impatient()
 	us.freezeSummary()
-	us.useUpKeys()
+	us.agents[0].UseUpKeys(arena.Namespace)
 	eu.gets(0, nearest("us", "eu"), "k", "eu1")
 	eu.gets(0, nearest("us", "eu"), "", "eu2")
 	us.hasAllocated(0)
@@ -137,7 +120,7 @@ func TestOneNodeAtItsLimitOnKeysStopsNoOther(t *testing.T) {
 	eu.start(1)
 	us.agents[0].Add(agenttest.Spec("packed1"), agenttest.Spec("packed2"))
 	us.start(1)
-	us.useUpKeys()
+	us.agents[0].UseUpKeys(arena.Namespace)
 	eu.seesFree(us, 3)
 	eu.catchesUp(us)
 	eu.gets(0, nearest("us", "eu"), "first", "us1")
@@ -297,7 +280,7 @@ func TestAWaitWithoutAKeyLeavesAClusterAtItsLimitOnKeys(t *testing.T) {
 	var reached atomic.Bool
 	us.agents[0].SetHook(func(_ context.Context, req any, do func()) error {
 		if _, commits := req.(*agentpb.AllocateRequest); commits && !reached.Load() {
-			us.useUpKeys()
+			us.agents[0].UseUpKeys(arena.Namespace)
 			reached.Store(true)
 		}
 		do()
