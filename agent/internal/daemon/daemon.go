@@ -122,22 +122,26 @@ func Run(ctx context.Context, cfg Config) error {
 	leader := fence.New(readLease, registry, log)
 
 	group, ctx := errgroup.WithContext(ctx)
+	// Games and records must hear of the last allocation, and some relays listen through the metrics port.
+	allocating, allocated := context.WithCancel(context.WithoutCancel(ctx))
+	telling, told := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { d.keys.WatchDir(ctx, cfg.KeysDir, log); return nil })
 	group.Go(func() error { d.core.Run(ctx); return nil })
-	group.Go(func() error { games.run(ctx, d.core, sockets, cfg); return nil })
+	group.Go(func() error { defer told(); games.run(allocating, d.core, sockets, cfg); return nil })
 	group.Go(func() error { return kube.Watch(ctx, cfg.Kubernetes, cfg.Core.Node, d.core) })
 	group.Go(func() error { return d.mesh.Run(ctx) })
 	group.Go(func() error { return d.gossip(ctx) })
 	var matches rpc.Matches
 	if records != nil {
 		matches = records
-		group.Go(func() error { records.Run(ctx, d.core.Knows); return nil })
+		group.Go(func() error { records.Run(allocating, d.core.Knows); return nil })
 	}
 	group.Go(func() error {
+		defer allocated()
 		return rpc.Serve(ctx, listeners[0], d.keys.AgentServer(), d.core, leader, d.inspect, matches, cfg.Tracer.CallsFromCoordinators(cfg.Core.Node))
 	})
 	group.Go(func() error {
-		return health.Serve(ctx, listeners[1], sockets.Beside(health.Handler(registry, d.core.Alive, d.ready)))
+		return health.Serve(telling, listeners[1], sockets.Beside(health.Handler(registry, d.core.Alive, d.ready)))
 	})
 	group.Go(func() error { return health.Serve(ctx, listeners[2], debug.Handler(d.inspect)) })
 	return group.Wait()

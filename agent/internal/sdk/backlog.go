@@ -99,6 +99,13 @@ func (b *backlog) expire(now time.Time) {
 	b.tidy(now)
 }
 
+// unsent reports whether any watch has yet to take an entry.
+func (b *backlog) unsent() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.ContainsFunc(b.readers, func(at *position) bool { return at.entries < b.last.entries })
+}
+
 // discard drops everything, for a run that is gone.
 func (b *backlog) discard() {
 	b.mu.Lock()

@@ -1,7 +1,12 @@
 package sdk
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"io"
+	"net"
+	"net/http"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -137,5 +142,30 @@ func TestOnlyAReplacedCountMayHaveLostASession(t *testing.T) {
 		if s, _ := n.records.Get("a"); s.Sessions() != 0 || (s.GetAllocation().GetAwaitedSince() == 7) != want {
 			t.Errorf("%s got %s, and left %v", request, reply, s.GetAllocation())
 		}
+	}
+}
+
+func TestAnAgentThatStopsFirstSendsEachAllocation(t *testing.T) {
+	n := newNode(t, "a")
+	conn, err := new(net.Dialer).DialContext(t.Context(), "unix", n.socket("a"))
+	must(t, err)
+	defer conn.Close()
+	_, err = io.WriteString(conn, "GET /watch/gameserver HTTP/1.1\r\nHost: relay\r\n\r\n")
+	must(t, err)
+	reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	must(t, err)
+	defer reply.Body.Close()
+	lines := bufio.NewReader(reply.Body)
+	_, err = lines.ReadBytes('\n')
+	must(t, err)
+
+	const total = 20
+	for i := 1; i <= total; i++ { // more than a socket holds
+		n.edit("a", allocated(i, strings.Repeat("x", 50<<10)))
+	}
+	go n.closeWithin(time.Minute)
+	rest, _ := io.ReadAll(lines) // it ends with the connection
+	if got := bytes.Count(rest, []byte("\n")); got != total {
+		t.Errorf("the relay got %d of %d allocations", got, total)
 	}
 }

@@ -48,6 +48,8 @@ type endpoint struct {
 	watchers watchers
 	backlog  *backlog
 	log      *slog.Logger
+	// sending counts the watches that may hold a record which they have taken from the backlog.
+	sending atomic.Int32
 	// deletedAt is when the pod was first seen terminating, in seconds since the Unix epoch.
 	deletedAt atomic.Int64
 }

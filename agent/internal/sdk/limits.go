@@ -27,6 +27,8 @@ const (
 	maxNodeBacklogBytes = 64 << 20
 	// resumeWithin is how long a new agent waits for the watches that its predecessor served.
 	resumeWithin = 10 * time.Second
+	// sendWithin is how long games that do not read can hold up the agent's stop.
+	sendWithin = time.Second
 
 	maxListValueLength = v1alpha1.MaxListValueLength
 	maxSilentPeriods   = 1 << 20

@@ -175,8 +175,20 @@ func (s *Server) Notify(run string) {
 	}
 }
 
-// Close stops serving and waits for the calls under way. It keeps the folders for the next agent.
-func (s *Server) Close() {
+// Close gives the watches a moment to send their backlogs, which the next agent will not have. It then stops serving
+// and waits for the calls under way. It keeps the folders for that agent.
+func (s *Server) Close() { s.closeWithin(sendWithin) }
+
+func (s *Server) closeWithin(limit time.Duration) {
+	deadline := time.Now().Add(limit)
+	for _, e := range s.endpoints.Range {
+		e.(*endpoint).watchers.wake()
+	}
+	for _, found := range s.endpoints.Range {
+		for e := found.(*endpoint); (e.backlog.unsent() || e.sending.Load() > 0) && time.Now().Before(deadline); {
+			time.Sleep(time.Millisecond)
+		}
+	}
 	s.mu.Lock()
 	s.closed = true
 	for _, e := range s.endpoints.Range {

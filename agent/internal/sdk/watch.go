@@ -80,6 +80,8 @@ type watch struct {
 
 // catchUp sends the backlog up to the present record, and then that.
 func (w *watch) catchUp() error {
+	w.sending.Add(1)
+	defer w.sending.Add(-1)
 	present, node := w.backend.Get(w.run)
 	if present == nil {
 		return nil
