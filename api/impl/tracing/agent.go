@@ -24,7 +24,7 @@ func (t *Tracer) CallsToAgent(node string) grpc.DialOption {
 		if From(ctx).span == nil {
 			return invoke(ctx, method, req, reply, conn, options...)
 		}
-		ctx, span := start(ctx, "berth.call."+path.Base(method), trace.SpanKindClient)
+		ctx, span := start(ctx, "berth.call."+nameOf(method), trace.SpanKindClient)
 		headers := propagation.MapCarrier{}
 		propagation.TraceContext{}.Inject(ctx, headers)
 		for name, value := range headers {
@@ -42,11 +42,19 @@ func (t *Tracer) CallsFromCoordinators(node string) grpc.ServerOption {
 		return grpc.EmptyServerOption{}
 	}
 	return grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-		ctx, span := t.JoinGRPC(ctx, "berth.agent."+path.Base(info.FullMethod))
+		ctx, span := t.JoinGRPC(ctx, "berth.agent."+nameOf(info.FullMethod))
 		reply, err := handle(ctx, req)
 		span.endCall(node, reply, err)
 		return reply, err
 	})
+}
+
+// nameOf gives every call that commits a server one name, whether or not it also stores a key.
+func nameOf(method string) string {
+	if method == agentpb.Agent_KeepAndAllocate_FullMethodName {
+		method = agentpb.Agent_Allocate_FullMethodName
+	}
+	return path.Base(method)
 }
 
 // endCall takes an agent's refusal for an answer and no failure, since the search goes on.
