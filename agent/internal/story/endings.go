@@ -63,9 +63,9 @@ func (e *Entry) freed(c Change) matches.Ending {
 		at = timeOf(a.GetAt())
 	}
 	switch {
-	case s.GetRestarts() > e.Restarts && !s.GetLastExitClean():
+	case e.restartedIn(s) && !s.GetLastExitClean():
 		return ending(reasons.Crashed, s.GetLastExit(), at)
-	case s.GetRestarts() > e.Restarts:
+	case e.restartedIn(s):
 		return ending(reasons.Exited, s.GetLastExit(), at)
 	case e.Allocation == "":
 		return ending(reasons.Released, "its opsState is no longer Allocated", at)

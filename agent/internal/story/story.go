@@ -129,9 +129,15 @@ func guessed(s *agentpb.Server) bool {
 	return s.Cause().Reason == reasons.JournalLost && s.GetAllocation().GetAt() == s.GetCreatedAt()
 }
 
+// restartedIn reports whether the game has restarted since the match was last seen. After a lost journal the count also
+// rises by the earlier restarts that the GameServer recalls, and those come with no exit.
+func (e *Entry) restartedIn(s *agentpb.Server) bool {
+	return s.GetRestarts() > e.Restarts && s.GetLastExit() != ""
+}
+
 // releasedAfterExit reports whether the server was released when its game had gone, and the kubelet had not yet said so.
 func (e *Entry) releasedAfterExit(s *agentpb.Server) bool {
-	return s.GetAllocation() == nil && s.GetFreed() == string(reasons.Released) && s.GetPod().GetExitedAt() != 0 && s.GetRestarts() == e.Restarts && !s.Phase().Ended()
+	return s.GetAllocation() == nil && s.GetFreed() == string(reasons.Released) && s.GetPod().GetExitedAt() != 0 && !e.restartedIn(s) && !s.Phase().Ended()
 }
 
 // goesOnIn reports whether the match is still the server's, or has ended with its run.
@@ -143,7 +149,7 @@ func (e *Entry) goesOnIn(c Change) bool {
 	case id != "":
 		return id == e.Allocation || id == e.Record.ID || s.Phase().Ended() && s.GetDirectives() == nil
 	case s.Phase().Ended():
-		return s.GetRestarts() <= e.Restarts && (s.GetFreed() == "" || e.Allocation == "" || e.Exiting)
+		return !e.restartedIn(s) && (s.GetFreed() == "" || e.Allocation == "" || e.Exiting)
 	}
 	return e.Allocation == "" && s.OpsState() == v1alpha1.OpsAllocated
 }

@@ -35,7 +35,7 @@ func TestAnExitThatIsReportedLateIsTheEnding(t *testing.T) {
 	terminating := func(pod *corev1.Pod) *corev1.Pod { pod.DeletionTimestamp = new(metav1.Unix(30, 0)); return pod }
 	later := exitAt(26)
 	later.Status.ContainerStatuses[0].LastTerminationState.Terminated.StartedAt = metav1.Unix(20, 0)
-	restarted := &agentpb.Server{State: "Starting", Restarts: 1, LastExitClean: true}
+	restarted := &agentpb.Server{State: "Starting", Restarts: 1, LastExit: "exit code 0", LastExitClean: true}
 	for name, c := range map[string]struct {
 		changes  []Change
 		want     reasons.Reason
@@ -53,11 +53,14 @@ func TestAnExitThatIsReportedLateIsTheEnding(t *testing.T) {
 		"deleted and exited, in either order":  {[]Change{{Server: deleted, Pod: terminating(exitAt(26))}}, reasons.PodDeleted, true},
 		"deleted, and then stopped":            {changes: []Change{{Server: deleted}, {Server: deleted, Pod: terminating(exitAt(30))}}, want: reasons.PodDeleted},
 		"only a later process's exit":          {[]Change{{Server: restarted, Pod: later}}, reasons.Exited, true},
-		"restarted and ended at once":          {changes: []Change{{Server: &agentpb.Server{State: "Unhealthy", Reason: string(reasons.PortConflict), Restarts: 1, LastExitClean: true}}}, want: reasons.Exited},
+		"restarted and ended at once":          {changes: []Change{{Server: &agentpb.Server{State: "Unhealthy", Reason: string(reasons.PortConflict), Restarts: 1, LastExit: "exit code 0", LastExitClean: true}}}, want: reasons.Exited},
 		"replaced without a word": {[]Change{{
 			Server: &agentpb.Server{State: "Unhealthy", FormerState: "Allocated", Reason: string(reasons.Crashed), Allocation: match},
 			Pod:    &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}}},
 		}}, reasons.Unreported, true},
+		"released as earlier restarts are recalled": {
+			changes: []Change{{Server: &agentpb.Server{State: "Ready", Freed: string(reasons.Released), Restarts: 4}}}, want: reasons.Released,
+		},
 		"a pod that is simply gone": {[]Change{{Server: &agentpb.Server{State: "Unhealthy", Reason: string(reasons.PodDeleted), Allocation: match}}}, reasons.PodDeleted, true},
 	} {
 		var run Run
