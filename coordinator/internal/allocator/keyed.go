@@ -104,13 +104,12 @@ func (k *keyedAttempts) Commit(client agentpb.AgentClient, claim *agentpb.Claim,
 	ctx, cancel := context.WithTimeout(k.span.Background(), k.timing.patient)
 	defer cancel()
 	reply, err := client.Allocate(ctx, req)
-	switch code := status.Code(err); {
+	switch {
 	case idempotency.Outvoted(err): // the claim may yet win
 		return nil, err
-	case code == codes.FailedPrecondition || code == codes.Aborted || code == codes.ResourceExhausted: // these are answers
-	case err != nil:
+	case idempotency.Unanswered(err):
 		k.unanswered(node, err)
-	case k.held != nil && reply.GetRefusal() != nil && reply.GetRefusal().Cause().Reason != reasons.Barred:
+	case err == nil && k.held != nil && reply.GetRefusal() != nil && reply.GetRefusal().Cause().Reason != reasons.Barred:
 		k.refused(k.held, reply.GetRefusal().Cause())
 	}
 	if k.held == nil {

@@ -127,7 +127,7 @@ func (r *resolution) askArbiters(ctx context.Context, arbiters Arbiters) (*Grant
 		if err != nil || claim.GetTry() <= spent {
 			return nil, err
 		}
-		grant, err := r.commit(claim, 0)
+		grant, err := r.commit(ctx, claim, 0)
 		if grant != nil && claim.GetAttempt() != proposal.GetAttempt() {
 			return r.checkRepeat(grant)
 		}

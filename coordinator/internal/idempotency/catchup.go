@@ -84,9 +84,7 @@ func keepersToCatchUp(cluster View, table *Table) (keepers []Keeper) {
 		return nil
 	}
 	for _, k := range slices.Concat(table.Keepers, table.Next) {
-		n, _ := cluster.Node(k.Node)
-		able := n.Live && !slices.ContainsFunc(n.State.GetWarnings(), cannotWrite)
-		if able && k.Journal != 0 && n.State.GetKeys().GetJournal() == k.Journal && !slices.Contains(keepers, k) {
+		if n, _ := cluster.Node(k.Node); k.fault(n) == "" && !slices.Contains(keepers, k) {
 			keepers = append(keepers, k)
 		}
 	}

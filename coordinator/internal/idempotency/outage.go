@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"berth.dev/berth/api/impl/peerpb"
+	"berth.dev/berth/coordinator/internal/agents"
 )
 
 // Outage says which of a namespace's new keys cannot be recorded now. It is nil if all can. It only spares other
@@ -57,17 +58,12 @@ func ableKeepers(cluster View, keepers []Keeper, namespace string) (set *peerpb.
 	set = &peerpb.KeeperSet{}
 	var faults []string
 	for _, k := range keepers {
-		var fault string
-		switch n, _ := cluster.Node(k.Node); {
-		case !n.Live:
-			fault = "silent"
-		case slices.ContainsFunc(n.State.GetWarnings(), cannotWrite):
-			fault = "unable to write"
-		case k.Journal == 0 || n.State.GetKeys().GetJournal() != k.Journal:
-			fault = "yet to be given the keys"
-		case n.State.GetKeys().IsFull(namespace):
+		n, _ := cluster.Node(k.Node)
+		fault := k.fault(n)
+		if fault == "" && n.State.GetKeys().IsFull(namespace) {
 			fault = "at the namespace's limit"
-		default:
+		}
+		if fault == "" {
 			set.Able = append(set.Able, k.Node)
 			continue
 		}
@@ -76,6 +72,19 @@ func ableKeepers(cluster View, keepers []Keeper, namespace string) (set *peerpb.
 		}
 	}
 	return set, fmt.Sprintf("%d of %d keepers %s", len(set.GetUnable()), len(keepers), strings.Join(faults, " or "))
+}
+
+// fault says why a keeper, whose node is n, can take no claim now. It is empty if it can.
+func (k Keeper) fault(n agents.Node) string {
+	switch {
+	case !n.Live:
+		return "silent"
+	case slices.ContainsFunc(n.State.GetWarnings(), cannotWrite):
+		return "unable to write"
+	case k.Journal == 0 || n.State.GetKeys().GetJournal() != k.Journal:
+		return "yet to be given the keys"
+	}
+	return ""
 }
 
 // needed is how many of a key's group of keepers must be able.

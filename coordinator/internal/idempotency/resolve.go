@@ -148,10 +148,8 @@ func (r *resolution) askKeepers(ctx context.Context, table *Table) (grant *Grant
 			grant, err = r.settle(ctx, chosen)
 		case chosen.GetFingerprint() != r.Fingerprint:
 			return nil, errReused
-		case r.last != nil:
-			grant, err = r.commitWithVote(ctx, chosen, table.Epoch)
 		default:
-			grant, err = r.commit(chosen, table.Epoch)
+			grant, err = r.commit(ctx, chosen, table.Epoch)
 		}
 		if grant != nil || err != nil {
 			return grant, err
@@ -252,32 +250,33 @@ func leastFinal(a, b error) error {
 	return a
 }
 
-func (r *resolution) commit(claim *agentpb.Claim, epoch uint64) (*Grant, error) {
+// commit also gets the vote of the claim's node, if that is still needed. It returns neither grant nor error if it is outvoted.
+func (r *resolution) commit(ctx context.Context, claim *agentpb.Claim, epoch uint64) (*Grant, error) {
 	client, err := liveClient(r.View, claim.GetNode())
+	if r.last != nil {
+		client = voting{client}
+	}
 	var reply *agentpb.ServerResponse
 	if err == nil {
 		reply, err = r.Attempts.Commit(client, claim, epoch)
 	}
-	return r.outcome(claim, reply, err)
-}
-
-// commitWithVote is commit for a claim that still needs its node's vote. It returns neither grant nor error if it is outvoted.
-func (r *resolution) commitWithVote(ctx context.Context, claim *agentpb.Claim, epoch uint64) (*Grant, error) {
-	client, err := liveClient(r.View, claim.GetNode())
-	var reply *agentpb.ServerResponse
-	if err == nil {
-		reply, err = r.Attempts.Commit(voting{client}, claim, epoch)
-	}
-	switch code := status.Code(err); {
+	switch {
+	case r.last == nil:
 	case Outvoted(err):
 		return nil, nil
-	case err != nil && code != codes.FailedPrecondition && code != codes.Aborted && code != codes.ResourceExhausted:
+	case Unanswered(err):
 		// The vote is unknown, so the key may have a server by a claim that only a slower keeper has told of.
 		if grant, _ := r.settle(ctx, r.lateRivals()...); grant != nil {
 			return grant, nil
 		}
 	}
 	return r.outcome(claim, reply, err)
+}
+
+// Unanswered reports whether a commit failed without a word from its node about the attempt.
+func Unanswered(err error) bool {
+	code := status.Code(err)
+	return err != nil && code != codes.FailedPrecondition && code != codes.Aborted && code != codes.ResourceExhausted
 }
 
 // Outvoted reports whether a commit was turned down before its node looked for a server. The keepers are asked again.
