@@ -76,6 +76,6 @@ func (a *Agent) Run(ctx context.Context) error {
 		},
 		Tracer: a.tracer,
 		IP:     a.settings.ip, GossipPort: cfg.GossipPort, RPCPort: cfg.RPCPort, MetricsPort: cfg.MetricsPort, DebugPort: cfg.DebugPort,
-		KeysDir: cfg.KeysDir, StateDir: cfg.StateDir, RuntimeSocket: cfg.RuntimeSocket, Kubernetes: cfg.Kubernetes,
+		KeysDir: cfg.KeysDir, StateDir: cfg.StateDir, SpareDir: cfg.SpareDir, RuntimeSocket: cfg.RuntimeSocket, Kubernetes: cfg.Kubernetes,
 	})
 }

@@ -25,7 +25,7 @@ import (
 // Config is an agent's settings. AddFlags gives each its default and says what it means.
 type Config struct {
 	NodeName, NodeIP                                     string
-	KeysDir, StateDir, BootIDFile, CgroupDir             string
+	KeysDir, StateDir, SpareDir, BootIDFile, CgroupDir   string
 	PodResourcesSocket, RuntimeSocket                    string
 	PortRanges, NodePortRange                            string
 	Quarantine, ConfirmAfter                             time.Duration
@@ -47,6 +47,7 @@ func (c *Config) AddFlags(fs *flag.FlagSet) {
 	fs.StringVar(&c.NodeIP, "node-ip", "", "the node's internal address, to listen on")
 	fs.StringVar(&c.KeysDir, "keys-dir", "", "folder with the files of the Secret berth-agent-keys")
 	fs.StringVar(&c.StateDir, "state-dir", "/run/berth", "host folder for the journal, the SDK sockets and the status files")
+	fs.StringVar(&c.SpareDir, "spare-dir", "", "an emptyDir for a second record of each server; without it, a lost journal makes every running server count as in use")
 	fs.StringVar(&c.BootIDFile, "boot-id-file", "/proc/sys/kernel/random/boot_id", "the file from which the kubelet reads the node's boot id")
 	fs.StringVar(&c.CgroupDir, "cgroup-dir", "/host/cgroup", "where the node's /sys/fs/cgroup is mounted, to see games exit")
 	fs.StringVar(&c.PodResourcesSocket, "pod-resources-socket", kubelet.DefaultSocket, "the kubelet's pod-resources socket")

@@ -120,6 +120,11 @@ func TestNodeLostToGossipKeepsItsServers(t *testing.T) {
 	}, func(*cluster.Node) {})
 }
 
+func relRemoveSpares(e *rig.Env, node *cluster.Node) {
+	_, err := node.Run(e.Ctx, "sh", "-ec", rig.RemoveSpares)
+	e.Must(err)
+}
+
 func TestKubeletRestartAndLostJournalEndNoMatch(t *testing.T) {
 	e := rig.Exclusive(t)
 	node := e.Cluster.Nodes()[1]
@@ -141,24 +146,37 @@ func TestKubeletRestartAndLostJournalEndNoMatch(t *testing.T) {
 	relRelease(e, idle)
 
 	journal := node.Dir() + "/run/berth/journal.db"
-	for _, corrupt := range []bool{false, true} {
-		relKillAgent(e, node.Name, func() {
-			data, err := os.ReadFile(journal)
-			e.Must(err)
-			e.Must(os.Remove(journal))
-			if corrupt {
-				e.Must(os.WriteFile(journal, bytes.ReplaceAll(data, []byte("arena"), []byte("arenA")), 0o600))
-			}
-		})
-		for _, name := range []string{idle, match.Name} {
-			e.WaitServer(name, "in use for want of a journal", func(gs *v1alpha1.GameServer) bool {
-				return gs.Status.State == v1alpha1.Allocated && gs.Status.Reason == reasons.JournalLost
-			})
-		}
-		relNothingFree(e, a, "arena")
-		relRelease(e, idle)
-		e.Must(relUnchanged(e, servers...))
+	remove := func() { e.Must(os.Remove(journal)) }
+	corrupt := func() {
+		data, err := os.ReadFile(journal)
+		e.Must(err)
+		remove()
+		e.Must(os.WriteFile(journal, bytes.ReplaceAll(data, []byte("arena"), []byte("arenA")), 0o600))
 	}
+	// The spare records tell the idle server from the match.
+	relKillAgent(e, node.Name, corrupt)
+	e.Eventually("the idle server to be handed out", func(ctx context.Context) error {
+		got, err := a.GRPC(ctx, e.Request("arena"), "")
+		if err == nil && got.GameServerName != idle {
+			t.Fatalf("%s was handed out, want %s", got.GameServerName, idle)
+		}
+		return err
+	})
+	relNothingFree(e, a, "arena")
+	relRelease(e, idle)
+	if s := e.Server(match.Name).Status; s.Reason != "" || s.AllocationID != match.Status.AllocationID {
+		t.Errorf("the match is %+v", s)
+	}
+
+	relKillAgent(e, node.Name, remove, func() { relRemoveSpares(e, node) })
+	for _, name := range []string{idle, match.Name} {
+		e.WaitServer(name, "in use for want of a record", func(gs *v1alpha1.GameServer) bool {
+			return gs.Status.State == v1alpha1.Allocated && gs.Status.Reason == reasons.JournalLost
+		})
+	}
+	relNothingFree(e, a, "arena")
+	relRelease(e, idle)
+	e.Must(relUnchanged(e, servers...))
 	e.Must(os.Remove(journal + ".damaged"))
 	e.Scale("arena", 0)
 	e.WaitCounts("arena", 0, 1)

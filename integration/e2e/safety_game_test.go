@@ -108,7 +108,7 @@ func TestSafetyALostJournalInventsNoRestart(t *testing.T) {
 		return gs.Status.State == v1alpha1.Allocated && gs.Status.OpsState == v1alpha1.OpsAllocated && gs.Status.Restarts == 1
 	})
 
-	relKillAgent(e, node.Name, func() { e.Must(os.Remove(node.Dir() + "/run/berth/journal.db")) })
+	relKillAgent(e, node.Name, func() { e.Must(os.Remove(node.Dir() + "/run/berth/journal.db")) }, func() { relRemoveSpares(e, node) })
 	after := e.WaitServer(name, "adopted", func(gs *v1alpha1.GameServer) bool { return gs.Status.Reason == reasons.JournalLost })
 	if s := after.Status; after.Spec.OpsState != v1alpha1.OpsAllocated || s.OpsState != v1alpha1.OpsAllocated || s.Restarts != 1 ||
 		!s.LastEnding.Time.Equal(&before.Status.LastEnding.Time) || s.AllocationID != before.Status.AllocationID || after.Labels["map"] != "dust" {

@@ -26,7 +26,7 @@ func (c *Core) audit() {
 		c.cfg.StatusDir.Prune(func(token string) bool { return c.runs[token] != nil || c.pods.Games[token] != nil }, now)
 		if !c.complete {
 			c.complete = true
-			_ = c.write(journal.Entry{Kind: journal.Node, Key: completeKey, Value: []byte{}}) // without it, the next process waits for its pods
+			_ = c.write(journal.Entry{Kind: journal.Node, Key: journal.Complete, Value: []byte{}}) // without it, the next process waits for its pods
 		}
 	}
 	c.findConflicts(now)

@@ -144,6 +144,7 @@ func TestARemovedJournalIsWrittenAgain(t *testing.T) {
 	w.check(os.Remove(w.path))
 	w.tick()
 	w.wantTake("1", "a", false, "a")
+	w.spares = t.TempDir()
 	w.restart()
 	w.connect()
 	if a, b := w.server("a"), w.server("b"); a.GetAllocation().GetId() != "1" || !b.Idle() {

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"maps"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -34,6 +33,7 @@ type world struct {
 	*Core
 	t          *testing.T
 	path, boot string
+	spares     string
 	size       int
 	book       *journal.Journal
 	sockets    []ports.Socket
@@ -69,7 +69,7 @@ func (w *world) Pods(context.Context) (map[types.NamespacedName]struct{}, error)
 
 // newWorld returns a node with a range of size ports and no quarantine.
 func newWorld(t *testing.T, size int) *world {
-	w := &world{t: t, path: filepath.Join(t.TempDir(), "journal"), boot: "first", size: size, truth: map[string]*corev1.Pod{}, dead: map[string]bool{}}
+	w := &world{t: t, path: filepath.Join(t.TempDir(), "journal"), spares: t.TempDir(), boot: "first", size: size, truth: map[string]*corev1.Pod{}, dead: map[string]bool{}}
 	t.Cleanup(func() { w.book.Close() })
 	w.restart()
 	w.connect()
@@ -103,15 +103,16 @@ func (w *world) restart() {
 }
 
 func (w *world) openJournal() (*journal.Journal, journal.Contents) {
-	book, contents, err := journal.Open(w.path, time.Now())
+	book, contents, err := journal.OpenWithSpares(w.path, w.spares, time.Now())
 	w.check(err)
 	w.book = book
 	return book, contents
 }
 
+// loseJournal loses its spares too.
 func (w *world) loseJournal() {
-	w.check(os.Remove(w.path))
-	w.restart()
+	w.spares = w.t.TempDir()
+	w.fromSpares()
 }
 
 // connect is the first word from the API server.

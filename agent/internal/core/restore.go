@@ -18,21 +18,21 @@ import (
 	"berth.dev/berth/api/reasons"
 )
 
-// completeKey marks a journal that holds every game of the node. A new one does not, even if it is opened a second time.
-const completeKey = "complete"
-
 // Restore replays the journal, before anything new is granted. It returns the gossip peers of the last process.
 func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.AddrPort, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
 	c.journal, c.journalCreated = j, contents.Created
-	_, c.complete = contents.Tables[journal.Node][completeKey]
+	_, c.complete = contents.Tables[journal.Node][journal.Complete] // a new journal is not, even if it is opened a second time
 	c.catchUpUntil = now.Add(health.Grace)
 	// Starting from the clock keeps versions rising when the journal is lost.
 	c.version = uint64(now.UnixNano())
 	if contents.Damage != nil {
-		c.cfg.Log.Error("the journal is unreadable; running servers will count as in use", "cause", contents.Damage)
+		c.cfg.Log.Error("the journal is unreadable", "cause", contents.Damage)
+	}
+	if found := len(contents.Tables[journal.Servers]); contents.Fresh && (found > 0 || contents.Damage != nil) {
+		c.cfg.Log.Warn("the journal is lost; a running server that has no spare record will count as in use", "spares", found)
 	}
 	var err error
 	c.node, err = nodestate.Restore(nodestate.Config{

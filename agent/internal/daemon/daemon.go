@@ -44,7 +44,7 @@ type Config struct {
 
 	IP                                          netip.Addr
 	GossipPort, RPCPort, MetricsPort, DebugPort int
-	KeysDir, StateDir, RuntimeSocket            string
+	KeysDir, StateDir, SpareDir, RuntimeSocket  string
 	Kubernetes                                  *rest.Config
 }
 
@@ -75,7 +75,7 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	// Under SELinux, what is made in the folder takes this label, which lets a game's pod use its own part. Elsewhere the call fails.
 	_ = unix.Setxattr(cfg.StateDir, "security.selinux", []byte("system_u:object_r:container_file_t:s0"), 0)
-	book, contents, err := journal.Open(filepath.Join(cfg.StateDir, "journal.db"), time.Now())
+	book, contents, err := journal.OpenWithSpares(filepath.Join(cfg.StateDir, "journal.db"), cfg.SpareDir, time.Now())
 	if err != nil {
 		return err
 	}

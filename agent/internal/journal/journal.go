@@ -61,20 +61,26 @@ type Contents struct {
 	Tables map[Kind]map[string][]byte
 	// Created is when the journal began. It knows nothing of what happened earlier.
 	Created time.Time
-	// Fresh is set if it began just now, and Damage says why if there was an unreadable one.
+	// Fresh is set if it began just now, with only the spares, and Damage says why if there was an unreadable one.
 	Fresh  bool
 	Damage error
 }
 
 // Journal is an open journal.
 type Journal struct {
-	db   *bolt.DB
-	path string
-	file os.FileInfo
+	db     *bolt.DB
+	path   string
+	file   os.FileInfo
+	spares spares
 }
 
 // Open reads the journal at path, or starts one. An unreadable file is kept beside it as <path>.damaged.
 func Open(path string, now time.Time) (*Journal, Contents, error) {
+	return OpenWithSpares(path, "", now)
+}
+
+// OpenWithSpares is Open for a journal that keeps spares in a folder, which must last no longer than the agent's pod.
+func OpenWithSpares(path, dir string, now time.Time) (*Journal, Contents, error) {
 	contents, old, err := read(path)
 	if old != nil {
 		defer func() { _ = old.Close() }() // holds the lock until the new file is in place
@@ -86,6 +92,7 @@ func Open(path string, now time.Time) (*Journal, Contents, error) {
 		contents = Contents{Created: now, Fresh: true, Tables: map[Kind]map[string][]byte{meta: {
 			"format": []byte(format), "created": []byte(strconv.FormatInt(now.UnixNano(), 10)),
 		}}}
+		spares(dir).read(contents.Tables)
 		if !errors.Is(err, fs.ErrNotExist) {
 			contents.Damage = err
 			if err := os.Rename(path, path+".damaged"); err != nil {
@@ -97,7 +104,20 @@ func Open(path string, now time.Time) (*Journal, Contents, error) {
 	if err != nil {
 		return nil, Contents{}, fmt.Errorf("writing journal %s: %w", path, err)
 	}
+	j.spares = spares(dir)
+	if err := j.spares.reset(contents.entries()); err != nil {
+		return nil, Contents{}, errors.Join(fmt.Errorf("writing the journal's spares: %w", err), j.Close())
+	}
 	return j, contents, nil
+}
+
+func (c Contents) entries() (entries []Entry) {
+	for kind, table := range c.Tables {
+		for key, value := range table {
+			entries = append(entries, Entry{kind, key, value})
+		}
+	}
+	return entries
 }
 
 // rewrite copies the contents to a new file, so that damage which reading did not reach cannot strike later.
@@ -112,12 +132,6 @@ func rewrite(path string, contents Contents) (*Journal, error) {
 	}
 	db.AllocSize = 1 << 20
 	j := &Journal{db: db, path: path}
-	var entries []Entry
-	for kind, table := range contents.Tables {
-		for key, value := range table {
-			entries = append(entries, Entry{kind, key, value})
-		}
-	}
 	err = db.Update(func(tx *bolt.Tx) error {
 		for _, kind := range kinds {
 			bucket, err := tx.CreateBucket([]byte(kind))
@@ -131,7 +145,7 @@ func rewrite(path string, contents Contents) (*Journal, error) {
 		return nil
 	})
 	if err == nil {
-		err = j.Write(entries...)
+		err = j.Write(contents.entries()...)
 	}
 	if err == nil {
 		j.file, err = os.Stat(next)
@@ -195,7 +209,7 @@ func readTable(file io.ReaderAt, bucket *bolt.Bucket) (map[string][]byte, error)
 	}
 	table, total := map[string][]byte{}, uint64(1)
 	err := bucket.ForEach(func(key, record []byte) error {
-		if len(key)+len(record) > maxRecord || len(record) < 4 || binary.BigEndian.Uint32(record) != checksum(key, record[4:]) {
+		if len(key)+len(record) > maxRecord || !sealed(key, record) {
 			return errors.New("a record fails its checksum")
 		}
 		table[string(key)] = append([]byte{}, record[4:]...)
@@ -208,7 +222,7 @@ func readTable(file io.ReaderAt, bucket *bolt.Bucket) (map[string][]byte, error)
 	return table, err
 }
 
-// Write makes all the changes or none.
+// Write makes all the changes or none. If it fails for a spare, the next process may find them made.
 func (j *Journal) Write(entries ...Entry) error {
 	err := j.db.Update(func(tx *bolt.Tx) error {
 		for _, e := range entries {
@@ -218,7 +232,7 @@ func (j *Journal) Write(entries ...Entry) error {
 			if e.Value == nil {
 				err = bucket.Delete(key)
 			} else {
-				record := append(binary.BigEndian.AppendUint32(make([]byte, 0, 4+len(e.Value)), checksum(key, e.Value)), e.Value...)
+				record := seal(key, e.Value)
 				total += weight(record)
 				err = bucket.Put(key, record)
 			}
@@ -237,7 +251,7 @@ func (j *Journal) Write(entries ...Entry) error {
 	// bbolt alternates between two root pages, and silently uses the older if the newer is damaged. An empty
 	// commit puts the change under both. The change stands even if this one fails.
 	_ = j.db.Update(func(*bolt.Tx) error { return nil })
-	return nil
+	return j.spares.write(entries)
 }
 
 // Close releases the file.
@@ -249,6 +263,15 @@ func weight(record []byte) uint64 {
 		return 0
 	}
 	return 1<<32 + uint64(binary.BigEndian.Uint32(record))
+}
+
+// seal makes the stored record of a value.
+func seal(key, value []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(make([]byte, 0, 4+len(value)), checksum(key, value)), value...)
+}
+
+func sealed(key, record []byte) bool {
+	return len(record) >= 4 && binary.BigEndian.Uint32(record) == checksum(key, record[4:])
 }
 
 func checksum(key, value []byte) uint32 {

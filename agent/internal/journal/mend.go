@@ -32,17 +32,20 @@ func (j *Journal) Mend() (bool, error) {
 		return false, fmt.Errorf("journal %s is gone, and cannot be written again: %w", j.path, err)
 	}
 	old := j.db
-	*j = *next
+	j.db, j.file = next.db, next.file
 	return true, old.Close()
 }
 
-// spareBytes covers the pages that a write copies beside its own records.
-const spareBytes = 64 << 10
+const (
+	// copiedBytes covers the pages that a write copies beside its own records.
+	copiedBytes = 64 << 10
+	roomKey     = "room"
+)
 
 // CheckRoom fails unless a write of so many bytes would succeed now. It makes one, and takes it back.
 func (j *Journal) CheckRoom(size int) error {
-	if err := j.Write(Entry{Kind: Node, Key: "room", Value: make([]byte, size+spareBytes)}); err != nil {
+	if err := j.Write(Entry{Kind: Node, Key: roomKey, Value: make([]byte, size+copiedBytes)}); err != nil {
 		return err
 	}
-	return j.Write(Entry{Kind: Node, Key: "room"})
+	return j.Write(Entry{Kind: Node, Key: roomKey})
 }

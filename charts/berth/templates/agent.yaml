@@ -41,6 +41,7 @@ spec:
               "--node-name=$(NODE_NAME)"
               "--node-ip=$(NODE_IP)"
               "--keys-dir=/etc/berth/keys"
+              "--spare-dir=/spares"
               "--boot-id-file=/host/boot_id"
               (print "--state-dir=" $agent.stateDir)
               (print "--pod-resources-socket=" $podResources "/kubelet.sock")
@@ -94,6 +95,7 @@ spec:
           volumeMounts:
             - {name: keys, mountPath: /etc/berth/keys, readOnly: true}
             - {name: state, mountPath: {{ quote $agent.stateDir }}}
+            - {name: spares, mountPath: /spares}
             - {name: boot-id, mountPath: /host/boot_id, readOnly: true}
             - {name: pod-resources, mountPath: {{ quote $podResources }}, readOnly: true}
             {{- if $cgroups }}
@@ -116,6 +118,9 @@ spec:
             defaultMode: 256
         - name: state
           hostPath: {path: {{ quote $agent.stateDir }}, type: DirectoryOrCreate}
+        # It outlasts a crash of the agent and ends with the pod, so no other agent can leave its records out of date.
+        - name: spares
+          emptyDir: {medium: Memory}
         # A node that is itself a container can have a boot id of its own, which a pod's /proc does not show.
         - name: boot-id
           hostPath: {path: /proc/sys/kernel/random/boot_id, type: File}

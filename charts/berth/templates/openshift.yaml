@@ -25,7 +25,7 @@ readOnlyRootFilesystem: true
 runAsUser: {type: RunAsAny}
 seLinuxContext: {type: RunAsAny}
 fsGroup: {type: RunAsAny}
-volumes: [hostPath, persistentVolumeClaim, projected, secret]
+volumes: [emptyDir, hostPath, persistentVolumeClaim, projected, secret]
 users:
   - system:serviceaccount:{{ $namespace }}:berth-agent
   - system:serviceaccount:{{ $namespace }}:berth-volumes

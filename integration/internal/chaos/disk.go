@@ -71,7 +71,7 @@ func (r *run) useSmallDisk(node *cluster.Node) {
 
 func (r *run) loseFiles(ctx context.Context, node *cluster.Node, f Fault) error {
 	if f.Restart {
-		return r.behindAgent(ctx, node, deletions[f.Kind])
+		return r.behindAgent(ctx, node, deletions[f.Kind]+when(f.Spares, "\n"+rig.RemoveSpares))
 	}
 	return shell(ctx, node, deletions[f.Kind])
 }

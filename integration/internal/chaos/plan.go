@@ -127,8 +127,8 @@ type Fault struct {
 	Percent int
 	// Port is where the lost replies come from.
 	Port int
-	// Restart kills the agent as well as harming its files.
-	Restart bool
+	// Restart kills the agent as well as harming its files, and Spares removes its spare records too.
+	Restart, Spares bool
 	// Build is the game that crashes, and ExitCode how.
 	Build    Build
 	ExitCode int
@@ -155,7 +155,7 @@ func (f Fault) String() string {
 	case SDKRace:
 		return fmt.Sprintf("%s %s, %s after the scale-down", f.Kind, f.Call, f.Delay)
 	case LoseState, LoseSockets, LoseJournal:
-		return fmt.Sprint(f.Kind, " ", f.Node, when(f.Restart, ", and kill its agent"))
+		return fmt.Sprint(f.Kind, " ", f.Node, when(f.Spares, " with its spares"), when(f.Restart, ", and kill its agent"))
 	}
 	return fmt.Sprint(f.Kind, " ", f.Node, " for ", f.Hold, when(f.Restart, ", and kill its agent"))
 }
@@ -228,7 +228,7 @@ func (f *Fault) vary(random *rand.Rand, n int, nodes []string) {
 		// Half of the calls come early enough to win.
 		f.Call, f.Delay = []string{"/allocate", "/reserve"}[n%2], between(random, 0, []time.Duration{slowStop / 2, 100 * time.Millisecond}[n/2%2])
 	case LoseState, LoseSockets, LoseJournal:
-		f.Restart = n%2 == 0
+		f.Restart, f.Spares = n%2 == 0, n%4 == 0 && f.Kind != LoseSockets
 	case FullDisk:
 		// One restart in two finds the disk still full. The other is over while the matches from before it go on.
 		f.Restart, f.Delay = n%2 == 0, f.Hold*time.Duration(n/2%2)

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"time"
 
 	"berth.dev/berth/api/impl/search"
 	"berth.dev/berth/api/matches"
@@ -59,10 +60,10 @@ func checkRecords(h History) (found []Violation) {
 		byPod[r.Pod] = append(byPod[r.Pod], r)
 	}
 	// truth has, by ticket, how its player saw the match end.
-	truth := map[string]reasons.Reason{}
+	truth := map[string]Op{}
 	for _, op := range h.Ops {
-		if op.Ending != "" && truth[op.Ticket] == "" { // a player may go on to end the process that replaced its own
-			truth[op.Ticket] = op.Ending
+		if op.Ending != "" && truth[op.Ticket].Ending == "" { // a player may go on to end the process that replaced its own
+			truth[op.Ticket] = op
 		}
 	}
 	judged := map[string]bool{}
@@ -72,6 +73,7 @@ func checkRecords(h History) (found []Violation) {
 		}
 		judged[op.Ticket] = true
 		var fault string
+		end := truth[op.Ticket]
 		switch r, ok := byID[op.ID]; {
 		case !ok:
 			fault = "no record"
@@ -79,12 +81,23 @@ func checkRecords(h History) (found []Violation) {
 			fault = fmt.Sprintf("the record of %s at %s %v", r.Server, r.Address, r.Ports)
 		case r.Ending == nil:
 			fault = "a record that has not ended"
-		case truth[op.Ticket] != "" && truth[op.Ticket] != r.Ending.Reason:
-			fault = fmt.Sprintf("the ending %s (%s), and not %s", r.Ending.Reason, r.Ending.Message, truth[op.Ticket])
+		case end.Ending != "" && end.Ending != r.Ending.Reason && !h.unknowable(r, end):
+			fault = fmt.Sprintf("the ending %s (%s), and not %s", r.Ending.Reason, r.Ending.Message, end.Ending)
 		default:
 			continue
 		}
 		found = append(found, violation(WrongRecord, h.of(op.Ticket), "allocation %s has %s", op.ID, fault))
 	}
 	return found
+}
+
+// releaseArrives is how long a release may take to reach its node's records.
+const releaseArrives = 3 * time.Second
+
+// unknowable reports whether a record admits that it does not know of a release which came just before its node lost
+// the journal, the spares and the agent's memory at once. An exit has no such excuse, since the pod shows it.
+func (h History) unknowable(r matches.Record, end Op) bool {
+	return end.Ending == reasons.Released && r.Ending.Reason == reasons.Unreported && slices.ContainsFunc(h.Strikes, func(s Strike) bool {
+		return s.Spares && s.Node == r.Node && s.Ended >= end.Call && s.Began <= end.Return+releaseArrives
+	})
 }

@@ -31,3 +31,26 @@ func TestRecordsAreJudged(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheLossOfEveryRecordExcusesAnUnknownEnding(t *testing.T) {
+	for name, edit := range map[string]func(h *History){
+		"":                  func(*History) {},
+		"the spares stayed": func(h *History) { h.Strikes[0].Spares = false },
+		"another node":      func(h *History) { h.Strikes[0].Node = "b" },
+		"an earlier loss":   func(h *History) { h.Strikes[0].Began, h.Strikes[0].Ended = 0, time.Second },
+		"a later loss":      func(h *History) { h.Strikes[0].Began, h.Strikes[0].Ended = time.Minute, time.Minute },
+		"an exit":           func(h *History) { h.Ops[1].Ending = reasons.Exited },
+		"a false ending":    func(h *History) { h.Records[0].Ending.Reason = reasons.Crashed },
+	} {
+		seat := Seat{"s", "192.0.2.1:7000"}
+		h := History{
+			Ops:     []Op{{Verb: Allocate, Ticket: "t", ID: "A", Seat: seat}, {Verb: Finish, Ticket: "t", Call: 5 * time.Second, Return: 5 * time.Second, Ending: reasons.Released}},
+			Strikes: []Strike{{Fault{Kind: LoseJournal, Node: "a", Spares: true}, 6 * time.Second, 7 * time.Second}},
+			Records: []matches.Record{{ID: "A", Server: "s", Node: "a", Address: "192.0.2.1", Ports: []matches.Port{{Port: 7000}}, Ending: &matches.Ending{Reason: reasons.Unreported}}},
+		}
+		edit(&h)
+		if found := checkRecords(h); len(found) != min(len(name), 1) {
+			t.Errorf("%q gave %v", name, found)
+		}
+	}
+}

@@ -154,6 +154,9 @@ func (r *Rig) purge(ctx context.Context) error {
 // AgentStateDir is the folder on each node that holds the agent's journal and sockets.
 const AgentStateDir = "/run/berth"
 
+// RemoveSpares is a script that removes, on a node, the spare records of its agent's journal.
+const RemoveSpares = `rm -f /var/lib/kubelet/pods/*/volumes/kubernetes.io~empty-dir/spares/*`
+
 // UseRelease is Reinstall of the last release. When the test ends, however it ends, the cluster returns to
 // the build that it had. Only an Exclusive test may call it, before it creates anything.
 func (e *Env) UseRelease() {

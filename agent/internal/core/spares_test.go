@@ -1,0 +1,33 @@
+package core
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"berth.dev/berth/api/reasons"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// fromSpares restarts the agent without its journal.
+func (w *world) fromSpares() {
+	w.check(os.Remove(w.path))
+	w.restart()
+}
+
+func TestALostJournalHoldsNoIdleServer(t *testing.T) {
+	w := newWorld(t, 4)
+	w.start("a", "b", "c")
+	w.wantAnswer(w.request("1", "", false), "1")
+	w.check(os.Remove(filepath.Join(w.spares, "servers.c")))
+	w.fromSpares()
+	w.connect()
+	if s := w.server("a"); s.AllocationID() != "1" || s.GetLabels()["1"] != "applied" || s.GetReason() != "" {
+		t.Errorf("the match is %v", s)
+	}
+	if s := w.server("c"); s.Phase() != v1alpha1.Allocated || s.Cause().Reason != reasons.JournalLost {
+		t.Errorf("the server without a spare is %v", s)
+	}
+	w.wantTake("2", "a", false, "b")
+	w.wantTake("3", "c", false, "")
+}
