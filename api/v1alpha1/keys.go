@@ -64,7 +64,7 @@ const (
 	AnnotationWindDownDeadline = "berth.dev/wind-down-deadline"
 	// AnnotationAllocationID is the id of a server's present allocation, in allocation replies and through the SDK.
 	AnnotationAllocationID = "berth.dev/allocation-id"
-	// AnnotationMissed is on a message of a game's watch that follows allocations which the game read too late. It counts them.
+	// AnnotationMissed is on a message of a game's watch that follows allocations which got no message of their own. It counts them.
 	AnnotationMissed = "berth.dev/missed-allocations"
 	// AnnotationRepeat is "true" in the reply to an allocation whose idempotency key already had its server.
 	AnnotationRepeat = "berth.dev/repeat"

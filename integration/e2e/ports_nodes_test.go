@@ -126,7 +126,10 @@ func TestPortsFollowNodeSettings(t *testing.T) {
 		})
 	}
 	e.CreateSet("old", 1, rig.OnNode("node-1"))
-	old := e.WaitState("old-0", v1alpha1.Ready)
+	e.WaitState("old-0", v1alpha1.Ready)
+	old := relMatch(e, "old")
+	e.CreateSet("idle", 1, rig.OnNode("node-1"))
+	idle := e.WaitState("idle-0", v1alpha1.Ready)
 
 	ranges("node-1", "default=40000-40010")
 	warned("EphemeralOverlap", 1)
@@ -157,12 +160,18 @@ func TestPortsFollowNodeSettings(t *testing.T) {
 		if port := reply.Ports[0].Port; reply.Address != public || port < from || port > from+9 {
 			t.Errorf("%s is at %s, want %s and a port from %d", set, rig.ReplyAddress(reply), public, from)
 		}
-		e.Play("udp", fmt.Sprintf("%s:%d", portsNode(e, reply.NodeName).IP(), reply.Ports[0].Port), "hello")
+		relWantAddressInEnv(e, fmt.Sprintf("%s:%d", portsNode(e, reply.NodeName).IP(), reply.Ports[0].Port), public)
 	}
 	warned("EphemeralOverlap", 0)
-	if gs := e.Server(old.Name); gs.Status.Run != old.Status.Run || gs.Status.State != v1alpha1.Ready {
-		t.Errorf("the change of range disturbed a running server: %+v", gs.Status)
+	moved := relWantEnding(e, idle, reasons.Migrated)
+	if moved.Status.Address != public || moved.Status.Failures > 0 {
+		t.Errorf("the idle server's new run should be at %s, with no failure: %+v", public, moved.Status)
 	}
+	relWantAddressInEnv(e, fmt.Sprintf("%s:%d", portsNode(e, moved.Status.NodeName).IP(), portsFirst(moved)), public)
+	if gs := e.Server(old.Name); gs.Status.Run != old.Status.Run || gs.Status.State != v1alpha1.Allocated || gs.Status.Address != old.Status.Address {
+		t.Errorf("the change of range and address disturbed a match: %+v", gs.Status)
+	}
+	relWantAddressInEnv(e, rig.ServerAddress(old), old.Status.Address)
 	portsReach(e, old)
 	portsState(e, "node-1", portsFirst(old), "leased")
 

@@ -129,6 +129,7 @@ func TestNodeChangesAddressThenIsDeleted(t *testing.T) {
 	if reply := e.Allocate("pinned"); reply.Address != address || e.Play("udp", rig.ReplyAddress(reply), "hello").Name != moved.Name {
 		t.Errorf("after the change an allocation gave %v, want it to answer at %s", reply, address)
 	}
+	relWantAddressInEnv(e, rig.ServerAddress(moved), address)
 	e.WaitCounts("pinned", 0, 1)
 
 	e.UpdateSet("pinned", func(set *v1alpha1.GameServerSet) { set.Spec.GameServerTemplate.Spec.NodeSelector = nil })

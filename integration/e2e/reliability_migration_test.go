@@ -39,6 +39,14 @@ func relWaitAdvertised(e *rig.Env, node, want string) {
 	})
 }
 
+// relWantAddressInEnv asks the game that answers at an address for its BERTH_ADDRESS.
+func relWantAddressInEnv(e *rig.Env, at, want string) {
+	e.T.Helper()
+	if got := e.Play("udp", at, "ENV "+v1alpha1.EnvAddress); got.Text != want {
+		e.T.Errorf("%s has %s=%s, want %s", got.Name, v1alpha1.EnvAddress, got.Text, want)
+	}
+}
+
 // relCloud stands in for a cloud's controller, which the local cluster lacks: it keeps the ExternalIP
 // that publish was last given, or none, in the Node's status. The kubelet keeps taking it out.
 func relCloud(e *rig.Env, node string) (publish func(address string)) {
@@ -97,7 +105,7 @@ func TestAddressGoesMissingThenChanges(t *testing.T) {
 	relWaitAdvertised(e, node, first)
 
 	e.CreateSet("arena", 2, rig.OnNode(node))
-	e.CreateSet("slow", 1, rig.OnNode(node), rig.Args("-ready-after=1h"), func(set *v1alpha1.GameServerSet) {
+	e.CreateSet("slow", 1, rig.OnNode(node), func(set *v1alpha1.GameServerSet) {
 		rig.Game(set).ReadinessProbe = &corev1.Probe{InitialDelaySeconds: 3600, ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"absent"}}}}
 	})
 	servers := e.WaitReady("arena", 2)
@@ -133,10 +141,15 @@ func TestAddressGoesMissingThenChanges(t *testing.T) {
 		if gs.Status.Address != second || e.Play("udp", rig.ServerAddress(gs), "hello").Name != gs.Name {
 			t.Errorf("the new %s is at %s, want it to answer at %s", gs.Name, gs.Status.Address, second)
 		}
+		relWantAddressInEnv(e, rig.ServerAddress(gs), second)
 	}
-	e.WaitServer(starting.Name, "readdressed in the same run", func(gs *v1alpha1.GameServer) bool {
-		return gs.Status.Address == second && gs.Status.Run == starting.Status.Run
+	again := e.WaitServer(starting.Name, "starting at the new address in a new run", func(gs *v1alpha1.GameServer) bool {
+		return gs.Status.State == v1alpha1.Starting && gs.Status.Address == second && gs.Status.Run != starting.Status.Run
 	})
+	if end := again.Status.LastEnding; end == nil || end.Reason != reasons.Migrated || again.Status.Failures > 0 {
+		t.Errorf("%s has %d failures and the ending %+v, want none and Migrated", again.Name, again.Status.Failures, end)
+	}
+	relWantAddressInEnv(e, rig.ServerAddress(again), second)
 	e.Eventually("an Event that names both addresses", func(ctx context.Context) error {
 		events, err := e.Kube.CoreV1().Events(e.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=Migrated,involvedObject.name=" + match.Name})
 		if err == nil && (len(events.Items) == 0 || !strings.Contains(events.Items[0].Message, first+" to "+second)) {

@@ -4,6 +4,7 @@ package kube
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -124,13 +125,28 @@ func trim(object any) (any, error) {
 		for _, list := range [][]corev1.Container{o.Spec.Containers, o.Spec.InitContainers} {
 			for i, c := range list {
 				list[i] = corev1.Container{Name: c.Name, Image: c.Image, Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
+				list[i].Env = ownAddress(c.Env, o.Spec.SchedulerName == v1alpha1.SchedulerName)
 				if slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == v1alpha1.EnvRelayPeriod }) {
-					list[i].Env = []corev1.EnvVar{{Name: v1alpha1.EnvRelayPeriod}}
+					list[i].Env = append(list[i].Env, corev1.EnvVar{Name: v1alpha1.EnvRelayPeriod})
 				}
 			}
 		}
 	}
 	return object, nil
+}
+
+// ownAddress returns the variable with the address if Berth wrote it, between the names that show so. Berth's stands after
+// the server's name and before its ports. A template's survives only in a pod that Berth did not bind, after the ports.
+func ownAddress(env []corev1.EnvVar, boundByBerth bool) []corev1.EnvVar {
+	i := slices.IndexFunc(env, func(v corev1.EnvVar) bool { return v.Name == v1alpha1.EnvAddress })
+	switch {
+	case i < 1 || env[i-1].Name != v1alpha1.EnvName:
+	case boundByBerth:
+		return []corev1.EnvVar{{Name: v1alpha1.EnvName}, env[i]}
+	case i+1 < len(env) && strings.HasPrefix(env[i+1].Name, v1alpha1.EnvPortPrefix):
+		return []corev1.EnvVar{{Name: v1alpha1.EnvName}, env[i], {Name: env[i+1].Name}}
+	}
+	return nil
 }
 
 func only(all map[string]string, keys ...string) map[string]string {

@@ -77,17 +77,6 @@ func Settle(s *agentpb.Server, f Facts) {
 	s.Withheld = string(withheld(s, f))
 }
 
-func followAddress(s *agentpb.Server, f Facts) {
-	switch {
-	case s.Address == f.NodeAddress || f.NodeAddress == "":
-	case f.Standing == migration.Moved && (s.WasReady || s.InUse()):
-		End(s, v1alpha1.Unhealthy, reasons.Migrated,
-			fmt.Sprintf("the node's address changed from %s to %s", s.Address, f.NodeAddress), f.Now)
-	case !s.InUse() || s.Address == "":
-		s.Address = f.NodeAddress
-	}
-}
-
 func checkPorts(s *agentpb.Server, f Facts) {
 	s.Conflict = f.Conflict
 	if f.Conflict != "" && !s.InUse() {
@@ -184,6 +173,7 @@ func withheld(s *agentpb.Server, f Facts) reasons.Reason {
 		when(s.Directives == nil, reasons.Unconfirmed),
 		when(s.OpsState() != v1alpha1.OpsNone && (s.OpsState() != v1alpha1.OpsAllocated || s.Phase() == v1alpha1.Ready), reasons.OpsState),
 		when(f.Closed != "" && (!f.HandsOver || s.InUse()), reasons.NodeDrain),
+		when(needsNewAddress(s, f), reasons.Migrated),
 		when(f.Standing != migration.Present, reasons.AddressMissing),
 		when(s.Pod.GetExitedAt() != 0, reasons.Exited),
 		when(!s.Pod.GetRunning() || !gameReady(s), reasons.NotReady),

@@ -215,6 +215,7 @@ var withheldBecause = map[reasons.Reason]string{
 	reasons.OpsState:            "its opsState is not None",
 	reasons.NodeDrain:           "its node is draining",
 	reasons.AddressMissing:      "its address is missing from its node",
+	reasons.Migrated:            "its node's address has changed, and only a new pod can have that in " + v1alpha1.EnvAddress,
 	reasons.Exited:              "its game has exited",
 	reasons.RelayLost:           "its relay has lost its socket, and does not reach the agent",
 	reasons.MayHaveExited:       "its game may have exited, which the kubelet would report within seconds",

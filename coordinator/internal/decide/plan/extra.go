@@ -151,7 +151,7 @@ func (d *decider) setAside() {
 				failing--
 			}
 		}
-		if m.Bound() && m.Class != v1alpha1.ClassEnding && m.Reason != reasons.OpsState && !slices.Contains(d.Avoid, m.Pod.Spec.NodeName) {
+		if m.Bound() && m.Class != v1alpha1.ClassEnding && m.Reason != reasons.OpsState && m.Reason != reasons.Migrated && !slices.Contains(d.Avoid, m.Pod.Spec.NodeName) {
 			d.Avoid = append(d.Avoid, m.Pod.Spec.NodeName)
 		}
 	}

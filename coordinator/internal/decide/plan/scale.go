@@ -15,6 +15,9 @@ import (
 // unreadyLimit is how long an autoscaled set keeps an idle server whose pod has stopped being ready.
 const unreadyLimit = time.Minute
 
+// addressSettles is how long an idle server's address must have been outdated, so that one which flaps replaces nothing.
+const addressSettles = briefLoss
+
 // scale brings the members that count toward the target, and toward the update revision.
 func (d *decider) scale() {
 	facts := scale.Facts{Spec: &d.spec, Target: d.Target, Reserved: d.reserved, Limit: d.updateLimit()}
@@ -122,6 +125,8 @@ func (d *decider) replace() {
 		switch {
 		case m.NodeState.GetClosed() != "" && m.Record != nil && m.Live && m.moving == "":
 			why = leaving(m)
+		case m.Class == v1alpha1.ClassWithheld && m.Reason == reasons.Migrated && d.troubledFor(m, addressSettles):
+			why = m.Cause
 		case timeout > 0 && m.State() == v1alpha1.Starting && d.reached(m.StartingSince().Add(timeout)):
 			why = reasons.Cause{Reason: reasons.StartTimeout, Message: fmt.Sprintf("the game did not become Ready in %s", timeout)}
 		case d.spec.Autoscaling != nil && m.Reason == reasons.NotReady && d.troubledFor(m, unreadyLimit):

@@ -130,7 +130,7 @@ func environment(in Input) []corev1.EnvVar {
 		env = append(env, corev1.EnvVar{Name: v1alpha1.EnvID, Value: strconv.Itoa(in.ID)})
 	}
 	env = append(env, corev1.EnvVar{Name: v1alpha1.EnvName, Value: in.Run.GetName()})
-	if in.Address != "" {
+	if in.Address != "" { // agents tell it from a template's by its place between the name and the ports
 		env = append(env, corev1.EnvVar{Name: v1alpha1.EnvAddress, Value: strings.ReplaceAll(in.Address, "$", "$$")})
 	}
 	for _, p := range in.Run.GetPorts() {
