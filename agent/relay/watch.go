@@ -7,10 +7,14 @@ import (
 	"hash/maphash"
 	"io"
 	"net/http"
+	"strings"
 )
 
 // grpcPrefixBytes is the size of the flag and length that go before each gRPC message.
 const grpcPrefixBytes = 5
+
+// noCursor asks an agent for cursors on a watch that has none to go on from.
+const noCursor = "none"
 
 // watch sends whole messages from one agent after another, until ctx ends or send fails.
 // If the agent refuses the watch before its first message, watch returns that answer.
@@ -20,10 +24,12 @@ func (r *Relay) watch(ctx context.Context, c call, send func([]byte) error) (ref
 		next = nextFrame
 	}
 	seed, last, started := maphash.MakeSeed(), uint64(0), false
+	// cursor is the agent's note on the last message that the game got. From it the next agent tells what the game has missed.
+	cursor := noCursor
 	// A later try goes without this, and so gets the allocations that a new agent made before the relay found it.
-	c.headers = "Berth-Watch: new\r\n"
+	first := "Berth-Watch: new\r\n"
 	retry(ctx, func() error {
-		defer func() { c.headers = "" }()
+		c.headers, first = first+"Berth-Cursor: "+cursor+"\r\n", ""
 		return r.exchange(ctx, c, func(resp *http.Response) error {
 			if resp.StatusCode != http.StatusOK || resp.Header.Get("Grpc-Status") != "" {
 				var answer reply
@@ -34,11 +40,16 @@ func (r *Relay) watch(ctx context.Context, c call, send func([]byte) error) (ref
 				return nil
 			}
 			for stream := bufio.NewReaderSize(resp.Body, 1024); ; {
+				at, err := nextCursor(resp, stream)
+				if err != nil {
+					return err
+				}
 				message, err := next(stream)
 				if err != nil {
 					return err
 				}
-				// Each agent begins with the present value, which the game may have already.
+				cursor = at
+				// An agent that has no cursor begins with the present value, which the game may have already.
 				if sum := maphash.Bytes(seed, message); !started || sum != last {
 					if send(message) != nil {
 						return nil // The game has gone.
@@ -49,6 +60,16 @@ func (r *Relay) watch(ctx context.Context, c call, send func([]byte) error) (ref
 		})
 	})
 	return refusal
+}
+
+// nextCursor reads the line before a message. An agent of an earlier version sends none, and its messages put the last
+// cursor out of date.
+func nextCursor(resp *http.Response, stream *bufio.Reader) (string, error) {
+	if resp.Header.Get("Berth-Cursor") == "" {
+		return noCursor, nil
+	}
+	line, err := stream.ReadString('\n')
+	return strings.TrimSpace(line), err
 }
 
 func nextLine(stream *bufio.Reader) ([]byte, error) { return stream.ReadBytes('\n') }

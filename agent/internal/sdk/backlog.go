@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"slices"
+	"sort"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,7 +11,6 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
-	"berth.dev/berth/api/v1alpha1"
 )
 
 // backlog holds the records of a run that its watches must not skip and have yet to send: those of each allocation,
@@ -25,18 +25,22 @@ type backlog struct {
 	mu      sync.Mutex
 	entries []entry
 	bytes   int
-	// last is where a watch stands that has sent everything. state and stamp are those of the latest record.
-	last         position
-	state, stamp string
-	readers      []*position
+	// latest describes the last record that add took, and first the earliest one of the game's present process.
+	first, latest summary
+	readers       []*position
 }
 
-// position counts a run's entries, and the allocations among them.
-type position struct{ entries, allocations uint64 }
+type summary struct {
+	version, allocations uint64
+	restarts             int32
+	state                string
+}
+
+// position is the version up to which a watch needs no entry.
+type position struct{ version uint64 }
 
 type entry struct {
-	before, after position
-	version       uint64
+	version uint64
 	// record is encoded, so that the limit is the memory that it takes.
 	record []byte
 }
@@ -49,25 +53,23 @@ func (b *backlog) add(s *agentpb.Server, now time.Time) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	stamp := s.GetAnnotations()[v1alpha1.AnnotationLastAllocated]
-	allocated := stamp != "" && stamp != b.stamp
-	changed := allocated || s.GetState() != b.state
-	b.state, b.stamp = s.GetState(), stamp
+	was := b.latest
+	b.latest = summary{version: s.GetVersion(), allocations: s.GetAllocations(), restarts: s.GetRestarts(), state: s.GetState()}
+	if was.version == 0 || was.restarts != b.latest.restarts {
+		b.first = b.latest
+	}
+	changed := was.allocations != b.latest.allocations || was.state != b.latest.state
 	if !changed || len(b.readers) == 0 && now.After(b.resumeUntil) {
 		return
 	}
-	e := entry{before: b.last, version: s.GetVersion()}
+	e := entry{version: s.GetVersion()}
 	e.record, _ = proto.Marshal(s) // it has just been journalled
-	if b.last.entries++; allocated {
-		b.last.allocations++
-	}
-	e.after = b.last
 	b.entries, b.bytes = append(b.entries, e), b.bytes+len(e.record)
 	limit := maxBacklogBytes
 	if b.nodeBytes.Add(int64(len(e.record))) > maxNodeBacklogBytes {
 		limit = minBacklogBytes
 	}
-	// The newest entry stays, so that a watch which has missed some is told so.
+	// The newest entry stays, so that the latest allocation has a message of its own.
 	for len(b.entries) > 1 && b.bytes > limit {
 		b.dropFirst()
 	}
@@ -85,11 +87,15 @@ func (b *backlog) dropFirst() {
 // tidy drops what no watch needs. The caller holds the lock.
 func (b *backlog) tidy(now time.Time) {
 	for now.After(b.resumeUntil) && len(b.entries) > 0 {
-		if slices.ContainsFunc(b.readers, func(at *position) bool { return at.entries < b.entries[0].after.entries }) {
+		if b.needed(b.entries[0]) {
 			return
 		}
 		b.dropFirst()
 	}
+}
+
+func (b *backlog) needed(e entry) bool {
+	return slices.ContainsFunc(b.readers, func(at *position) bool { return at.version < e.version })
 }
 
 // expire drops what was kept only for watches that might resume.
@@ -103,7 +109,7 @@ func (b *backlog) expire(now time.Time) {
 func (b *backlog) unsent() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.ContainsFunc(b.readers, func(at *position) bool { return at.entries < b.last.entries })
+	return len(b.entries) > 0 && b.needed(b.entries[len(b.entries)-1])
 }
 
 // discard drops everything, for a run that is gone.
@@ -116,16 +122,27 @@ func (b *backlog) discard() {
 	b.resumeUntil = time.Time{}
 }
 
-// open returns a watch's position, which it must close.
-func (b *backlog) open(resumed bool, now time.Time) *position {
+// open returns a watch's position, which it must close. A resumed watch goes on after the version that it has sent,
+// or from the first entry if that is 0 and the agent is new.
+func (b *backlog) open(resumed bool, sent uint64, now time.Time) *position {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	at := new(b.last)
-	if resumed && !now.After(b.resumeUntil) {
-		*at = position{}
+	at := &position{b.latest.version}
+	if resumed && (sent > 0 || !now.After(b.resumeUntil)) {
+		at.version = min(at.version, sent)
 	}
 	b.readers = append(b.readers, at)
 	return at
+}
+
+// countAtStart returns how many allocations a record had when this agent first saw the game's process.
+func (b *backlog) countAtStart(s *agentpb.Server) uint64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.first.version == 0 || b.first.restarts != s.GetRestarts() {
+		return s.GetAllocations()
+	}
+	return b.first.allocations
 }
 
 func (b *backlog) close(at *position, now time.Time) {
@@ -135,20 +152,16 @@ func (b *backlog) close(at *position, now time.Time) {
 	b.tidy(now)
 }
 
-// next returns a watch's next record, unless that is later than a version. Either way it tells how many allocations
-// were dropped before it.
-func (b *backlog) next(at *position, upTo uint64, now time.Time) (record []byte, missed uint64) {
+// next returns a watch's next record, unless that is later than a version.
+func (b *backlog) next(at *position, upTo uint64, now time.Time) []byte {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.entries) == 0 || at.entries == b.last.entries {
-		return nil, 0
+	i := sort.Search(len(b.entries), func(i int) bool { return b.entries[i].version > at.version })
+	if i == len(b.entries) || b.entries[i].version > upTo {
+		return nil
 	}
-	first := b.entries[0].before.entries
-	e := b.entries[max(at.entries, first)-first]
-	if missed = e.before.allocations - at.allocations; e.version > upTo {
-		return nil, missed
-	}
-	*at = e.after
+	e := b.entries[i]
+	at.version = e.version
 	b.tidy(now)
-	return e.record, missed
+	return e.record
 }

@@ -20,7 +20,7 @@ import (
 
 func allocated(number int, padding string) func(*agentpb.Server) {
 	return func(s *agentpb.Server) {
-		s.State = string(v1alpha1.Allocated)
+		s.State, s.Allocations = string(v1alpha1.Allocated), uint64(number)
 		s.Annotations = map[string]string{v1alpha1.AnnotationLastAllocated: strconv.Itoa(number), "padding": padding}
 	}
 }
@@ -69,7 +69,7 @@ func TestAGapIsOwnedUpToByTheMessageThatFollowsIt(t *testing.T) {
 			n.edit("a", allocated(made+1, padding))
 		}
 	}
-	w := &watch{endpoint: e.(*endpoint), at: n.backlog("a").open(false, time.Now()), send: func(view *sdkpb.GameServer) error {
+	w := &watch{endpoint: e.(*endpoint), at: n.backlog("a").open(false, 0, time.Now()), send: func(view *sdkpb.GameServer, _ cursor) error {
 		annotations := view.GetObjectMeta().GetAnnotations()
 		number, _ := strconv.Atoi(annotations[v1alpha1.AnnotationLastAllocated])
 		if missed, _ := strconv.Atoi(annotations[v1alpha1.AnnotationMissed]); number != last+missed+1 {
@@ -90,7 +90,7 @@ func TestWhatABacklogKeeps(t *testing.T) {
 	now := time.Unix(1000, 0)
 	fill := func(b *backlog) int {
 		for i := range 100 {
-			s := &agentpb.Server{}
+			s := &agentpb.Server{Version: uint64(i + 1)}
 			allocated(i, strings.Repeat("x", 10<<10))(s)
 			b.add(s, now)
 		}
@@ -112,7 +112,7 @@ func TestWhatABacklogKeeps(t *testing.T) {
 		}
 		at := &position{}
 		if test.watched {
-			at = b.open(false, now)
+			at = b.open(false, 0, now)
 		}
 		got := fill(b)
 		if b.close(at, now.Add(time.Second)); got != test.want || b.nodeBytes.Load() != test.others {

@@ -115,7 +115,8 @@ func grpcWatch(c call, w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer c.watchers.remove(changed)
-	c.follow(r.Context(), r.Header, changed, func(view *sdkpb.GameServer) error { return writeFrame(w, view) })
+	w.Header().Set("Content-Type", grpcContentType)
+	c.stream(w, r, changed, func(view *sdkpb.GameServer) error { return writeFrame(w, view) })
 	endGRPC(w, status.Error(codes.Unavailable, "the watch was interrupted"))
 	return nil
 }

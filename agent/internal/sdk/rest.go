@@ -162,28 +162,32 @@ func restWatch(c call, w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer c.watchers.remove(changed)
-	ctx := r.Context()
-	send := func(data []byte) error { return writeNow(w, append(data, '\n')) }
-	if strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
-		// Game engines send any origin, and no browser can reach this socket.
-		conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
-		if err != nil {
-			return nil // Accept has replied.
-		}
-		defer func() { _ = conn.CloseNow() }()
-		ctx = conn.CloseRead(ctx)
-		send = func(data []byte) error { return conn.Write(ctx, websocket.MessageText, data) }
-	} else {
+	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
 		w.Header().Set("Content-Type", "application/json")
+		c.stream(w, r, changed, func(view *sdkpb.GameServer) error {
+			return sendResult(view, func(data []byte) error { return writeNow(w, append(data, '\n')) })
+		})
+		return nil
 	}
-	c.follow(ctx, r.Header, changed, func(view *sdkpb.GameServer) error {
-		data, err := encodeJSON(view)
-		if err != nil {
-			return err
-		}
-		return send(slices.Concat([]byte(`{"result":`), data, []byte("}")))
+	// Game engines send any origin, and no browser can reach this socket.
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
+	if err != nil {
+		return nil // Accept has replied.
+	}
+	defer func() { _ = conn.CloseNow() }()
+	ctx := conn.CloseRead(r.Context())
+	c.follow(ctx, r.Header, changed, func(view *sdkpb.GameServer, _ cursor) error {
+		return sendResult(view, func(data []byte) error { return conn.Write(ctx, websocket.MessageText, data) })
 	})
 	return nil
+}
+
+func sendResult(view *sdkpb.GameServer, send func([]byte) error) error {
+	data, err := encodeJSON(view)
+	if err != nil {
+		return err
+	}
+	return send(slices.Concat([]byte(`{"result":`), data, []byte("}")))
 }
 
 var httpStatuses = map[codes.Code]int{

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -53,10 +55,30 @@ func (w *watchers) wake() {
 	}
 }
 
+// stream is follow for a watch that send writes to the body of reply, where a relay can have cursors.
+func (e *endpoint) stream(reply http.ResponseWriter, r *http.Request, changed <-chan struct{}, send func(*sdkpb.GameServer) error) {
+	cursors := r.Header.Get(headerCursor) != ""
+	if cursors {
+		// A resumed watch may have nothing to send, and the relay should know that it has reached an agent.
+		reply.Header().Set(headerCursor, "lines")
+		_ = http.NewResponseController(reply).Flush() // a failure ends the request's context
+	}
+	e.follow(r.Context(), r.Header, changed, func(view *sdkpb.GameServer, at cursor) error {
+		if cursors {
+			if _, err := fmt.Fprintln(reply, at); err != nil {
+				return err
+			}
+		}
+		return send(view)
+	})
+}
+
 // follow sends the game's view now and whenever it differs, until ctx ends or send fails. It merges changes, except
 // those in the backlog.
-func (e *endpoint) follow(ctx context.Context, request http.Header, changed <-chan struct{}, send func(*sdkpb.GameServer) error) {
-	w := &watch{endpoint: e, send: send, at: e.backlog.open(request.Get(headerWatch) != "new", time.Now())}
+func (e *endpoint) follow(ctx context.Context, request http.Header, changed <-chan struct{}, send func(*sdkpb.GameServer, cursor) error) {
+	w := &watch{endpoint: e, send: send, sent: parseCursor(request.Get(headerCursor))}
+	w.at = e.backlog.open(request.Get(headerWatch) != "new", w.sent.version, time.Now())
+	w.replays = w.at.version == 0
 	defer func() { e.backlog.close(w.at, time.Now()) }()
 	for w.catchUp() == nil {
 		select {
@@ -70,12 +92,12 @@ func (e *endpoint) follow(ctx context.Context, request http.Header, changed <-ch
 // watch is one open watch.
 type watch struct {
 	*endpoint
-	send func(*sdkpb.GameServer) error
+	send func(*sdkpb.GameServer, cursor) error
 	at   *position
-	// sent is the digest of the last message, and missed counts the allocations that the next must own up to.
-	sent   [sha256.Size]byte
-	missed uint64
-	warned bool
+	sent cursor
+	// replays is set if the watch began at the backlog's first entry.
+	replays bool
+	warned  bool
 }
 
 // catchUp sends the backlog up to the present record, and then that.
@@ -87,10 +109,7 @@ func (w *watch) catchUp() error {
 		return nil
 	}
 	for {
-		record, missed := w.backlog.next(w.at, present.GetVersion(), time.Now())
-		if record == nil && missed > 0 { // present lies in a gap, and the changes since have left a wake-up
-			return nil
-		}
+		record := w.backlog.next(w.at, present.GetVersion(), time.Now())
 		if record == nil {
 			return w.show(present, node)
 		}
@@ -101,39 +120,47 @@ func (w *watch) catchUp() error {
 		if past.GetRestarts() != present.GetRestarts() { // a new process sees nothing of the last one's matches
 			continue
 		}
-		w.missed += missed
 		if err := w.show(past, node); err != nil {
 			return err
 		}
 	}
 }
 
+// show sends a record unless the game has it already. The record's count of allocations gives the number missed,
+// so it does not matter how or by which agent their messages were lost.
 func (w *watch) show(s *agentpb.Server, node *agentpb.NodeState) error {
 	view := w.viewOf(s, node)
-	sum := digest(view)
-	if sum == w.sent {
+	last, next := w.sent, cursor{createdAt: s.GetCreatedAt(), version: s.GetVersion(), allocations: s.GetAllocations(), digest: digest(view)}
+	if last == (cursor{}) { // nothing from before a watch began counts as missed
+		if last = (cursor{createdAt: next.createdAt, allocations: next.allocations}); w.replays {
+			last.allocations = w.backlog.countAtStart(s)
+		}
+	}
+	made, missed := last.since(s)
+	if made == 0 && next.digest == last.digest {
 		return nil
 	}
-	if w.missed > 0 {
-		view.ObjectMeta.Annotations[v1alpha1.AnnotationMissed] = strconv.FormatUint(w.missed, 10)
+	if missed > 0 {
+		view.ObjectMeta.Annotations[v1alpha1.AnnotationMissed] = strconv.FormatUint(missed, 10)
 		if !w.warned {
-			w.log.Warn("A game reads its watch too slowly, and has missed allocations", "server", s.Key(), "missed", w.missed)
+			w.log.Warn("A game has missed allocations, because it reads its watch too slowly or the watch was interrupted", "server", s.Key(), "missed", missed)
 		}
 		w.warned = true
 	}
-	w.sent, w.missed = sum, 0
-	return w.send(view)
+	w.sent = next
+	return w.send(view, next)
 }
 
 // digest leaves out the versions, which also rise with changes that a game cannot see.
-func digest(view *sdkpb.GameServer) [sha256.Size]byte {
+func digest(view *sdkpb.GameServer) uint64 {
 	meta := view.GetObjectMeta()
 	version, generation := meta.ResourceVersion, meta.Generation
 	meta.ResourceVersion, meta.Generation = "", 0
 	// A view that cannot be marshalled fails again when it is sent.
 	data, _ := proto.MarshalOptions{Deterministic: true}.Marshal(view)
 	meta.ResourceVersion, meta.Generation = version, generation
-	return sha256.Sum256(data)
+	sum := sha256.Sum256(data)
+	return binary.BigEndian.Uint64(sum[:])
 }
 
 // view is the run in Agones's terms, or nil if the backend does not know it.

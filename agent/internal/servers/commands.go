@@ -156,6 +156,7 @@ func stampAllocated(s *agentpb.Server, now time.Time) {
 	if s.Annotations == nil {
 		s.Annotations = map[string]string{}
 	}
+	s.Allocations++
 	s.HandedOutAt = now.UnixNano()
 	s.Annotations[v1alpha1.AnnotationLastAllocated] = now.UTC().Format(time.RFC3339Nano)
 }

@@ -81,7 +81,9 @@ type Server struct {
 	// LastExitClean says that last_exit was with code 0.
 	LastExitClean bool `protobuf:"varint,35,opt,name=last_exit_clean,json=lastExitClean,proto3" json:"last_exit_clean,omitempty"`
 	// SdkRequest is the id of the last SDK call that edited the record, so that repeating the call changes nothing.
-	SdkRequest    string `protobuf:"bytes,40,opt,name=sdk_request,json=sdkRequest,proto3" json:"sdk_request,omitempty"`
+	SdkRequest string `protobuf:"bytes,40,opt,name=sdk_request,json=sdkRequest,proto3" json:"sdk_request,omitempty"`
+	// Allocations counts the run's allocations since created_at, through every release and restart of the game.
+	Allocations   uint64 `protobuf:"varint,41,opt,name=allocations,proto3" json:"allocations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -366,6 +368,13 @@ func (x *Server) GetSdkRequest() string {
 		return x.SdkRequest
 	}
 	return ""
+}
+
+func (x *Server) GetAllocations() uint64 {
+	if x != nil {
+		return x.Allocations
+	}
+	return 0
 }
 
 // RunSpec is what never changes in a run. The pod carries it too, so that an agent can adopt a pod that it has no record of.
@@ -2660,7 +2669,7 @@ var File_server_proto protoreflect.FileDescriptor
 
 const file_server_proto_rawDesc = "" +
 	"\n" +
-	"\fserver.proto\x12\x0eberth.agent.v1\"\xe5\f\n" +
+	"\fserver.proto\x12\x0eberth.agent.v1\"\x87\r\n" +
 	"\x06Server\x12+\n" +
 	"\x04spec\x18\x01 \x01(\v2\x17.berth.agent.v1.RunSpecR\x04spec\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x14\n" +
@@ -2708,7 +2717,8 @@ const file_server_proto_rawDesc = "" +
 	"\x05freed\x18\" \x01(\tR\x05freed\x12&\n" +
 	"\x0flast_exit_clean\x18# \x01(\bR\rlastExitClean\x12\x1f\n" +
 	"\vsdk_request\x18( \x01(\tR\n" +
-	"sdkRequest\x1a9\n" +
+	"sdkRequest\x12 \n" +
+	"\vallocations\x18) \x01(\x04R\vallocations\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +

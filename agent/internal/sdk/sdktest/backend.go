@@ -129,6 +129,13 @@ func (b *Backend) enter(run string, state v1alpha1.State, allocation *agentpb.Al
 		if state == v1alpha1.Ready {
 			s.SdkReadyAt = time.Now().UnixNano()
 		}
+		if state == v1alpha1.Allocated {
+			if s.Annotations == nil {
+				s.Annotations = map[string]string{}
+			}
+			s.Allocations++
+			s.Annotations[v1alpha1.AnnotationLastAllocated] = time.Now().UTC().Format(time.RFC3339Nano)
+		}
 		return nil
 	})
 	return err
