@@ -66,6 +66,7 @@ func (m *Memory) Restore(contents journal.Contents, now time.Time) error {
 		}
 		m.outcomes.put(m.outcomes.entry(attempt, outcome), outcome)
 	}
+	m.room.recount()
 	m.state = &agentpb.KeyState{Journal: contents.Created.UnixNano(), Process: now.UnixNano(), Epoch: epoch}
 	m.noteRoom()
 	return nil

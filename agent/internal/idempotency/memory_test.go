@@ -222,12 +222,18 @@ func TestANodesRecordsHaveACeiling(t *testing.T) {
 			t.Fatalf("%s got %d records, of %d in all", namespace, keys, m.room.total)
 		}
 	}
-	for i := range 1000 {
-		_ = m.Bar(fmt.Sprint(i), nil, now) // the total shows how many were taken
+	var err error
+	for i := 0; i < 1000 && err == nil; i++ {
+		claims := &agentpb.KeptClaims{Now: now.UnixNano(), Kept: []*agentpb.KeptClaim{{Claim: &agentpb.Claim{Key: fmt.Sprint(i), Attempt: "1"}}}}
+		err = m.TakeOver(&agentpb.TakeOverRequest{Claims: claims}, now)
 	}
-	claims := &agentpb.KeptClaims{Now: now.UnixNano(), Kept: []*agentpb.KeptClaim{{Claim: &agentpb.Claim{Key: "k", Attempt: "1"}}}}
-	if err := m.TakeOver(&agentpb.TakeOverRequest{Claims: claims}, now); status.Code(err) != codes.ResourceExhausted || m.room.total != 3500 {
+	if status.Code(err) != codes.ResourceExhausted || m.room.total != 3500 {
 		t.Errorf("with %d records, a handover gave %v", m.room.total, err)
+	}
+	for _, err := range []error{m.Bar("late", &agentpb.Claim{Namespace: "new"}, now), m.CheckRoom("new")} {
+		if status.Code(err) != codes.ResourceExhausted {
+			t.Errorf("at the ceiling, a new namespace got %v", err)
+		}
 	}
 }
 

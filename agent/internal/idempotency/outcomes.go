@@ -24,13 +24,13 @@ func (m *Memory) Outcome(attempt string) *agentpb.Outcome {
 }
 
 // Bar makes sure that an attempt which has no outcome never gets a server. claim is nil if it has no key.
-// Only the node's ceiling stops it: an attempt that cannot be barred would hold up its key, or leave a server
+// It may pass its namespace's limit: an attempt that cannot be barred would hold up its key, or leave a server
 // Allocated and empty.
 func (m *Memory) Bar(attempt string, claim *agentpb.Claim, now time.Time) error {
 	if m.Outcome(attempt) != nil {
 		return nil
 	}
-	if err := m.checkCeiling(1); err != nil {
+	if err := m.checkExcess(claim.GetNamespace(), m.room.excessLimit(claim.GetNamespace())); err != nil {
 		return err
 	}
 	outcome := &agentpb.Outcome{Expires: now.Add(outcomeLife).UnixNano()}

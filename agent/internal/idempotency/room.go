@@ -1,6 +1,8 @@
 package idempotency
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"google.golang.org/grpc/codes"
@@ -18,29 +20,58 @@ const (
 
 // room counts records by namespace. Those of no namespace, which are bars on attempts without a key and claims from
 // coordinators that name none, have a room of their own.
+//
+// Bars, closures and handovers may pass a namespace's limit. That excess is charged to the spare room above the reserve,
+// so it takes nothing from the limits of other namespaces.
 type room struct {
 	perNamespace, perNode int // tests lower these
-	used                  map[string]int
-	total                 int
+
+	used, excess       map[string]int // by namespace; used includes excess
+	total, totalExcess int
 }
 
 func newRoom() *room {
-	return &room{perNamespace: namespaceRecords, perNode: nodeRecords, used: map[string]int{}}
+	return &room{perNamespace: namespaceRecords, perNode: nodeRecords, used: map[string]int{}, excess: map[string]int{}}
 }
 
+// count takes in records that a namespace has gained or lost. The first to go are its excess.
 func (r *room) count(namespace string, delta int) {
-	r.total += delta
-	if r.used[namespace] += delta; r.used[namespace] == 0 {
-		delete(r.used, namespace)
+	excess := max(delta, -r.excess[namespace])
+	if delta > 0 {
+		excess = max(delta-r.left(namespace), 0)
+	}
+	r.total, r.totalExcess = r.total+delta, r.totalExcess+excess
+	addTo(r.used, namespace, delta)
+	addTo(r.excess, namespace, excess)
+}
+
+func addTo(counts map[string]int, namespace string, delta int) {
+	if delta == 0 {
+		return
+	}
+	if counts[namespace] += delta; counts[namespace] == 0 {
+		delete(counts, namespace)
+	}
+}
+
+// recount works out the excess of records that were counted in no order, as the journal's are. Taking the largest
+// namespace first finds none where each had kept to its limit.
+func (r *room) recount() {
+	used := r.used
+	r.used, r.excess, r.total, r.totalExcess = map[string]int{}, map[string]int{}, 0, 0
+	for _, namespace := range slices.SortedFunc(maps.Keys(used), func(a, b string) int { return cmp.Compare(used[b], used[a]) }) {
+		r.count(namespace, used[namespace])
 	}
 }
 
 // reserve is where new keys stop. What lies above perNode is for namespaces that have less than an equal share.
 func (r *room) reserve() int { return r.perNode * 3 / 2 }
 
-// ceiling is where every record stops, which keeps an agent well within the chart's limit on its memory. What lies
-// above the reserve is for bars, closures and handovers.
+// ceiling is where every record stops, which keeps an agent well within the chart's limit on its memory.
 func (r *room) ceiling() int { return r.perNode * 7 / 4 }
+
+// spare is the room for excess. What a handover brings beyond it counts against the limits, so that they end at the ceiling.
+func (r *room) spare() int { return r.ceiling() - r.reserve() }
 
 // limit is what the other namespaces have left, or an equal share if that is more. A share takes at most half of
 // what they have left of the reserve, so that some remains for the next namespace.
@@ -50,9 +81,17 @@ func (r *room) limit(namespace string) int {
 	if !present {
 		namespaces++
 	}
-	others := r.total - used
+	others := r.total - used - min(r.totalExcess-r.excess[namespace], r.spare())
 	share := min(r.perNode/namespaces, (r.reserve()-others)/2)
 	return min(r.perNamespace, max(r.perNode-others, share, 0))
+}
+
+// left is how many records a namespace may add within its limit.
+func (r *room) left(namespace string) int { return max(r.limit(namespace)-r.used[namespace], 0) }
+
+// excessLimit is half of what the other namespaces have left of the spare room, so that some remains for the next.
+func (r *room) excessLimit(namespace string) int {
+	return (r.spare() - r.totalExcess + r.excess[namespace]) / 2
 }
 
 // full lists the namespaces that may add no record, unless that holds even for one that has none.
@@ -60,7 +99,7 @@ func (r *room) full() (namespaces []string, all bool) {
 	switch {
 	case r.total < min(r.perNamespace, r.perNode):
 		return nil, false
-	case r.reserve()-r.total < 2: // half of which is no record
+	case r.reserve()-r.total+min(r.totalExcess, r.spare()) < 2: // half of which is no record
 		return nil, true
 	}
 	for namespace, used := range r.used {
@@ -83,12 +122,21 @@ func (m *Memory) noteRoom() {
 }
 
 // checkRoomFor lets a closure pass its namespace's limit, since another cluster's request cannot move on without one.
-// It stops a tenth above the most that a namespace may have, so that one cannot fill the node with them.
+// It stops at a tenth of the most that a namespace may have, and leaves half of the namespace's excess for bars.
 func (m *Memory) checkRoomFor(claim *agentpb.Claim) error {
-	if claim.GetAttempt() == agentpb.Closure && m.room.used[claim.GetNamespace()] < m.room.perNamespace+m.room.perNamespace/10 {
+	namespace := claim.GetNamespace()
+	if claim.GetAttempt() == agentpb.Closure {
+		return m.checkExcess(namespace, min(m.room.perNamespace/10, m.room.excessLimit(namespace)/2))
+	}
+	return m.CheckRoom(namespace)
+}
+
+// checkExcess is CheckRoom for a record that may pass the limit while its namespace has less excess than most.
+func (m *Memory) checkExcess(namespace string, most int) error {
+	if m.room.excess[namespace] < most {
 		return m.checkCeiling(1)
 	}
-	return m.CheckRoom(claim.GetNamespace())
+	return m.CheckRoom(namespace)
 }
 
 // CheckRoom fails with ResourceExhausted if a namespace may add no record.

@@ -48,10 +48,12 @@ func (t *table) entry(key string, r record) journal.Entry { return journal.Encod
 
 // put takes the entry of a record, once it has been journalled.
 func (t *table) put(e journal.Entry, r record) {
-	t.drop(e.Key)
-	namespace := r.GetClaim().GetNamespace()
-	t.records[e.Key] = encoded{r.GetExpires(), unique.Make(namespace), e.Value}
-	t.room.count(namespace, 1)
+	namespace := unique.Make(r.GetClaim().GetNamespace())
+	if old, ok := t.records[e.Key]; !ok || old.namespace != namespace { // one that is only replaced must not become excess
+		t.drop(e.Key)
+		t.room.count(namespace.Value(), 1)
+	}
+	t.records[e.Key] = encoded{r.GetExpires(), namespace, e.Value}
 }
 
 func (t *table) drop(key string) {
