@@ -27,7 +27,7 @@ func (c *Core) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*age
 func (c *Core) KeepAndAllocate(ctx context.Context, req *agentpb.AllocateRequest) (*agentpb.ServerResponse, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.memory.CheckVote(req.GetClaim()); err != nil {
+	if err := c.memory.PrepareVote(req, time.Now()); err != nil {
 		return nil, err
 	}
 	return c.allocate(ctx, req, c.memory.VoteAndCommit)

@@ -1,8 +1,10 @@
 package core
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -153,5 +155,34 @@ func TestAnAttemptThatActedIsNotBarredOnceItsMatchIsOver(t *testing.T) {
 	w.restart()
 	if got := said(w.Settle(question)); got != "DataLoss" {
 		t.Errorf("after a restart it is settled as %q", got)
+	}
+}
+
+func TestAVoteWithItsAllocationKeepsToTheNamespacesLimit(t *testing.T) {
+	w := newWorld(t, 4)
+	w.start("a")
+	const limit, batch = 100_000, 2000
+	for first, now := 0, time.Now(); first < limit-3; first += batch {
+		claims := &agentpb.KeptClaims{Now: now.UnixNano()}
+		for i := first; i < min(first+batch, limit-3); i++ {
+			claims.Kept = append(claims.Kept, &agentpb.KeptClaim{
+				Expires: now.Add(time.Hour).UnixNano(), Claim: &agentpb.Claim{Key: fmt.Sprintf("%06d", i), Attempt: "a", Namespace: "games"},
+			})
+		}
+		w.check(w.TakeOver(&agentpb.TakeOverRequest{Journal: w.memory.State().GetJournal(), Claims: claims}))
+	}
+	first, second := w.request("1", "A", false), w.request("2", "B", true)
+	for _, step := range []struct {
+		req     *agentpb.AllocateRequest
+		want    string
+		records int
+	}{{first, "1", limit - 1}, {first, "repeat of 1", limit - 1}, {second, "ResourceExhausted", limit}, {first, "repeat of 1", limit}} {
+		got := said(w.KeepAndAllocate(t.Context(), step.req))
+		if records := w.memory.Uses()[0].Records; got != step.want || records != step.records {
+			t.Fatalf("attempt %s got %q with %d records, want %q with %d", step.req.GetAttempt(), got, records, step.want, step.records)
+		}
+	}
+	if !w.memory.State().IsFull("games") {
+		t.Error("the node refuses keys, and does not say that it is full")
 	}
 }

@@ -54,18 +54,27 @@ func (m *Memory) Keep(req *agentpb.KeepRequest, now time.Time) (*agentpb.KeptCla
 	return kept, nil
 }
 
-// CheckVote fails with AlreadyExists if this keeper holds another claim for the key.
-func (m *Memory) CheckVote(claim *agentpb.Claim) error {
+// PrepareVote fails with AlreadyExists if this keeper holds another claim for the request's key.
+//
+// A vote and an outcome are two records. If there is room for only one, it votes at once, as Keep would have. The
+// namespace is then full, so CheckRoom refuses the allocation and coordinators send their keys elsewhere.
+func (m *Memory) PrepareVote(req *agentpb.AllocateRequest, now time.Time) error {
+	claim := req.GetClaim()
 	if err := m.checkJournal(claim.GetJournal()); err != nil {
 		return err
 	}
-	if kept := (&agentpb.KeptClaim{}); m.claims.get(claim.GetKey(), kept) && !kept.IsFor(claim) {
+	kept := &agentpb.KeptClaim{}
+	switch held := m.claims.get(claim.GetKey(), kept); {
+	case held && !kept.IsFor(claim):
 		return status.Error(codes.AlreadyExists, "the key has another claim")
+	case !held && m.room.left(claim.GetNamespace()) == 1:
+		_, err := m.Keep(&agentpb.KeepRequest{Key: claim.GetKey(), Claim: claim, Epoch: req.GetEpoch(), Journal: claim.GetJournal()}, now)
+		return err
 	}
 	return nil
 }
 
-// VoteAndCommit is Commit for a claim that has passed CheckVote, and keeps that claim in the same write.
+// VoteAndCommit is Commit for a claim that has passed PrepareVote, and keeps that claim in the same write.
 func (m *Memory) VoteAndCommit(req *agentpb.AllocateRequest, s *agentpb.Server, now time.Time, commit func(...journal.Entry) error) error {
 	key, kept := req.GetClaim().GetKey(), &agentpb.KeptClaim{}
 	if m.claims.get(key, kept) {

@@ -42,12 +42,25 @@ func (s *small) bar(claim *agentpb.Claim, now time.Time) error {
 }
 
 func (s *small) outcome(claim *agentpb.Claim, now time.Time) error {
+	return s.allocate(claim, now, s.Commit)
+}
+
+func (s *small) voteAndOutcome(claim *agentpb.Claim, now time.Time) error {
+	if err := s.PrepareVote(&agentpb.AllocateRequest{Claim: claim}, now); err != nil {
+		return err
+	}
+	return s.allocate(claim, now, s.VoteAndCommit)
+}
+
+type remembering func(*agentpb.AllocateRequest, *agentpb.Server, time.Time, func(...journal.Entry) error) error
+
+func (s *small) allocate(claim *agentpb.Claim, now time.Time, remember remembering) error {
 	if err := s.CheckRoom(claim.GetNamespace()); err != nil {
 		return err
 	}
 	server := match(claim.GetAttempt())
 	server.Spec.Namespace = claim.GetNamespace()
-	return s.Commit(&agentpb.AllocateRequest{Attempt: claim.GetAttempt(), Claim: claim}, server, now, s.write)
+	return remember(&agentpb.AllocateRequest{Attempt: claim.GetAttempt(), Claim: claim}, server, now, s.write)
 }
 
 // fill adds records until one is refused, and counts them.
@@ -110,7 +123,7 @@ func TestNoMixOfRecordsTakesANewcomersShare(t *testing.T) {
 			case 1:
 				s = s.restarted(t)
 			}
-			adds := []func(*agentpb.Claim, time.Time) error{s.vote, s.closure, s.bar, s.outcome}
+			adds := []func(*agentpb.Claim, time.Time) error{s.vote, s.closure, s.bar, s.outcome, s.voteAndOutcome}
 			namespace, add := others[r.IntN(len(others))], adds[r.IntN(len(adds))]
 			for n := r.IntN(120); n > 0 && add(s.newClaim(namespace), now) == nil; n-- {
 			}
@@ -125,6 +138,19 @@ func TestNoMixOfRecordsTakesANewcomersShare(t *testing.T) {
 		}
 		if keys := s.fill("new", s.vote); keys < promised[len(others)] {
 			t.Fatalf("seed %d: beside %v, a newcomer got %d keys", seed, s.Uses(), keys)
+		}
+	}
+}
+
+func TestAVoteWithItsOutcomeCannotPassTheCeiling(t *testing.T) {
+	for free := range 8 {
+		s := newSmall()
+		s.room.count("handed-over", s.room.ceiling()-free)
+		for i := range 8 {
+			s.fill(fmt.Sprint(i), s.voteAndOutcome)
+		}
+		if s.room.total > s.room.ceiling() {
+			t.Errorf("with room for %d, the node has %v", free, s.Uses())
 		}
 	}
 }
