@@ -40,7 +40,6 @@ func (m *Memory) Keep(req *agentpb.KeepRequest, now time.Time) (*agentpb.KeptCla
 			return nil, err
 		}
 		m.claims.drop(req.GetKey())
-		m.noteRoom()
 		return kept, nil
 	case !held:
 		if err := m.checkRoomFor(kept.GetClaim()); err != nil {
@@ -82,6 +81,8 @@ func (m *Memory) VoteAndCommit(req *agentpb.AllocateRequest, s *agentpb.Server, 
 	}
 	kept.Vote(&agentpb.KeepRequest{Claim: req.GetClaim()}, now)
 	vote := m.claims.entry(key, kept)
+	m.room.beginBatch()
+	defer m.room.endBatch()
 	return m.Commit(req, s, now, func(with ...journal.Entry) error {
 		err := commit(append(with, vote)...)
 		if err == nil {
@@ -205,9 +206,10 @@ func (m *Memory) TakeOver(req *agentpb.TakeOverRequest, now time.Time) error {
 	if err := m.journal(entries...); err != nil {
 		return err
 	}
+	m.room.beginBatch()
+	defer m.room.endBatch()
 	for _, e := range entries {
 		m.claims.put(e, changed[e.Key])
 	}
-	m.noteRoom()
 	return nil
 }

@@ -37,12 +37,16 @@ type Memory struct {
 
 // New returns the empty Memory of a node. write journals all of its entries or none.
 func New(node string, write func(...journal.Entry) error) *Memory {
-	r := newRoom()
-	return &Memory{node: node, write: write, room: r, claims: newTable(journal.Claims, r), outcomes: newTable(journal.Outcomes, r)}
+	m := &Memory{node: node, write: write}
+	m.room = newRoom(m.noteRoom)
+	m.claims, m.outcomes = newTable(journal.Claims, m.room), newTable(journal.Outcomes, m.room)
+	return m
 }
 
 // Restore takes in the journal.
 func (m *Memory) Restore(contents journal.Contents, now time.Time) error {
+	m.room.beginBatch()
+	defer m.room.endBatch()
 	var epoch uint64
 	for key, value := range contents.Tables[journal.Claims] {
 		kept := &agentpb.KeptClaim{}
@@ -68,7 +72,6 @@ func (m *Memory) Restore(contents journal.Contents, now time.Time) error {
 	}
 	m.room.recount()
 	m.state = &agentpb.KeyState{Journal: contents.Created.UnixNano(), Process: now.UnixNano(), Epoch: epoch}
-	m.noteRoom()
 	return nil
 }
 
@@ -77,12 +80,13 @@ func (m *Memory) State() *agentpb.KeyState { return m.state }
 
 // Expire forgets what has had its time. If the journal cannot be written, the next process forgets it again.
 func (m *Memory) Expire(now time.Time) {
+	m.room.beginBatch()
+	defer m.room.endBatch()
 	m.acted.age(now)
 	if expired := append(m.claims.expire(now), m.outcomes.expire(now)...); len(expired) > 0 {
 		_ = m.write(expired...)
 	}
 	m.trimVotes()
-	m.noteRoom()
 }
 
 // CheckEpoch fails if a table of keepers has been replaced. The table of arbiters has epoch 0.
@@ -100,7 +104,6 @@ func (m *Memory) save(t *table, key string, message record) error {
 		return err
 	}
 	t.put(e, message)
-	m.noteRoom()
 	return nil
 }
 

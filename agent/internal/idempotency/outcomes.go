@@ -58,7 +58,6 @@ func (m *Memory) Commit(req *agentpb.AllocateRequest, s *agentpb.Server, now tim
 		return err
 	}
 	m.outcomes.put(e, outcome)
-	m.noteRoom()
 	return nil
 }
 

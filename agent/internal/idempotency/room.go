@@ -28,10 +28,13 @@ type room struct {
 
 	used, excess       map[string]int // by namespace; used includes excess
 	total, totalExcess int
+
+	changed func() // follows each count, or each batch of them
+	batches int    // how many are open
 }
 
-func newRoom() *room {
-	return &room{perNamespace: namespaceRecords, perNode: nodeRecords, used: map[string]int{}, excess: map[string]int{}}
+func newRoom(changed func()) *room {
+	return &room{perNamespace: namespaceRecords, perNode: nodeRecords, used: map[string]int{}, excess: map[string]int{}, changed: changed}
 }
 
 // count takes in records that a namespace has gained or lost. The first to go are its excess.
@@ -43,6 +46,18 @@ func (r *room) count(namespace string, delta int) {
 	r.total, r.totalExcess = r.total+delta, r.totalExcess+excess
 	addTo(r.used, namespace, delta)
 	addTo(r.excess, namespace, excess)
+	if r.batches == 0 {
+		r.changed()
+	}
+}
+
+// beginBatch puts changed off until endBatch, since it may look at every namespace.
+func (r *room) beginBatch() { r.batches++ }
+
+func (r *room) endBatch() {
+	if r.batches--; r.batches == 0 {
+		r.changed()
+	}
 }
 
 func addTo(counts map[string]int, namespace string, delta int) {

@@ -154,3 +154,12 @@ func TestAVoteWithItsOutcomeCannotPassTheCeiling(t *testing.T) {
 		}
 	}
 }
+
+func TestTheStateFollowsEveryCount(t *testing.T) {
+	s := newSmall()
+	for _, delta := range []int{100, -1} {
+		if s.room.count("a", delta); s.State().IsFull("a") != (delta > 0) {
+			t.Errorf("with %v, the state is %v", s.Uses(), s.State())
+		}
+	}
+}
