@@ -19,6 +19,8 @@ type Query struct {
 	Distributed bool
 	// RoomForKey rules out the nodes on which the namespace is at its limit of idempotency keys.
 	RoomForKey bool
+	// PassedFull, if set, becomes true when RoomForKey rules a node out.
+	PassedFull *bool
 	// Skip, if set, rules a node out. Changes rises whenever one of the node's servers changes.
 	// It runs under the View's lock.
 	Skip func(node string, changes uint64) bool
@@ -169,7 +171,15 @@ func (s *search) fewPools(g *group, nodes int) (pools []*pool, few bool) {
 // contends reports whether a server of n could beat the best so far.
 func (s *search) contends(n *node) bool {
 	return (n.open && !s.silent || s.silent && n.fellSilent()) && (s.best == nil || s.rank(n, s.best.node) <= 0) && (s.Skip == nil || !s.Skip(n.Name, n.changes)) &&
-		(!s.RoomForKey || !n.State.GetKeys().IsFull(s.Namespace))
+		(!s.RoomForKey || s.hasRoomForKey(n))
+}
+
+func (s *search) hasRoomForKey(n *node) bool {
+	full := n.State.GetKeys().IsFull(s.Namespace)
+	if full && s.PassedFull != nil {
+		*s.PassedFull = true
+	}
+	return !full
 }
 
 // rank is negative if node a comes before node b.

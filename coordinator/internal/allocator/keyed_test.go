@@ -14,6 +14,7 @@ import (
 
 	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/impl/tracing"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/agents"
 )
@@ -202,5 +203,33 @@ func TestFingerprint(t *testing.T) {
 	all.add(hashKey("default", "k", 0))
 	if got, want := all.sum(), "d8691b5e6a64824cd8cdbff41d938413"; got != want {
 		t.Errorf("the encoding has changed: got %s, want %s", got, want)
+	}
+}
+
+// countedPicks counts the calls of Pick.
+type countedPicks struct {
+	View
+	picks int
+}
+
+func (v *countedPicks) Pick(q agents.Query) (*agents.Pick, <-chan struct{}) {
+	v.picks++
+	return v.View.Pick(q)
+}
+
+func TestAKeyPicksAgainOnlyIfANodeWasPassedOver(t *testing.T) {
+	w := newWorld(t, 1)
+	a := w.replica("a")
+	view := &countedPicks{View: a.view}
+	a.view = view
+	s := newSearch(a, &Request{Namespace: "default", Key: "k", Selectors: []*agentpb.Selector{{Labels: map[string]string{"no": "match"}}}}, tracing.From(t.Context()), time.Now())
+	if c, _ := s.pick(); c != nil || view.picks != 1 {
+		t.Errorf("%d picks found %v", view.picks, c)
+	}
+
+	w.agents[0].UseUpKeys("default")
+	agenttest.Eventually(t, "the node is known to be full", func() bool { n, _ := view.Node("a"); return n.State.GetKeys().IsFull("default") })
+	if _, err := a.Allocate(t.Context(), &Request{Namespace: "default", Key: "k"}); !strings.Contains(fmt.Sprint(err), "its limit") {
+		t.Errorf("with only a full node, got %v", err)
 	}
 }

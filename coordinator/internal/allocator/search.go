@@ -46,6 +46,8 @@ type search struct {
 	latest   *candidate
 	// passUntil is how long the request may pass over an outdated server for a current one that others are taking.
 	passUntil time.Time
+	// passedFull says that the latest pick ruled out a node without room for the key.
+	passedFull bool
 }
 
 type asked struct {
@@ -132,9 +134,9 @@ func (s *search) pick() (c *candidate, busy <-chan struct{}) {
 	for i := range s.selectors {
 		// A node without room for the key is a last resort too. Its refusal then names the limit.
 		q := s.query(i, shunned)
-		q.RoomForKey = s.req.Key != ""
+		q.RoomForKey, q.PassedFull, s.passedFull = s.req.Key != "", &s.passedFull, false
 		p, taken := s.view.Pick(q)
-		if p == nil && taken == nil && (len(shunned) > 0 || q.RoomForKey) {
+		if p == nil && taken == nil && (len(shunned) > 0 || s.passedFull) {
 			p, taken = s.view.Pick(s.query(i, nil))
 		}
 		if p != nil && p.AmongOutdated && s.shares() {
