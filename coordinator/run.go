@@ -3,13 +3,13 @@ package coordinator
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -21,8 +21,12 @@ import (
 	"berth.dev/berth/coordinator/internal/teams"
 )
 
+// finishWithin is how long a replica that has stopped serving may go on taking back allocations. It outlasts the
+// frontend's wait for its last requests, and with the shutdown delay it fits in the pod's grace period.
+const finishWithin = 22 * time.Second
+
 // Run serves until ctx ends. It then gives up the Lease at once, but answers for the shutdown delay and finishes
-// the requests in flight, so that no caller notices. Call it once.
+// the requests in flight, so that no caller notices. Last, it takes back the allocations that reached no caller. Call it once.
 func (c *Coordinator) Run(ctx context.Context) error {
 	password, err := c.password()
 	if err != nil {
@@ -107,18 +111,14 @@ func (c *Coordinator) Run(ctx context.Context) error {
 		}
 		return c.bridge.Run(serving, agones)
 	})
+	answered := make(chan struct{}) // likewise for the other fronts
 	group.Go(func() error {
-		defer stopKnowing()
+		defer close(answered)
 		select {
 		case <-c.informed: // until then, a caller would be told that nothing is free
 		case <-serving.Done():
 			return nil
 		}
-		// The allocator outlives its fronts, to take back what the last callers left.
-		allocating, stop := context.WithCancel(knowing)
-		var takingBack errgroup.Group
-		takingBack.Go(func() error { return c.allocator.Run(allocating) })
-		takingBack.Go(func() error { return c.regions.router.Run(allocating) })
 		answering, untilOneFails := errgroup.WithContext(serving)
 		for listener, front := range fronts {
 			front.Tracer, front.Host = c.tracer, c.regions.host
@@ -129,12 +129,17 @@ func (c *Coordinator) Run(ctx context.Context) error {
 				return health.Serve(untilOneFails, tls.NewListener(people, c.credentials.WebhookServer()), gate.Handler(board.ByRights(), &c.regions, untilOneFails.Done()))
 			})
 		}
-		err := answering.Wait()
-		if err == nil { // otherwise the bridge is still serving, and stops on this error
-			<-bridged
-		}
-		stop()
-		return errors.Join(err, takingBack.Wait())
+		return answering.Wait()
+	})
+	group.Go(func() error {
+		defer stopKnowing()
+		<-serving.Done()
+		finishing, cancel := context.WithTimeout(knowing, finishWithin)
+		defer cancel()
+		<-answered
+		<-bridged
+		c.finish(finishing)
+		return nil
 	})
 	group.Go(func() error {
 		return health.Serve(serving, tls.NewListener(listeners[1], c.credentials.WebhookServer()), webhook)
@@ -147,13 +152,22 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	group.Go(func() error { c.watchOver(knowing); return nil })
 	for _, run := range []func(context.Context) error{
 		c.keeper.Run, c.mesh.Run, c.view.Run, c.keyTable.Run, c.keyTable.CatchUp, c.room.Run, c.callers.Run, c.watchPeers, c.regions.directory.Run,
+		c.allocator.Run, c.regions.router.Run,
 	} {
 		group.Go(func() error { return run(knowing) })
 	}
-	if c.feed != nil {
-		defer c.feed.AwaitExits()
-	}
 	return group.Wait()
+}
+
+// finish delivers what only this replica knows. It needs the connections to agents and peers.
+func (c *Coordinator) finish(ctx context.Context) {
+	var exits sync.WaitGroup
+	defer exits.Wait()
+	if c.feed != nil {
+		exits.Go(c.feed.AwaitExits) // which has a limit of its own
+	}
+	c.regions.router.Drain(ctx)
+	c.allocator.Drain(ctx)
 }
 
 // listenOn takes every address, for port-forwarding and dual-stack Services. Replicas that share a machine each

@@ -14,8 +14,9 @@ const orphanLife = time.Hour
 type orphan struct{ node, attempt string }
 
 func (a *Allocator) abandon(node, attempt string) {
-	if o := (orphan{node, attempt}); !a.orphans.Add(o) {
-		a.giveUp(o, "too many are waiting")
+	o := orphan{node, attempt}
+	if err := a.orphans.Add(o); err != nil {
+		a.giveUp(o, err.Error())
 	}
 }
 
@@ -25,12 +26,15 @@ func (a *Allocator) giveUp(o orphan, why string) {
 		"node", o.node, "attempt", o.attempt, "reason", why)
 }
 
-// Run takes back allocations that reached no caller, until ctx ends and for up to a second more. It returns nil.
-// End ctx after the last call of Allocate has returned, and before the view stops.
+// Run takes back allocations that reached no caller, until ctx ends. It then logs those that are left, and returns nil.
 func (a *Allocator) Run(ctx context.Context) error {
 	a.orphans.Run(ctx, a.takeBack)
 	return nil
 }
+
+// Drain waits for the requests in flight, and then for Run to take back every allocation that reached no caller, or until
+// ctx ends. Call it once no more requests come, and before Run and the view stop.
+func (a *Allocator) Drain(ctx context.Context) { a.orphans.Drain(ctx, &a.inFlight) }
 
 func (a *Allocator) takeBack(ctx context.Context, o orphan) {
 	ctx, cancel := context.WithTimeout(ctx, orphanLife)

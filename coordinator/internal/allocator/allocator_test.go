@@ -33,6 +33,8 @@ type world struct {
 	*testing.T
 	keys   *identity.Install
 	agents []*agenttest.Agent
+	// stopTakingBack ends the Run of the latest replica.
+	stopTakingBack func()
 }
 
 func newWorld(t *testing.T, ready ...int) *world {
@@ -64,7 +66,7 @@ func (w *world) replica(keepers ...string) *Allocator {
 	}
 	a := New(view, table, Config{Registerer: prometheus.NewPedanticRegistry()})
 	a.timing = timing{impatient: time.Minute, patient: time.Minute, request: time.Minute, shun: time.Minute}
-	agenttest.Go(w, a.Run)
+	w.stopTakingBack = agenttest.Go(w, a.Run)
 	return a
 }
 

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -57,6 +58,7 @@ type Router struct {
 	leaked   prometheus.Counter
 
 	orphans *allocator.Orphans[orphan]
+	abroad  atomic.Int64 // the tries in flight that may become orphans
 
 	mu      sync.Mutex
 	places  waiting.Places

@@ -28,6 +28,8 @@ func (j *journey) takeUnkeyed(ctx context.Context, s *step) error {
 		}
 		return err
 	}
+	j.abroad.Add(1)
+	defer j.abroad.Add(-1)
 	_, err := j.ask(ctx, s, try, true)
 	if err != nil && !isFinal(err) || j.result != nil && ctx.Err() != nil {
 		j.result, j.servedBy, try.Settle, try.Abandon = nil, "", true, true
@@ -73,22 +75,25 @@ type orphan struct {
 }
 
 func (r *Router) abandon(o orphan) {
-	if !r.orphans.Add(o) {
-		r.giveUp(o, errors.New("too many are waiting"))
+	if err := r.orphans.Add(o); err != nil {
+		r.giveUp(o, err)
 	}
 }
 
 func (r *Router) giveUp(o orphan, why error) {
 	r.leaked.Inc()
-	r.cfg.Log.Warn("could not take back an allocation in another cluster; a server there may stay Allocated and empty", "cluster", o.cluster, "error", why)
+	r.cfg.Log.Warn("could not take back an allocation in another cluster; a server there may stay Allocated and empty",
+		"cluster", o.cluster, "namespace", o.namespace, "attempt", string(o.try.GetKey()), "error", why)
 }
 
-// Run takes back allocations that reached no caller, until ctx ends and for up to a second more. It returns nil.
-// End ctx after the last call of Allocate has returned, and before the Directory stops.
+// Run takes back allocations that reached no caller, until ctx ends. It then logs those that are left, and returns nil.
 func (r *Router) Run(ctx context.Context) error {
 	r.orphans.Run(ctx, r.takeBack)
 	return nil
 }
+
+// Drain is like the Allocator's, for allocations in other clusters. Call it before Run and the Directory stop.
+func (r *Router) Drain(ctx context.Context) { r.orphans.Drain(ctx, &r.abroad) }
 
 // takeBack asks for as long as the other cluster remembers the try.
 func (r *Router) takeBack(ctx context.Context, o orphan) {

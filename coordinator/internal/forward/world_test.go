@@ -73,6 +73,8 @@ type replica struct {
 	board    *waiting.Board
 	peers    *kubecache.Store[*v1alpha1.Peer]
 	policies *kubecache.Store[*multiclusterv1.GameServerAllocationPolicy]
+	// stopTakingBack ends the Router's Run.
+	stopTakingBack func()
 }
 
 func newCluster(t *testing.T, name string, nodes int) *cluster {
@@ -132,9 +134,10 @@ func (c *cluster) newReplica(table *idempotency.Table) *replica {
 	close(synced)
 	r.Router = New(Config{Host: host, Directory: directory, Synced: synced})
 	r.timing = timing{look: 20 * time.Millisecond, again: 20 * time.Millisecond, settle: time.Minute}
-	for _, run := range []func(context.Context) error{r.view.Run, one.Run, r.room.Run, directory.Run, r.Run} {
+	for _, run := range []func(context.Context) error{r.view.Run, one.Run, r.room.Run, directory.Run} {
 		agenttest.Go(c, run)
 	}
+	r.stopTakingBack = agenttest.Go(c, r.Run)
 	for _, agent := range c.agents {
 		r.view.SetNode(agent.Name, true)
 		r.view.SetMember(agent.Member())

@@ -1,0 +1,83 @@
+package allocator
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// The agent is away for a second and a half, as when it is upgraded too.
+func TestAStoppingReplicaWaitsForAnAgentToTakeBack(t *testing.T) {
+	w := newWorld(t, 1)
+	a := w.replica()
+	var calls atomic.Int32
+	w.agents[0].SetHook(func(_ context.Context, req any, do func()) error {
+		_, abandons := req.(*agentpb.AbandonRequest)
+		if abandons && calls.Add(1) <= 5 {
+			return errCut
+		}
+		if do(); !abandons {
+			return errCut
+		}
+		return nil
+	})
+	w.want(a, Request{}, "Unavailable")
+	a.Drain(t.Context())
+	w.stopTakingBack()
+	w.wantAllocated(0)
+}
+
+// A server that has hung up on its callers does not wait for their requests.
+func TestAStoppingReplicaTakesBackWhatItsLastRequestLeaves(t *testing.T) {
+	w := newWorld(t, 1)
+	a := w.replica()
+	ctx, leave := context.WithCancel(t.Context())
+	stopped := make(chan struct{})
+	w.agents[0].SetHook(onAllocate(func(_ context.Context, do func()) error {
+		leave()
+		go func() {
+			defer close(stopped)
+			a.Drain(t.Context())
+			w.stopTakingBack()
+		}()
+		select {
+		case <-stopped:
+		case <-time.After(100 * time.Millisecond):
+		}
+		do()
+		return nil
+	}))
+	if got := outcome(ctx, a, Request{}); got != "Canceled" {
+		t.Errorf("got %s", got)
+	}
+	if <-stopped; w.count(v1alpha1.Shutdown)[0] != 1 {
+		t.Error("the allocation was not taken back")
+	}
+}
+
+func TestAStoppedReplicaLogsWhatItCouldNotTakeBack(t *testing.T) {
+	w := newWorld(t, 1)
+	a := w.replica()
+	var log strings.Builder
+	a.log = slog.New(slog.NewTextHandler(&log, nil))
+	a.Drain(t.Context()) // with nothing to do, it does not wait
+
+	w.agents[0].SetHook(func(context.Context, any, func()) error { return errCut })
+	a.abandon("a", "queued")
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	a.Drain(ctx)
+	w.stopTakingBack()
+	a.abandon("a", "late")
+	for _, want := range []string{"node=a attempt=queued", "node=a attempt=late"} {
+		if !strings.Contains(log.String(), want) {
+			t.Errorf("the log lacks %q: %s", want, &log)
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package forward
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"berth.dev/berth/api/impl/peerpb"
+)
+
+// The replica begins to stop while the request is abroad, and the other cluster then fails for a second and a half.
+func TestAStoppingReplicaTakesBackFromAnotherCluster(t *testing.T) {
+	t.Parallel()
+	eu, us := stocked(t)
+	eu.impatient()
+	r := eu.replicas[0]
+	r.timing.again = 500 * time.Millisecond
+	stopped := make(chan struct{})
+	var abandons atomic.Int32
+	us.setHook(func(try *peerpb.Try, do func()) error {
+		switch {
+		case !try.GetSettle():
+			do()
+			go func() {
+				defer close(stopped)
+				r.Drain(t.Context())
+				r.stopTakingBack()
+			}()
+		case try.GetAbandon() && abandons.Add(1) > 3:
+			do()
+			return nil
+		}
+		return errLost
+	})
+	eu.gets(0, nearest("us", "eu"), "", "OutcomeUnknown")
+	if <-stopped; abandons.Load() <= 3 {
+		t.Fatalf("it stopped after asking %d times", abandons.Load())
+	}
+	us.hasAllocated(0)
+}
+
+func TestAStoppedReplicaLogsWhatItLeftInAnotherCluster(t *testing.T) {
+	t.Parallel()
+	r := newCluster(t, "eu", 1).replicas[0]
+	var log strings.Builder
+	r.cfg.Log = slog.New(slog.NewTextHandler(&log, nil))
+	r.Drain(t.Context()) // with nothing to do, it does not wait
+
+	r.abandon(orphan{"games", "peer/us", &peerpb.Try{Key: []byte("queued")}})
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	r.Drain(ctx)
+	r.stopTakingBack()
+	r.abandon(orphan{"games", "peer/us", &peerpb.Try{Key: []byte("late")}})
+	for _, attempt := range []string{"queued", "late"} {
+		if want := "cluster=peer/us namespace=games attempt=" + attempt; !strings.Contains(log.String(), want) {
+			t.Errorf("the log lacks %q: %s", want, &log)
+		}
+	}
+}
