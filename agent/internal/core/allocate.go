@@ -47,7 +47,7 @@ func (c *Core) allocate(ctx context.Context, req *agentpb.AllocateRequest, remem
 	claim := req.GetClaim()
 	if claim != nil {
 		if c.mayHaveForgotten(claim, req.GetNamespace(), now) {
-			return nil, c.forgotten(req.GetNamespace())
+			return c.forgotten(req.GetAttempt(), req.GetNamespace())
 		}
 		if err := cmp.Or(c.memory.CheckEpoch(req.GetEpoch()), c.memory.CheckRoom(req.GetNamespace())); err != nil {
 			return nil, err

@@ -29,13 +29,13 @@ func (c *Core) Settle(req *agentpb.SettleRequest) (*agentpb.ServerResponse, erro
 	switch claim, before, state := req.GetClaim(), req.GetKeys(), c.memory.State(); {
 	case claim != nil:
 		if outcome == nil && c.mayHaveForgotten(claim, req.GetNamespace(), now) {
-			return nil, c.forgotten(req.GetNamespace())
+			return c.forgotten(req.GetAttempt(), req.GetNamespace())
 		}
 	case outcome == nil:
 		sameJournal := before.GetJournal() == state.GetJournal()
 		if sameJournal && !req.GetJoin() {
 			if r := c.allocatedBy(req.GetAttempt()); r != nil {
-				return c.repeat(&agentpb.Outcome{Run: r.server.GetSpec().GetRun(), Allocation: req.GetAttempt()})
+				return c.repeatOf(r)
 			}
 		}
 		// An earlier process may have applied the attempt to a match that has ended since.
@@ -96,32 +96,41 @@ func (c *Core) repeat(outcome *agentpb.Outcome) (*agentpb.ServerResponse, error)
 	return &agentpb.ServerResponse{Server: s, Repeat: true}, nil
 }
 
+// repeatOf answers the attempt that began a run's allocation.
+func (c *Core) repeatOf(r *run) (*agentpb.ServerResponse, error) {
+	return c.repeat(&agentpb.Outcome{Run: r.server.GetSpec().GetRun(), Allocation: r.server.GetAllocation().GetId()})
+}
+
 // mayHaveForgotten reports whether a lost journal may have held a claim's outcome.
 func (c *Core) mayHaveForgotten(claim *agentpb.Claim, namespace string, now time.Time) bool {
 	if claim.GetJournal() != 0 {
 		return claim.GetJournal() != c.memory.State().GetJournal()
 	}
 	// A claim from an earlier coordinator names no journal. A candidate that is Ready or in use by this journal's
-	// own word shows that its attempt is a new one.
+	// own word, and not a spare record's, shows that its attempt is a new one.
 	r := c.runs[claim.GetRun()]
 	switch {
 	case !c.complete:
 		return true
 	case now.Sub(c.journalCreated) > agentpb.KeyLife+time.Minute:
 		return false
-	case r != nil && (r.server.Phase() == v1alpha1.Ready || r.server.Phase().InUse()):
+	case r != nil && r.server.GetCreatedAt() >= c.journalCreated.UnixNano() && (r.server.Phase() == v1alpha1.Ready || r.server.Phase().InUse()):
 		return r.server.Predates(c.memory.State().GetJournal())
 	}
 	return c.hasEarlierMatch(namespace)
 }
 
 // forgotten answers for an attempt whose outcome went with the journal. It is never carried out again.
-// An id that was recalled from a GameServer proves nothing, since that may not have heard of a later match.
-func (c *Core) forgotten(namespace string) error {
-	if !c.complete || c.hasEarlierMatch(namespace) {
-		return status.Errorf(codes.Unavailable, "node %s lost its journal, and with it this attempt's outcome", c.cfg.Node)
+// A spare record may still show its match. An id that was recalled from a GameServer proves nothing,
+// since that may not have heard of a later match.
+func (c *Core) forgotten(attempt, namespace string) (*agentpb.ServerResponse, error) {
+	if r := c.allocatedBy(attempt); r != nil && r.server.Cause().Reason != reasons.JournalLost {
+		return c.repeatOf(r)
 	}
-	return status.Errorf(codes.FailedPrecondition, "the allocation has ended: node %s rebooted or lost its journal, and no match from before goes on there", c.cfg.Node)
+	if !c.complete || c.hasEarlierMatch(namespace) {
+		return nil, status.Errorf(codes.Unavailable, "node %s lost its journal, and with it this attempt's outcome", c.cfg.Node)
+	}
+	return nil, status.Errorf(codes.FailedPrecondition, "the allocation has ended: node %s rebooted or lost its journal, and no match from before goes on there", c.cfg.Node)
 }
 
 // hasEarlierMatch reports whether a namespace has a match that may have begun under a lost journal.

@@ -31,3 +31,25 @@ func TestALostJournalHoldsNoIdleServer(t *testing.T) {
 	w.wantTake("2", "a", false, "b")
 	w.wantTake("3", "c", false, "")
 }
+
+func TestAKeyGetsNoSecondServerAfterALostJournal(t *testing.T) {
+	for _, earlierCoordinator := range []bool{false, true} {
+		w := newWorld(t, 4)
+		w.start("a", "b", "c")
+		first, join, second := w.request("1", "A", false), w.request("j", "J", true), w.request("2", "B", false)
+		if earlierCoordinator {
+			first.Claim.Journal, join.Claim.Journal, second.Claim.Journal = 0, 0, 0
+		}
+		w.wantAnswer(first, "1")
+		w.wantAnswer(join, "1")
+		w.fromSpares()
+		w.connect()
+		first.Run, first.Claim.Run, join.Claim.Run = "b", "b", "b" // the agent may have chosen another than the candidate
+		w.wantAnswer(first, "repeat of 1")
+		w.wantAnswer(join, "Unavailable")
+		w.wantAnswer(second, "Unavailable")
+		if !w.server("b").Idle() || !w.server("c").Idle() {
+			t.Errorf("got %v and %v", w.server("b"), w.server("c"))
+		}
+	}
+}

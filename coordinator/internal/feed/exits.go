@@ -19,7 +19,7 @@ import (
 const (
 	maxExits   = 1000
 	exitsTried = 5 * time.Minute
-	// exitsAwaited fits in the pod's grace period, after the rest of a replica's shutdown.
+	// exitsAwaited fits in the pod's grace period, beside the rest of a replica's shutdown.
 	exitsAwaited = 10 * time.Second
 )
 
