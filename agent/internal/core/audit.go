@@ -19,6 +19,7 @@ func (c *Core) audit() {
 	defer c.mu.Unlock()
 	now := time.Now()
 	c.memory.Expire(now)
+	c.journal.TrimSpares(now.Add(-c.cfg.Quarantine))
 	if c.listPods != nil {
 		c.node.PodsSynced = true
 		c.auditPods(now)

@@ -11,6 +11,7 @@ import (
 
 // fromSpares restarts the agent without its journal.
 func (w *world) fromSpares() {
+	w.check(w.book.Close())
 	w.check(os.Remove(w.path))
 	w.restart()
 }

@@ -106,7 +106,7 @@ func OpenWithSpares(path, dir string, now time.Time) (*Journal, Contents, error)
 	}
 	j.spares = spares(dir)
 	if err := j.spares.reset(contents.entries()); err != nil {
-		return nil, Contents{}, errors.Join(fmt.Errorf("writing the journal's spares: %w", err), j.Close())
+		return nil, Contents{}, errors.Join(fmt.Errorf("writing the journal's spares: %w", err), j.db.Close())
 	}
 	return j, contents, nil
 }
@@ -254,8 +254,22 @@ func (j *Journal) Write(entries ...Entry) error {
 	return j.spares.write(entries)
 }
 
-// Close releases the file.
-func (j *Journal) Close() error { return j.db.Close() }
+// Close releases the file. The spares may not outlast this process, so one that cannot be read is begun again from them.
+func (j *Journal) Close() error {
+	dir := j.spares
+	j.spares = ""
+	if err := j.db.Close(); err != nil || dir == "" {
+		return err
+	}
+	if _, db, err := read(j.path); db != nil && db.Close() == nil && err == nil {
+		return nil
+	}
+	next, _, err := OpenWithSpares(j.path, string(dir), time.Now())
+	if err != nil {
+		return err
+	}
+	return next.db.Close()
+}
 
 // weight is a stored record's part of its bucket's sequence: one in the count, and its checksum.
 func weight(record []byte) uint64 {

@@ -7,13 +7,15 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 )
 
 // Complete is the key, in Node, that marks a journal which holds every game of its node.
 const Complete = "complete"
 
-// spares is a second folder, with a file for each record of a server or of the node. A journal that is lost begins again
+// spares is a second folder, with a file for each record of a server, of the node or of a port that rests. A journal that is lost begins again
 // from those. The empty name keeps none.
 //
 // A spare is never behind a write that has succeeded: it is current, or it is missing or fails its checksum, and its
@@ -23,7 +25,7 @@ type spares string
 // spared leaves out the idempotency keys, which can take much of an agent's memory and have keepers on other nodes.
 // Nor can spares be complete, since any one may be missing.
 func spared(kind Kind, key string) bool {
-	return kind == Servers || kind == Node && key != Complete && key != roomKey
+	return kind == Servers || kind == Releases || kind == Node && key != Complete && key != roomKey
 }
 
 func spareName(kind Kind, key string) string { return string(kind) + "." + url.PathEscape(key) }
@@ -62,21 +64,34 @@ func (s spares) read(tables map[Kind]map[string][]byte) {
 }
 
 // reset makes the spares those of these entries. The last process may have ended between the journal and a spare.
+// It leaves the releases alone: a journal has one for every port ever used, and an old one is as good as none.
 func (s spares) reset(entries []Entry) error {
 	if s == "" {
 		return nil
 	}
+	entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.Kind == Releases || !spared(e.Kind, e.Key) })
 	wanted := map[string]bool{}
 	for _, e := range entries {
-		if spared(e.Kind, e.Key) {
-			wanted[spareName(e.Kind, e.Key)] = true
-		}
+		wanted[spareName(e.Kind, e.Key)] = true
 	}
 	files, err := os.ReadDir(string(s))
 	for _, file := range files {
-		if table, _, _ := strings.Cut(file.Name(), "."); spared(Kind(table), "") && !wanted[file.Name()] {
+		if table, _, _ := strings.Cut(file.Name(), "."); (Kind(table) == Servers || Kind(table) == Node) && !wanted[file.Name()] {
 			err = errors.Join(err, os.Remove(filepath.Join(string(s), file.Name())))
 		}
 	}
 	return errors.Join(err, s.write(entries))
+}
+
+// TrimSpares removes those of the releases before a time, since each takes a page of memory.
+func (j *Journal) TrimSpares(before time.Time) {
+	files, _ := os.ReadDir(string(j.spares)) // the next call tries again, here and below
+	for _, file := range files {
+		if !strings.HasPrefix(file.Name(), spareName(Releases, "")) {
+			continue
+		}
+		if info, err := file.Info(); err == nil && info.ModTime().Before(before) {
+			_ = os.Remove(filepath.Join(string(j.spares), file.Name()))
+		}
+	}
 }

@@ -1,6 +1,8 @@
 package journal
 
 import (
+	"bytes"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -120,6 +122,34 @@ func TestNoSpareIsLeftBehindAWrite(t *testing.T) {
 	must(t, os.Remove(filepath.Join(spare, "x")))
 	must(t, j.Write(Entry{Servers, "a", []byte("next")}))
 	if _, found := reopen(t, j, path, dir, func() { must(t, os.Remove(path)) }); found["servers a"] != "" || found["servers ../b"] != "ready" {
+		t.Errorf("found %v", found)
+	}
+}
+
+func TestADamagedJournalIsReplacedBeforeItsSparesGo(t *testing.T) {
+	j, path, _ := withSpares(t)
+	data, err := os.ReadFile(path)
+	must(t, err)
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	must(t, err)
+	_, err = file.Write(bytes.ReplaceAll(data, []byte("won"), []byte("wON")))
+	must(t, errors.Join(err, file.Close()))
+	if _, found := reopen(t, j, path, t.TempDir(), func() {}); !reflect.DeepEqual(found, allSpares) {
+		t.Errorf("the next pod found %v", found)
+	}
+}
+
+func TestAReleaseHasASpareWhileItsPortRests(t *testing.T) {
+	j, path, dir := withSpares(t)
+	must(t, j.Write(Entry{Releases, "7000", []byte("old")}, Entry{Releases, "7001", []byte("new")}))
+	for _, name := range []string{"releases.7000", "servers.a"} {
+		must(t, os.Chtimes(filepath.Join(dir, name), epoch, epoch))
+	}
+	j.TrimSpares(time.Now().Add(-time.Minute))
+	reopen(t, j, path, dir, func() {})
+	want := maps.Clone(allSpares)
+	want["releases 7001"] = "new"
+	if _, found := reopen(t, j, path, dir, func() { must(t, os.Remove(path)) }); !reflect.DeepEqual(found, want) {
 		t.Errorf("found %v", found)
 	}
 }
