@@ -164,9 +164,9 @@ func TestKubeletRestartAndLostJournalEndNoMatch(t *testing.T) {
 	})
 	relNothingFree(e, a, "arena")
 	relRelease(e, idle)
-	if s := e.Server(match.Name).Status; s.Reason != "" || s.AllocationID != match.Status.AllocationID {
-		t.Errorf("the match is %+v", s)
-	}
+	e.WaitServer(match.Name, "in its match, with no reason", func(gs *v1alpha1.GameServer) bool {
+		return gs.Status.Reason == "" && gs.Status.AllocationID == match.Status.AllocationID
+	})
 
 	relKillAgent(e, node.Name, remove, func() { relRemoveSpares(e, node) })
 	for _, name := range []string{idle, match.Name} {

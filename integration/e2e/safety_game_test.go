@@ -161,8 +161,15 @@ func TestSafetyAMatchOutlivesANodeThatRegistersAgain(t *testing.T) {
 	t.Cleanup(func() { e.Must(node.StartKubelet(e.Ctx)) })
 	e.Must(node.StopKubelet(e.Ctx))
 	e.Kubectl("delete", "node", node.Name)
-	e.WaitServer(idle.Name, "ended, which shows that the leader has acted", func(gs *v1alpha1.GameServer) bool { return gs.Status.LastEnding != nil })
+	// For all that the leader can tell, the idle one was allocated a moment ago.
+	after := e.WaitServer(idle.Name, "silent or ended, which shows that the leader has acted", func(gs *v1alpha1.GameServer) bool {
+		return gs.Status.Reason == reasons.AgentSilent || gs.Status.LastEnding != nil
+	})
+	if after.Status.LastEnding != nil {
+		t.Errorf("the server ended while its agent was alive: %+v", after.Status)
+	}
 	e.Must(node.StartKubelet(e.Ctx))
+	e.WaitServer(idle.Name, "allocatable", func(gs *v1alpha1.GameServer) bool { return gs.Status.Class == v1alpha1.ClassAllocatable })
 	e.WaitCounts("arena", 1, 1)
-	e.Must(relUnchanged(e, *match))
+	e.Must(relUnchanged(e, *match, idle))
 }

@@ -28,6 +28,9 @@ const rememberDeleted = 30 * time.Minute
 // NodeReturn is how long a match outlives its Node. Kubernetes itself deletes such pods after 40 s.
 const NodeReturn = 30 * time.Second
 
+// GoneAfter is how long after a Node's deletion its matches are taken to be over.
+const GoneAfter = NodeReturn + 15*time.Second
+
 // Config is what a View needs. Log, Registerer and Tracer may be nil.
 type Config struct {
 	// TLS is the client's side of connections to agents.
@@ -186,12 +189,19 @@ func (v *View) SetNode(name string, exists bool) {
 	v.unlock(n)
 }
 
-// Deleted reports whether this replica has lately seen the Node go. A Node that is merely unknown may be new.
-func (v *View) Deleted(name string) bool {
+// Gone reports whether this replica saw the Node go, so long ago that its matches are over. A Node that is merely unknown may be new.
+func (v *View) Gone(name string) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	_, ok := v.deleted[name]
-	return ok
+	at, ok := v.deleted[name]
+	return ok && time.Since(at) > GoneAfter
+}
+
+// Gossips reports whether a node's agent is alive, with or without its Node.
+func (v *View) Gossips(name string) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.members[name].Alive
 }
 
 // Deletions says when this replica saw each lately deleted Node go.

@@ -222,8 +222,14 @@ func TestFollowsAnAgent(t *testing.T) {
 
 	v.SetNode("n", false)
 	wait("a deleted node's servers go", false)
-	if _, err := v.Client("n"); err == nil || !v.Deleted("n") || v.Deleted("new") {
-		t.Error("only the deleted node should be deleted, and it should have no client")
+	if _, err := v.Client("n"); err == nil || v.Gone("n") || !v.Gossips("n") {
+		t.Error("a node that was just deleted should have no client, and may yet return")
+	}
+	v.mu.Lock()
+	v.deleted["n"] = time.Now().Add(-GoneAfter - time.Second)
+	v.mu.Unlock()
+	if !v.Gone("n") || v.Gone("new") || v.Gossips("new") {
+		t.Error("only the deleted node should be gone")
 	}
 	if g := gauges(t, registry); !maps.Equal(g, map[string]float64{"berth_live_nodes": 0}) {
 		t.Errorf("series outlived their node: %v", g)

@@ -7,9 +7,6 @@ import (
 	"berth.dev/berth/api/impl/agentpb"
 )
 
-// orphanLife is how long an agent is asked before the attempt is left to the set's claim timeout.
-const orphanLife = time.Hour
-
 // orphan is an attempt that may have committed a server which no caller has.
 type orphan struct{ node, attempt string }
 
@@ -36,10 +33,9 @@ func (a *Allocator) Run(ctx context.Context) error {
 // ctx ends. Call it once no more requests come, and before Run and the view stop.
 func (a *Allocator) Drain(ctx context.Context) { a.orphans.Drain(ctx, &a.inFlight) }
 
+// takeBack asks for as long as the server may exist.
 func (a *Allocator) takeBack(ctx context.Context, o orphan) {
-	ctx, cancel := context.WithTimeout(ctx, orphanLife)
-	defer cancel()
-	for wait := 50 * time.Millisecond; !a.view.Deleted(o.node); wait = min(2*wait, 2*time.Second) {
+	for wait := 50 * time.Millisecond; !a.view.Gone(o.node); wait = min(2*wait, 2*time.Second) {
 		err := a.sendAbandon(ctx, o)
 		if err == nil {
 			a.metrics.takenBack.Inc()

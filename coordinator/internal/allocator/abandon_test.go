@@ -10,6 +10,7 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/agents"
 )
 
 // The agent is away for a second and a half, as when it is upgraded too.
@@ -80,4 +81,25 @@ func TestAStoppedReplicaLogsWhatItCouldNotTakeBack(t *testing.T) {
 			t.Errorf("the log lacks %q: %s", want, &log)
 		}
 	}
+}
+
+func TestATakeBackOutlastsANodeThatRegistersAgain(t *testing.T) {
+	w := newWorld(t, 1)
+	a := w.replica()
+	view, node := a.view.(*agents.View), w.agents[0]
+	node.SetHook(func(_ context.Context, req any, do func()) error {
+		if _, abandons := req.(*agentpb.AbandonRequest); !abandons {
+			do()
+		}
+		return errCut
+	})
+	w.want(a, Request{}, "Unavailable")
+	view.SetNode(node.Name, false)
+	away, back := context.WithTimeout(t.Context(), time.Second)
+	defer back()
+	a.Drain(away)
+	node.SetHook(nil)
+	view.SetNode(node.Name, true)
+	a.Drain(t.Context())
+	w.wantAllocated(0)
 }

@@ -81,7 +81,7 @@ type View interface {
 	Pick(agents.Query) (*agents.Pick, <-chan struct{})
 	Has(agents.Query) bool
 	Observe(node string, s *agentpb.Server)
-	Deleted(node string) bool
+	Gone(node string) bool
 }
 
 // timing is apart so that tests can change it.

@@ -44,7 +44,7 @@ type View interface {
 	Server(node, run string) (*agentpb.Server, agents.Node, bool)
 	Node(name string) (agents.Node, bool)
 	Client(node string) (agentpb.AgentClient, error)
-	Deleted(node string) bool
+	Gone(node string) bool
 }
 
 // Webhook judges evictions. Every replica serves it, to anybody who can reach the port. So only a review whose path
@@ -161,7 +161,7 @@ func (w *Webhook) judgeGame(ctx context.Context, pod *corev1.Pod, trusted, dryRu
 	switch {
 	case noGameServer && m.Record == nil && pod.Annotations[v1alpha1.AnnotationRunSpec] == "":
 		return "" // only its label makes it look like a game pod, so no agent will ever know it
-	case m.PodWaits() || m.State().Ended() || w.view.Deleted(pod.Spec.NodeName):
+	case m.PodWaits() || m.State().Ended() || w.view.Gone(pod.Spec.NodeName):
 		return ""
 	case gs.Spec.OpsState == v1alpha1.OpsAllocated:
 		return fmt.Sprintf("game server %s is in use: its opsState is Allocated", pod.Name)

@@ -44,7 +44,7 @@ func (*oneServer) Server(string, string) (*agentpb.Server, agents.Node, bool) {
 func (*oneServer) Node(name string) (agents.Node, bool) {
 	return agents.Node{State: &agentpb.NodeState{Closed: map[string]string{"drained": "cordoned"}[name]}}, true
 }
-func (*oneServer) Deleted(string) bool                          { return false }
+func (*oneServer) Gone(string) bool                             { return false }
 func (o *oneServer) Client(string) (agentpb.AgentClient, error) { return o, nil }
 
 func (o *oneServer) Retire(_ context.Context, req *agentpb.RetireRequest, _ ...grpc.CallOption) (*agentpb.ServerResponse, error) {

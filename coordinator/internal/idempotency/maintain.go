@@ -12,6 +12,7 @@ import (
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
+	"berth.dev/berth/coordinator/internal/agents"
 )
 
 const (
@@ -63,7 +64,7 @@ func (m absences) look(cluster View, t *Table, now time.Time) view {
 		}
 	}
 	for name, at := range cluster.Deletions() {
-		v[name] = agent{deleted: true, gone: now.Sub(at) > goneAfter}
+		v[name] = agent{deleted: true, gone: now.Sub(at) > agents.GoneAfter}
 	}
 	anyLive := false
 	for _, n := range cluster.Nodes() {

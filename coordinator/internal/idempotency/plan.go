@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/coordinator/internal/agents"
 )
 
 const (
@@ -42,7 +43,7 @@ func (a agent) outlived() bool {
 	case a.deleted:
 		return a.gone
 	case !a.exists: // it was deleted before this replica started
-		return a.absent > goneAfter
+		return a.absent > agents.GoneAfter
 	}
 	return a.absent > agentpb.KeyLife
 }

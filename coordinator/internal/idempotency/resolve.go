@@ -24,8 +24,6 @@ const (
 	tableWait, tablePoll = 2 * time.Second, 20 * time.Millisecond
 	// maxRounds ends a request whose rivals keep barring its attempts.
 	maxRounds = 32
-	// goneAfter is how long after a Node's deletion its matches are taken to be over.
-	goneAfter = agents.NodeReturn + 15*time.Second
 )
 
 var (
@@ -300,7 +298,7 @@ func (r *resolution) outcome(claim *agentpb.Claim, reply *agentpb.ServerResponse
 	case code == codes.FailedPrecondition:
 		return nil, ended(status.Convert(err).Message())
 	}
-	if at, deleted := r.View.Deletions()[node]; deleted && time.Since(at) > goneAfter {
+	if at, deleted := r.View.Deletions()[node]; deleted && time.Since(at) > agents.GoneAfter {
 		return nil, ended("the allocation has ended: node " + node + " was deleted")
 	}
 	return nil, agentFailed("may have allocated a server for this idempotency key", node, err)

@@ -35,6 +35,7 @@ const (
 type Agents interface {
 	observe.Records
 	Node(name string) (agents.Node, bool)
+	Gossips(node string) bool
 	Client(node string) (agentpb.AgentClient, error)
 	Observe(node string, s *agentpb.Server)
 	ObserveNode(node string, state *agentpb.NodeState, counts *agentpb.Counts)

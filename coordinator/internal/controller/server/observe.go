@@ -131,7 +131,7 @@ func (p *pass) awaitsAgent() bool {
 }
 
 // nodeGone asks the API server, because our copy may only be late with a new node. A match's machine may be running
-// on, so it gets time to register again.
+// on, so it gets time to register again. While its agent is alive, a server that looks idle may have just been allocated.
 func (p *pass) nodeGone(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	if pod == nil || pod.Spec.NodeName == "" {
 		return false, nil
@@ -149,8 +149,8 @@ func (p *pass) nodeGone(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	if !known {
 		time.AfterFunc(10*agents.NodeReturn, func() { missing.CompareAndDelete(name, since) })
 	}
-	if wait := agents.NodeReturn - time.Since(since.(time.Time)); wait > 0 && p.s.InUse() {
-		p.Queue.AddAfter(p.key, wait)
+	if wait := agents.NodeReturn - time.Since(since.(time.Time)); wait > 0 && (p.s.InUse() || p.Agents.Gossips(name)) {
+		p.Queue.AddAfter(p.key, min(wait, time.Second))
 		return false, nil
 	}
 	return true, nil
