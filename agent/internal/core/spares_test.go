@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
@@ -52,5 +53,25 @@ func TestAKeyGetsNoSecondServerAfterALostJournal(t *testing.T) {
 		if !w.server("b").Idle() || !w.server("c").Idle() {
 			t.Errorf("got %v and %v", w.server("b"), w.server("c"))
 		}
+	}
+}
+
+func TestABarredAttemptLeavesNoMatchWhenItsSpareFailed(t *testing.T) {
+	w := newWorld(t, 4)
+	w.start("a")
+	// A folder that is not empty can be neither written nor removed as a file.
+	spare := filepath.Join(w.spares, "servers.a")
+	w.check(os.Remove(spare))
+	w.check(os.MkdirAll(filepath.Join(spare, "x"), 0o700))
+	req := w.request("1", "A", false)
+	w.wantAnswer(req, "Unavailable")
+	if got := said(w.Settle(&agentpb.SettleRequest{Attempt: "1", Namespace: "games", Claim: req.GetClaim()})); got != string(reasons.Barred) {
+		t.Fatalf("the attempt was settled as %q", got)
+	}
+	w.check(os.RemoveAll(spare))
+	w.restart()
+	w.connect()
+	if s := w.server("a"); !s.Idle() || len(s.GetLabels()) > 0 {
+		t.Errorf("the key has gone on to another server, and this one is %s with the labels %v", s.GetState(), s.GetLabels())
 	}
 }

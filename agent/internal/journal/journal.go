@@ -222,12 +222,33 @@ func readTable(file io.ReaderAt, bucket *bolt.Bucket) (map[string][]byte, error)
 	return table, err
 }
 
-// Write makes all the changes or none. If it fails for a spare, the next process may find them made.
+// Write makes all the changes or none.
 func (j *Journal) Write(entries ...Entry) error {
-	err := j.db.Update(func(tx *bolt.Tx) error {
-		for _, e := range entries {
+	undo, err := j.commit(entries)
+	if err != nil {
+		return err
+	}
+	if err = j.spares.write(entries); err == nil {
+		return nil
+	}
+	// The caller goes on as if nothing had changed, so the next process must find the same.
+	_, undoErr := j.commit(undo)
+	_ = j.spares.write(undo) // one that cannot be put back is removed, or has not changed
+	return errors.Join(err, undoErr)
+}
+
+// commit changes the file alone, and returns the entries that would change it back.
+func (j *Journal) commit(entries []Entry) (undo []Entry, err error) {
+	undo = make([]Entry, len(entries))
+	err = j.db.Update(func(tx *bolt.Tx) error {
+		for i, e := range entries {
 			bucket, key := tx.Bucket([]byte(e.Kind)), []byte(e.Key)
-			total := bucket.Sequence() - weight(bucket.Get(key))
+			old, back := bucket.Get(key), Entry{Kind: e.Kind, Key: e.Key}
+			if len(old) >= 4 {
+				back.Value = append([]byte{}, old[4:]...)
+			}
+			undo[len(entries)-1-i] = back
+			total := bucket.Sequence() - weight(old)
 			var err error
 			if e.Value == nil {
 				err = bucket.Delete(key)
@@ -246,12 +267,12 @@ func (j *Journal) Write(entries ...Entry) error {
 		return nil
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// bbolt alternates between two root pages, and silently uses the older if the newer is damaged. An empty
 	// commit puts the change under both. The change stands even if this one fails.
 	_ = j.db.Update(func(*bolt.Tx) error { return nil })
-	return j.spares.write(entries)
+	return undo, nil
 }
 
 // Close releases the file. The spares may not outlast this process, so one that cannot be read is begun again from them.

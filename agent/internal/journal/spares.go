@@ -30,8 +30,8 @@ func spared(kind Kind, key string) bool {
 
 func spareName(kind Kind, key string) string { return string(kind) + "." + url.PathEscape(key) }
 
-// write fails only if a spare can be neither written nor removed.
-func (s spares) write(entries []Entry) error {
+// write fails only if a spare can be neither written nor removed. It goes on with the others.
+func (s spares) write(entries []Entry) (failure error) {
 	for _, e := range entries {
 		if s == "" || !spared(e.Kind, e.Key) {
 			continue
@@ -41,10 +41,10 @@ func (s spares) write(entries []Entry) error {
 			continue
 		}
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("a spare record is out of date: %w", err)
+			failure = fmt.Errorf("a spare record is out of date: %w", err)
 		}
 	}
-	return nil
+	return failure
 }
 
 // read adds the spares that are whole to some tables.

@@ -154,6 +154,28 @@ func TestAReleaseHasASpareWhileItsPortRests(t *testing.T) {
 	}
 }
 
+func TestAWriteThatFailsForASpareChangesNothing(t *testing.T) {
+	for _, lost := range []bool{false, true} {
+		j, path, dir := withSpares(t)
+		spare := filepath.Join(dir, "servers.new")
+		must(t, os.MkdirAll(filepath.Join(spare, "x"), 0o700))
+		if j.Write(Entry{Servers, "a", nil}, Entry{Servers, "a", []byte("next")}, Entry{Outcomes, "try", nil}, Entry{Servers, "new", []byte("ready")}) == nil {
+			t.Fatal("the write succeeded")
+		}
+		must(t, os.RemoveAll(spare))
+		want := maps.Clone(allSpares)
+		if lost {
+			must(t, j.Close())
+			must(t, os.Remove(path))
+		} else {
+			want["outcomes try"], want["node "+Complete] = "won", ""
+		}
+		if _, found := reopen(t, j, path, dir, func() {}); !reflect.DeepEqual(found, want) {
+			t.Errorf("found %v, want %v", found, want)
+		}
+	}
+}
+
 func BenchmarkWrite(b *testing.B) {
 	for name, dir := range map[string]string{"alone": "", "with spares": b.TempDir()} {
 		b.Run(name, func(b *testing.B) {
