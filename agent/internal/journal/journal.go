@@ -175,6 +175,9 @@ func read(path string) (contents Contents, db *bolt.DB, err error) {
 	if db, err = bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, Timeout: 2 * time.Second}); err != nil {
 		return contents, nil, err
 	}
+	if err := checkRoots(file, db.Info().PageSize); err != nil {
+		return contents, db, err
+	}
 	contents.Tables = map[Kind]map[string][]byte{}
 	err = db.View(func(tx *bolt.Tx) error {
 		if err := checkShape(file, tx.Cursor().Bucket()); err != nil {
@@ -266,13 +269,7 @@ func (j *Journal) commit(entries []Entry) (undo []Entry, err error) {
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	// bbolt alternates between two root pages, and silently uses the older if the newer is damaged. An empty
-	// commit puts the change under both. The change stands even if this one fails.
-	_ = j.db.Update(func(*bolt.Tx) error { return nil })
-	return undo, nil
+	return undo, err
 }
 
 // Close releases the file. The spares may not outlast this process, so one that cannot be read is begun again from them.

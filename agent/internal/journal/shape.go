@@ -3,6 +3,7 @@ package journal
 import (
 	"encoding/binary"
 	"errors"
+	"hash/fnv"
 	"io"
 
 	bolt "go.etcd.io/bbolt"
@@ -13,9 +14,24 @@ const (
 	pageHeader, branchElement = 16, 16
 	flagsAt, countAt, childAt = 8, 10, 8
 	branchPage, leafPage      = 1, 2
+	// rootBytes is what the checksum of a root page covers, after the header.
+	rootBytes = 56
 )
 
 var errShape = errors.New("its pages do not form a tree")
+
+// checkRoots fails unless both root pages are whole. bbolt alternates between them, and if the newer is damaged it
+// silently uses the older, which lacks the last write.
+func checkRoots(file io.ReaderAt, pageSize int) error {
+	for page := range 2 {
+		root, sum := make([]byte, rootBytes+8), fnv.New64a()
+		_, err := file.ReadAt(root, int64(page*pageSize+pageHeader))
+		if sum.Write(root[:rootBytes]); err != nil || sum.Sum64() != binary.NativeEndian.Uint64(root[rootBytes:]) {
+			return errors.New("a root page is damaged")
+		}
+	}
+	return nil
+}
 
 // checkShape fails unless a bucket's pages form a tree. bbolt's cursor would follow a cycle until memory ran out,
 // which no recover can catch.
