@@ -39,13 +39,15 @@ func BenchmarkRelease(b *testing.B) {
 	t := newTarget(b)
 	b.ReportMetric(0, "ns/op")
 	t.settle = min(t.settle, time.Second)
-	if !t.ownsCluster {
-		b.Cleanup(func() { t.must(t.rig.Switch(context.Background(), rig.Present)) })
-	}
 
 	// The release starts the games, since only its pods are sure to suit both builds.
 	t.must(t.rig.Switch(b.Context(), rig.Released))
 	c := &comparison{fleet: t.newFleet(*servers), costs: map[string]map[rig.Build][]float64{}}
+	b.Cleanup(func() { // before the set is deleted, since the release would never remove its finalizer
+		if b.Failed() && !t.ownsCluster {
+			t.must(t.rig.Switch(context.Background(), rig.Present))
+		}
+	})
 	c.start()
 	c.take(*clients, unkeyed)
 	for turn := range *turns {

@@ -125,7 +125,10 @@ func TestNoMixOfRecordsTakesANewcomersShare(t *testing.T) {
 			}
 			adds := []func(*agentpb.Claim, time.Time) error{s.vote, s.closure, s.bar, s.outcome, s.voteAndOutcome}
 			namespace, add := others[r.IntN(len(others))], adds[r.IntN(len(adds))]
-			for n := r.IntN(120); n > 0 && add(s.newClaim(namespace), now) == nil; n-- {
+			for n := r.IntN(120); n > 0; n-- {
+				if add(s.newClaim(namespace), now) != nil {
+					break
+				}
 			}
 			if limit := s.room.limit("new"); limit < promised[len(others)] || s.room.total+limit > s.room.ceiling() {
 				t.Fatalf("seed %d: beside %v, a newcomer may have %d records", seed, s.Uses(), limit)
