@@ -31,7 +31,7 @@ func (r *Recorder) Exited(ctx context.Context, exit *agentpb.Exit) (*agentpb.Exi
 	}
 }
 
-// takeExit reports whether the exit may yet turn out to be that of a match which has not ended here.
+// takeExit reports whether the exit may yet turn out to be that of a match whose ending is not on this disk.
 func (r *Recorder) takeExit(exit *agentpb.Exit) (open bool) {
 	r.follow()
 	r.presumed = slices.DeleteFunc(r.presumed, func(e *story.Entry) bool {
@@ -44,6 +44,9 @@ func (r *Recorder) takeExit(exit *agentpb.Exit) (open bool) {
 	r.save(false)
 	for _, run := range r.runs {
 		open = open || run.Open != nil && run.Open.MayHaveEndedBy(exit)
+	}
+	for _, e := range r.unsaved {
+		open = open || e.MayHaveEndedBy(exit)
 	}
 	return open
 }
