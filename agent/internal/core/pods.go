@@ -1,7 +1,6 @@
 package core
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -116,7 +115,7 @@ func (c *Core) adopt(object *corev1.Pod, now time.Time) {
 		s.FormerState = "" // only the GameServer knows
 	case !provisional && servers.MayHaveRunBefore(object, spec, c.journalCreated):
 		c.table.Restore(spec.GetRun(), ports.BlocksOf(spec))
-		servers.AssumeInUse(s, rand.Text(), now)
+		servers.AssumeInUse(s, now)
 	case !provisional && servers.EndIfExitedUnrecorded(s, object, c.journalCreated, now):
 		c.table.Restore(spec.GetRun(), ports.BlocksOf(spec))
 	case c.node.NoLeases() != nil:

@@ -249,6 +249,15 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 			w.direct(&agentpb.Directives{Remembered: &agentpb.Remembered{AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": "a"}}})
 			w.becomes(exits(0))
 		}, "a Exited by Game"},
+		"a guess is recalled": {func(w *world) {
+			w.allocate("a")
+			allocation := func() *agentpb.Allocation { return w.core.Inspect().GetServers()[0].GetAllocation() }
+			w.restart(w.loseJournal)
+			guess := allocation()
+			w.restart(w.loseJournal)
+			w.direct(&agentpb.Directives{Remembered: &agentpb.Remembered{AllocationId: guess.GetId(), AllocatedAt: guess.GetAt() / 1e9 * 1e9}})
+			w.direct(&agentpb.Directives{Release: allocation().GetId()})
+		}, "a Released by User"},
 		"an earlier match is recalled": {func(w *world) {
 			id, at := w.allocate("a"), time.Now().UnixNano()
 			ready(w)
@@ -323,6 +332,27 @@ func TestRecordsWaitForADiskThatTakesNone(t *testing.T) {
 		w.must(os.Remove(filepath.Join(w.cfg.Dir, "next")))
 		if all := w.records(); len(all) != 1 || all[0].Ending == nil || all[0].Log.Missing == "" {
 			w.Errorf("%+v", all)
+		}
+	})
+}
+
+func TestAnExitIsToldAgainUntilItsRecordIsOnDisk(t *testing.T) {
+	play(t, func(w *world) {
+		w.allocate("a")
+		w.records()
+		w.must(os.Mkdir(filepath.Join(w.cfg.Dir, "next"), 0o700))
+		w.becomes(exits(3))
+		again := func() bool {
+			reply, err := w.recorder.Exited(w.Context(), &agentpb.Exit{Pod: string(w.pod.UID), Finished: time.Now().UnixNano(), Code: 3})
+			w.must(err)
+			return reply.GetOpen()
+		}
+		if !again() {
+			w.Error("the exit counts as taken, though it would go with this process")
+		}
+		w.must(os.Remove(filepath.Join(w.cfg.Dir, "next")))
+		if again() {
+			w.Error("the exit is asked for again, though its record is written")
 		}
 	})
 }

@@ -20,12 +20,18 @@ func New(spec *agentpb.RunSpec, directives *agentpb.Directives, now time.Time) *
 }
 
 // AssumeInUse is for a running game whose record is lost: it may have players.
-func AssumeInUse(s *agentpb.Server, id string, now time.Time) {
+func AssumeInUse(s *agentpb.Server, now time.Time) {
 	enter(s, v1alpha1.Allocated, now)
-	s.Allocation = &agentpb.Allocation{Id: id, At: now.UnixNano(), Shared: true, AwaitedSince: now.UnixNano()}
+	s.Allocation = &agentpb.Allocation{Id: guessID(s, now.UnixNano()), At: now.UnixNano(), Shared: true, AwaitedSince: now.UnixNano()}
 	s.WasReady = true
 	s.Reason = string(reasons.JournalLost)
 	s.Message = "the agent lost its journal, so this server counts as in use until it exits or is released with `berth release`"
+}
+
+// guessID is the id of an allocation that was only assumed. It follows from what a GameServer shows, whose times are
+// cut to the second, so that a later agent can tell it from a match's.
+func guessID(s *agentpb.Server, at int64) string {
+	return IDOf(s.GetSpec().GetRun(), "guess", time.Unix(0, at).Unix())
 }
 
 // End ends a run for good. The first ending stands.

@@ -44,7 +44,7 @@ func Recalling(s *agentpb.Server, now time.Time) bool {
 // recall takes back what the GameServer shows, except where the game has set something since. The server goes on
 // counting as in use, because the GameServer may not have heard of its latest allocation.
 func recall(s *agentpb.Server, r *agentpb.Remembered) {
-	if r.GetAllocationId() != "" {
+	if id := r.GetAllocationId(); id != "" && id != guessID(s, r.GetAllocatedAt()) {
 		s.Allocation.Id, s.Allocation.At = r.GetAllocationId(), r.GetAllocatedAt()
 	}
 	s.Labels, s.Annotations = overlay(r.GetLabels(), s.Labels), overlay(r.GetAnnotations(), s.Annotations)

@@ -25,7 +25,8 @@ func TestPlayersComeBackAfterALostJournal(t *testing.T) {
 		"never made":       {},
 	} {
 		s := New(&agentpb.RunSpec{Lists: lists(test.declared)}, nil, time.Now())
-		AssumeInUse(s, "match", time.Now())
+		AssumeInUse(s, time.Now())
+		s.Allocation.Id = "match"
 		if test.set != nil {
 			s.Lists = lists(test.set)
 		}

@@ -91,7 +91,7 @@ func expired(s *scene)      { s.Directives.Expire = "try" }
 func deleted(s *scene)      { s.f.Pod.DeletionTimestamp = &metav1.Time{} }
 func reinstate(s *scene)    { Reinstate(s.Server, s.f.Now) }
 func always(s *scene)       { s.f.Pod.Spec.RestartPolicy = corev1.RestartPolicyAlways }
-func lost(s *scene)         { AssumeInUse(s.Server, "lost", s.f.Now) }
+func lost(s *scene)         { AssumeInUse(s.Server, s.f.Now); s.Allocation.Id = "lost" }
 
 func TestRules(t *testing.T) {
 	hour := wait(time.Hour)
