@@ -15,6 +15,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -72,6 +73,7 @@ type Journal struct {
 	path   string
 	file   os.FileInfo
 	spares spares
+	closed atomic.Bool
 }
 
 // Open reads the journal at path, or starts one. An unreadable file is kept beside it as <path>.damaged.
@@ -274,15 +276,13 @@ func (j *Journal) commit(entries []Entry) (undo []Entry, err error) {
 
 // Close releases the file. The spares may not outlast this process, so one that cannot be read is begun again from them.
 func (j *Journal) Close() error {
-	dir := j.spares
-	j.spares = ""
-	if err := j.db.Close(); err != nil || dir == "" {
+	if err := j.db.Close(); err != nil || j.spares == "" || j.closed.Swap(true) {
 		return err
 	}
 	if _, db, err := read(j.path); db != nil && db.Close() == nil && err == nil {
 		return nil
 	}
-	next, _, err := OpenWithSpares(j.path, string(dir), time.Now())
+	next, _, err := OpenWithSpares(j.path, string(j.spares), time.Now())
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,8 @@ func reopen(t *testing.T, j *Journal, path, dir string, harm func()) (Contents, 
 	harm()
 	next, contents, err := OpenWithSpares(path, dir, epoch.Add(time.Hour))
 	must(t, err)
-	*j = *next
+	j.db, j.file, j.spares = next.db, next.file, next.spares
+	j.closed.Store(false)
 	found := map[string]string{}
 	for kind, table := range contents.Tables {
 		for key, value := range table {
