@@ -106,14 +106,16 @@ func (c *Core) mayHaveForgotten(claim *agentpb.Claim, namespace string, now time
 	if claim.GetJournal() != 0 {
 		return claim.GetJournal() != c.memory.State().GetJournal()
 	}
-	// A claim from an earlier coordinator names no journal. A candidate that is Ready or in use by this journal's
-	// own word, and not a spare record's, shows that its attempt is a new one.
+	// A claim from an earlier coordinator names no journal, but on a retry its arbiter says when it was made. Beyond that, a
+	// candidate that is Ready or in use by this journal's own word, and not a spare record's, shows that its attempt is a new one.
 	r := c.runs[claim.GetRun()]
 	switch {
 	case !c.complete:
 		return true
 	case now.Sub(c.journalCreated) > agentpb.KeyLife+time.Minute:
 		return false
+	case claim.GetAt() != 0 && claim.GetAt() < c.journalCreated.UnixNano():
+		return true
 	case r != nil && r.server.GetCreatedAt() >= c.journalCreated.UnixNano() && (r.server.Phase() == v1alpha1.Ready || r.server.Phase().InUse()):
 		return r.server.Predates(c.memory.State().GetJournal())
 	}

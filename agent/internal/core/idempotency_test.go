@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -184,5 +185,43 @@ func TestAVoteWithItsAllocationKeepsToTheNamespacesLimit(t *testing.T) {
 	}
 	if !w.memory.State().IsFull("games") {
 		t.Error("the node refuses keys, and does not say that it is full")
+	}
+}
+
+func TestAClaimThatNamesNoJournalIsNotCarriedOutAgainOnceItsMatchIsOver(t *testing.T) {
+	arbiter, w := newWorld(t, 4), newWorld(t, 4)
+	// ask does what an earlier coordinator does: it sends on whatever claim the arbiter returns.
+	ask := func(key, attempt, candidate string) *agentpb.AllocateRequest {
+		claim, err := arbiter.Arbitrate(&agentpb.Claim{Key: key, Try: 1, Attempt: attempt, Run: candidate})
+		w.check(err)
+		return &agentpb.AllocateRequest{Attempt: claim.GetAttempt(), Namespace: "games", Run: claim.GetRun(), Claim: claim}
+	}
+	w.start("a", "b", "c")
+	w.wantAnswer(ask("A", "1", "a"), "1")
+	w.check(Games{w.Core}.Ready("a"))
+	w.fromSpares()
+	w.connect()
+	arbiter.restart()
+	w.wantAnswer(ask("A", "2", "b"), "FailedPrecondition")
+
+	first := ask("B", "3", "b")
+	if first.GetClaim().GetAt() != 0 {
+		t.Error("a new key depends on its arbiter's clock")
+	}
+	w.wantAnswer(first, "3")
+	ask("C", "4", "c") // never reaches the node
+	w.wantAnswer(ask("C", "5", "c"), "4")
+
+	batches, err := arbiter.HandOver(&agentpb.HandOverRequest{Epoch: 1, Journal: arbiter.memory.State().GetJournal()})
+	w.check(err)
+	got := map[string]string{}
+	for batch := range batches {
+		for _, kept := range batch.GetKept() {
+			claim := kept.GetClaim()
+			got[claim.GetKey()] = said(w.Settle(&agentpb.SettleRequest{Attempt: claim.GetAttempt(), Namespace: "games", Claim: claim}))
+		}
+	}
+	if want := map[string]string{"A": "FailedPrecondition", "B": "repeat of 3", "C": "repeat of 4"}; !maps.Equal(got, want) {
+		t.Errorf("after the handover the keys are settled as %v, want %v", got, want)
 	}
 }

@@ -100,12 +100,21 @@ func (m *Memory) Arbitrate(claim *agentpb.Claim, now time.Time) (*agentpb.Claim,
 	}
 	standing := &agentpb.KeptClaim{}
 	if m.claims.get(claim.GetKey(), standing); claim.GetTry() <= standing.GetClaim().GetTry() {
-		return cmp.Or(standing.GetClaim(), &agentpb.Claim{}), nil
+		return cmp.Or(dated(standing).GetClaim(), &agentpb.Claim{}), nil
 	}
 	if err := m.CheckRoom(claim.GetNamespace()); err != nil {
 		return nil, err
 	}
 	return claim, m.save(m.claims, claim.GetKey(), &agentpb.KeptClaim{Expires: now.Add(agentpb.KeyLife).UnixNano(), Claim: claim})
+}
+
+// dated gives an earlier coordinator's claim the time at which it was kept. Such a claim names no journal, so its node
+// has only that to go by. A claim is not dated for its proposer, or a slow clock here could have new keys refused.
+func dated(kept *agentpb.KeptClaim) *agentpb.KeptClaim {
+	if claim := kept.GetClaim(); claim.GetTry() > 0 && claim.GetAt() == 0 {
+		claim.At = kept.GetExpires() - int64(agentpb.KeyLife)
+	}
+	return kept
 }
 
 // HandOver refuses every earlier epoch from now on, and returns the claims as they are at this moment.
@@ -127,7 +136,7 @@ func (m *Memory) HandOver(req *agentpb.HandOverRequest) (iter.Seq[*agentpb.KeptC
 	return batches(func(yield func(*agentpb.KeptClaim) bool) {
 		for _, e := range claims {
 			kept := &agentpb.KeptClaim{}
-			if proto.Unmarshal(e.value, kept) == nil && !yield(kept) {
+			if proto.Unmarshal(e.value, kept) == nil && !yield(dated(kept)) {
 				return
 			}
 		}

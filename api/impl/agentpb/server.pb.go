@@ -1488,7 +1488,7 @@ type Claim struct {
 	Namespace string `protobuf:"bytes,8,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// Journal is the one that the node had when the claim was made. No other knows the attempt's outcome.
 	Journal int64 `protobuf:"varint,9,opt,name=journal,proto3" json:"journal,omitempty"`
-	// At is when the claim was made, by its coordinator's clock.
+	// At is when the claim was made, by its coordinator's clock, or by its arbiter's if the coordinator did not say.
 	At            int64 `protobuf:"varint,10,opt,name=at,proto3" json:"at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
