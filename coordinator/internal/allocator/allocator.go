@@ -81,7 +81,6 @@ type View interface {
 	Pick(agents.Query) (*agents.Pick, <-chan struct{})
 	Has(agents.Query) bool
 	Observe(node string, s *agentpb.Server)
-	Gone(node string) bool
 }
 
 // timing is apart so that tests can change it.

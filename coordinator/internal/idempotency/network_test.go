@@ -222,6 +222,11 @@ func (r replica) Deletions() (all map[string]time.Time) {
 	return all
 }
 
+func (r replica) Gone(node string) bool {
+	at, deleted := r.Deletions()[node]
+	return deleted && time.Since(at) > agents.GoneAfter
+}
+
 func (n *network) deleteNode(name string) {
 	n.locked(func() { n.joined[name], n.deleted[name] = false, time.Now() })
 }
