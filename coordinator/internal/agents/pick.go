@@ -19,8 +19,6 @@ type Query struct {
 	Distributed bool
 	// RoomForKey rules out the nodes on which the namespace is at its limit of idempotency keys.
 	RoomForKey bool
-	// PassedFull, if set, becomes true when RoomForKey rules a node out.
-	PassedFull *bool
 	// Skip, if set, rules a node out. Changes rises whenever one of the node's servers changes.
 	// It runs under the View's lock.
 	Skip func(node string, changes uint64) bool
@@ -50,21 +48,22 @@ type Pick struct {
 // Ready server from the node with fewest in use, and an Allocated one at random.
 //
 // If every match is being taken by another request, Pick returns nil and a channel that closes when one of them ends.
-func (v *View) Pick(q Query) (*Pick, <-chan struct{}) {
+// passedFull says that RoomForKey ruled a node out.
+func (v *View) Pick(q Query) (p *Pick, busy <-chan struct{}, passedFull bool) {
 	s := newSearch(q)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	e := s.run(v)
 	if e == nil {
-		return nil, s.busy
+		return nil, s.busy, s.passedFull
 	}
-	p := &Pick{Server: e.server, Node: e.node.Name, Changes: e.node.changes, Keys: e.node.State.GetKeys(), view: v}
+	p = &Pick{Server: e.server, Node: e.node.Name, Changes: e.node.changes, Keys: e.node.State.GetKeys(), view: v}
 	p.AmongOutdated = e.slot.pool.group.byLabel[label{v1alpha1.LabelOutdated, "true"}] != nil
 	if e.server.Idle() {
 		p.held, e.taken = e, make(chan struct{})
 		e.node.held++
 	}
-	return p, nil
+	return p, nil, s.passedFull
 }
 
 // Has reports whether Pick would find a server.
@@ -97,11 +96,12 @@ func (p *Pick) Done(got *agentpb.Server) {
 // search is one run of a Query.
 type search struct {
 	Query
-	signature string // equal for queries that choose alike within a slot
-	byServer  bool   // nodes have no rank
-	seed      uint64 // ranks nodes at random, unless it is 0
-	best      *entry
-	busy      chan struct{}
+	signature  string // equal for queries that choose alike within a slot
+	byServer   bool   // nodes have no rank
+	seed       uint64 // ranks nodes at random, unless it is 0
+	best       *entry
+	busy       chan struct{}
+	passedFull bool
 }
 
 func newSearch(q Query) *search {
@@ -176,9 +176,7 @@ func (s *search) contends(n *node) bool {
 
 func (s *search) hasRoomForKey(n *node) bool {
 	full := n.State.GetKeys().IsFull(s.Namespace)
-	if full && s.PassedFull != nil {
-		*s.PassedFull = true
-	}
+	s.passedFull = s.passedFull || full
 	return !full
 }
 

@@ -92,7 +92,7 @@ func TestPickAgreesWithAScan(t *testing.T) {
 				}
 				want := scan(v, q, held)
 				var got *agentpb.Server
-				if p, _ := v.Pick(q); p != nil {
+				if p, _, _ := v.Pick(q); p != nil {
 					got, held = p.Server, append(held, p)
 					found++
 				}
@@ -151,7 +151,7 @@ func BenchmarkPick(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			c.Namespace = "default"
 			for b.Loop() {
-				p, _ := v.Pick(c.Query)
+				p, _, _ := v.Pick(c.Query)
 				p.Done(nil)
 			}
 		})

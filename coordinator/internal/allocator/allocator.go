@@ -78,7 +78,7 @@ type Config struct {
 // View is what the allocator needs of agents.View.
 type View interface {
 	idempotency.View
-	Pick(agents.Query) (*agents.Pick, <-chan struct{})
+	Pick(agents.Query) (p *agents.Pick, busy <-chan struct{}, passedFull bool)
 	Has(agents.Query) bool
 	Observe(node string, s *agentpb.Server)
 }

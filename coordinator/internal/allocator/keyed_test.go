@@ -212,7 +212,7 @@ type countedPicks struct {
 	picks int
 }
 
-func (v *countedPicks) Pick(q agents.Query) (*agents.Pick, <-chan struct{}) {
+func (v *countedPicks) Pick(q agents.Query) (*agents.Pick, <-chan struct{}, bool) {
 	v.picks++
 	return v.View.Pick(q)
 }

@@ -46,8 +46,6 @@ type search struct {
 	latest   *candidate
 	// passUntil is how long the request may pass over an outdated server for a current one that others are taking.
 	passUntil time.Time
-	// passedFull says that the latest pick ruled out a node without room for the key.
-	passedFull bool
 }
 
 type asked struct {
@@ -134,10 +132,10 @@ func (s *search) pick() (c *candidate, busy <-chan struct{}) {
 	for i := range s.selectors {
 		// A node without room for the key is a last resort too. Its refusal then names the limit.
 		q := s.query(i, shunned)
-		q.RoomForKey, q.PassedFull, s.passedFull = s.req.Key != "", &s.passedFull, false
-		p, taken := s.view.Pick(q)
-		if p == nil && taken == nil && (len(shunned) > 0 || s.passedFull) {
-			p, taken = s.view.Pick(s.query(i, nil))
+		q.RoomForKey = s.req.Key != ""
+		p, taken, passedFull := s.view.Pick(q)
+		if p == nil && taken == nil && (len(shunned) > 0 || passedFull) {
+			p, taken, _ = s.view.Pick(s.query(i, nil))
 		}
 		if p != nil && p.AmongOutdated && s.shares() {
 			return s.preferCurrent(&candidate{Pick: p, selector: i}, shunned)
@@ -176,7 +174,7 @@ func (s *search) preferCurrent(first *candidate, shunned map[string]time.Time) (
 		narrowed := match.Current(s.selectors[i], own)
 		q := s.narrowQuery(i, narrowed, shunned)
 		q.RoomForKey = s.req.Key != ""
-		p, taken := s.view.Pick(q)
+		p, taken, _ := s.view.Pick(q)
 		if p != nil {
 			first.Done(nil)
 			return &candidate{p, i, narrowed}, nil

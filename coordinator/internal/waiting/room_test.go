@@ -221,7 +221,7 @@ func TestAServerThatIsGivenBackWakesACaller(t *testing.T) {
 	w.start(1)
 	var pick *agents.Pick
 	agenttest.Eventually(t, "another request holds the server", func() bool {
-		pick, _ = r.view.Pick(agents.Query{Namespace: "default"})
+		pick, _, _ = r.view.Pick(agents.Query{Namespace: "default"})
 		return pick != nil
 	})
 	c, got := &call{Room: r.Room, req: forArena("")}, make(chan error)
