@@ -46,11 +46,12 @@ func TestAWatchHasEveryAllocationInOrder(t *testing.T) {
 	}
 	restart()
 	t.Cleanup(func() { p.agent.Close(); must(t, book.Close()) })
-	spec := &agentpb.RunSpec{Run: run, Namespace: "games", Name: "arena-0", Container: "game"}
+	spec := &agentpb.RunSpec{Run: run, Namespace: "games", Name: "arena-0", Container: "game", Sdk: true}
 	leased := backend.Core.Lease([]*agentpb.LeaseRequest_Item{{Spec: spec, Directives: &agentpb.Directives{}}}).GetResults()[0]
 	pods = append(pods, node.RunPod(leased.GetServer().GetSpec()))
 	backend.Core.AskKubelet(p.ctx)
 	backend.Core.SetPod(pods[0])
+	must(t, backend.Ready(run))
 	must(t, p.agent.Open(run))
 	watches := p.watches()
 	for _, next := range watches {
