@@ -242,4 +242,6 @@ type PodStatus struct {
 	Ports    []StatusPort `json:"ports,omitempty"`
 	Metadata Metadata     `json:"metadata,omitzero"`
 	WindDown *WindDown    `json:"windDown,omitempty"`
+	// MetadataOmitted says that Metadata holds only the allocation's id, since the rest does not fit in a pod's annotations.
+	MetadataOmitted bool `json:"metadataOmitted,omitempty"`
 }

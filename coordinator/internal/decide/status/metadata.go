@@ -164,7 +164,7 @@ func PodMetadata(s *agentpb.Server, inUse bool, spec *v1alpha1.ServerSpec) (labe
 	}
 	text, _ := json.Marshal(status) // strings and numbers always encode
 	if len(text) > maxPodStatus {
-		status.Metadata = v1alpha1.Metadata{Annotations: id}
+		status.Metadata, status.MetadataOmitted = v1alpha1.Metadata{Annotations: id}, true
 		text, _ = json.Marshal(status)
 	}
 	labels = map[string]string{v1alpha1.LabelInUse: ""}

@@ -30,6 +30,16 @@ func TestEscapedMetadataStillFitsAPod(t *testing.T) {
 	}
 }
 
+func TestAPodSaysThatItsMetadataIsLeftOut(t *testing.T) {
+	for size, want := range map[int]bool{160 << 10: false, maxPodStatus: true} {
+		_, annotations := PodMetadata(&agentpb.Server{Annotations: map[string]string{"map": strings.Repeat("a", size)}}, true, nil)
+		text := annotations[v1alpha1.AnnotationStatus]
+		if strings.Contains(text, `"metadataOmitted":true`) != want || strings.Contains(text, `"map"`) == want {
+			t.Errorf("with %d bytes: %.80s", size, text)
+		}
+	}
+}
+
 func TestPodMetadataExposesNoMatch(t *testing.T) {
 	spec := &v1alpha1.ServerSpec{}
 	spec.GameServerTemplate.Metadata.Annotations = map[string]string{SafeToEvict: "false"}
