@@ -194,6 +194,7 @@ func (c *Core) settle(r *run, s *agentpb.Server, now time.Time) {
 	facts := servers.Facts{
 		Now: now, Pod: c.pods.Games[token], Listed: c.pods.IsListed(s.GetSpec()), Conflict: c.conflicts[token],
 		NodeAddress: c.node.Tracker.Address(), Standing: c.node.Tracker.Standing(address),
+		OwnAddresses: c.node.Tracker.Own(), ConfirmAfter: c.cfg.Addresses.ConfirmAfter,
 		Closed: c.node.Closed, HandsOver: c.node.HandsOver(now), Deadline: c.node.Deadline, Quarantine: c.cfg.Quarantine,
 		NodeStale: !c.node.Live, ReportedUpTo: r.reportedUpTo, HeardSince: c.catchUpUntil.Add(-health.Grace),
 	}

@@ -3,6 +3,7 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
@@ -117,7 +118,11 @@ func trim(object any) (any, error) {
 	case *corev1.Pod:
 		o.ManagedFields, o.OwnerReferences = nil, nil
 		o.Labels = only(o.Labels, v1alpha1.LabelRun)
+		status := o.Annotations[v1alpha1.AnnotationStatus]
 		o.Annotations = only(o.Annotations, v1alpha1.AnnotationRunSpec, v1alpha1.AnnotationMachine, v1alpha1.AnnotationProvisional, v1alpha1.AnnotationKilled)
+		if status != "" {
+			o.Annotations[v1alpha1.AnnotationStatus] = onlyAddress(status)
+		}
 		o.Spec.Volumes, o.Spec.Tolerations = nil, nil
 		if a := o.Spec.Affinity; a != nil {
 			o.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: a.PodAntiAffinity}
@@ -147,6 +152,16 @@ func ownAddress(env []corev1.EnvVar, boundByBerth bool) []corev1.EnvVar {
 		return []corev1.EnvVar{{Name: v1alpha1.EnvName}, env[i], {Name: env[i+1].Name}}
 	}
 	return nil
+}
+
+// onlyAddress cuts a pod's status, which can be large, down to what the adoption of a match needs.
+func onlyAddress(status string) string {
+	var kept struct {
+		Address string `json:"address"`
+	}
+	_ = json.Unmarshal([]byte(status), &kept) // a spoiled one names none
+	text, _ := json.Marshal(kept)             // a string always encodes
+	return string(text)
 }
 
 func only(all map[string]string, keys ...string) map[string]string {

@@ -44,3 +44,13 @@ func TestTrimKeepsOnlyTheAddressThatBerthWrote(t *testing.T) {
 		}
 	}
 }
+
+func TestTrimKeepsOnlyTheAddressOfAStatus(t *testing.T) {
+	pod := &corev1.Pod{}
+	pod.Annotations = map[string]string{v1alpha1.AnnotationStatus: `{"state":"Allocated","address":"192.0.2.1","metadata":{"labels":{"map":"dust"}}}`}
+	for range 2 {
+		if _, err := trim(pod); err != nil || pod.Annotations[v1alpha1.AnnotationStatus] != `{"address":"192.0.2.1"}` {
+			t.Errorf("kept %v, %v", pod.Annotations, err)
+		}
+	}
+}

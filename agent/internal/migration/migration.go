@@ -58,6 +58,7 @@ type Tracker struct {
 	policy Policy
 	// addresses has the present one first.
 	addresses []*tracked
+	own       []string
 }
 
 // New returns a tracker that continues from what Memory gave.
@@ -86,8 +87,14 @@ func (t *Tracker) Address() string {
 	return t.addresses[0].address
 }
 
-// Standing says what has become of an address. One that was never advertised is Missing.
+// Own lists the addresses that the node is seen to have: on an interface, or in its Node. An override alone is no evidence.
+func (t *Tracker) Own() []string { return t.own }
+
+// Standing says what has become of an address. One that is neither tracked nor the node's own is Missing.
 func (t *Tracker) Standing(address string) Standing {
+	if address != t.Address() && slices.Contains(t.own, address) {
+		return Present
+	}
 	for _, a := range t.addresses {
 		if a.address == address {
 			return a.standing
@@ -115,6 +122,21 @@ func (t *Tracker) Observe(f Facts, used func(address string) bool, now time.Time
 	}
 	present := t.Address()
 	t.addresses = slices.DeleteFunc(t.addresses, func(a *tracked) bool { return a.address != present && !used(a.address) })
+	t.own = t.findOwn(f)
+}
+
+func (t *Tracker) findOwn(f Facts) (own []string) {
+	for _, ip := range f.Local {
+		own = append(own, ip.String())
+	}
+	for _, l := range f.Listed {
+		// The Node goes on listing an address for a while after it has left its interface.
+		wasLocal := slices.ContainsFunc(t.addresses, func(a *tracked) bool { return a.address == l.Address && a.local })
+		if !wasLocal || f.Local == nil {
+			own = append(own, l.Address)
+		}
+	}
+	return own
 }
 
 func (t *Tracker) judge(a *tracked, f Facts, now time.Time) {

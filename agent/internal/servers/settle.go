@@ -26,6 +26,9 @@ type Facts struct {
 	// NodeAddress is what the node advertises now, and Standing what has become of the server's own address.
 	NodeAddress string
 	Standing    migration.Standing
+	// OwnAddresses are those that the node is seen to have. ConfirmAfter is how long the loss of one must stand.
+	OwnAddresses []string
+	ConfirmAfter time.Duration
 	// Closed is why the node is draining, and Deadline when its matches must end.
 	Closed   string
 	Deadline time.Time
@@ -64,7 +67,9 @@ func Settle(s *agentpb.Server, f Facts) {
 	if s.Restarts != restarts { // the silence was that of the process which has gone
 		f.Silent, f.GameSilent = false, false
 	}
-	for _, rule := range []func(*agentpb.Server, Facts){observeProcess, followAddress, checkPorts, checkHealth, expire, followSessions, checkFile, becomeReady} {
+	for _, rule := range []func(*agentpb.Server, Facts){
+		observeProcess, checkMigration, checkPorts, checkHealth, expire, followSessions, checkFile, becomeReady, followAddress, checkAddress,
+	} {
 		if !s.Phase().Ended() {
 			rule(s, f)
 		}
@@ -173,7 +178,7 @@ func withheld(s *agentpb.Server, f Facts) reasons.Reason {
 		when(s.Directives == nil, reasons.Unconfirmed),
 		when(s.OpsState() != v1alpha1.OpsNone && (s.OpsState() != v1alpha1.OpsAllocated || s.Phase() == v1alpha1.Ready), reasons.OpsState),
 		when(f.Closed != "" && (!f.HandsOver || s.InUse()), reasons.NodeDrain),
-		when(needsNewAddress(s, f), reasons.Migrated),
+		when(s.AddressWithdrawnAt != 0, reasons.Migrated),
 		when(f.Standing != migration.Present, reasons.AddressMissing),
 		when(s.Pod.GetExitedAt() != 0, reasons.Exited),
 		when(!s.Pod.GetRunning() || !gameReady(s), reasons.NotReady),

@@ -83,7 +83,13 @@ type Server struct {
 	// SdkRequest is the id of the last SDK call that edited the record, so that repeating the call changes nothing.
 	SdkRequest string `protobuf:"bytes,40,opt,name=sdk_request,json=sdkRequest,proto3" json:"sdk_request,omitempty"`
 	// Allocations counts the run's allocations since created_at, through every release and restart of the game.
-	Allocations   uint64 `protobuf:"varint,41,opt,name=allocations,proto3" json:"allocations,omitempty"`
+	Allocations uint64 `protobuf:"varint,41,opt,name=allocations,proto3" json:"allocations,omitempty"`
+	// AddressOutdatedAt is set while a server that is not in use has another address than the one that its node advertises.
+	AddressOutdatedAt int64 `protobuf:"varint,42,opt,name=address_outdated_at,json=addressOutdatedAt,proto3" json:"address_outdated_at,omitempty"`
+	// AddressWithdrawnAt is set while that address is not known to be its node's at all.
+	AddressWithdrawnAt int64 `protobuf:"varint,43,opt,name=address_withdrawn_at,json=addressWithdrawnAt,proto3" json:"address_withdrawn_at,omitempty"`
+	// AddressLeased says that the pod was made from this record's address. An older agent's record lacks it, as does an adopted pod's.
+	AddressLeased bool `protobuf:"varint,44,opt,name=address_leased,json=addressLeased,proto3" json:"address_leased,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -375,6 +381,27 @@ func (x *Server) GetAllocations() uint64 {
 		return x.Allocations
 	}
 	return 0
+}
+
+func (x *Server) GetAddressOutdatedAt() int64 {
+	if x != nil {
+		return x.AddressOutdatedAt
+	}
+	return 0
+}
+
+func (x *Server) GetAddressWithdrawnAt() int64 {
+	if x != nil {
+		return x.AddressWithdrawnAt
+	}
+	return 0
+}
+
+func (x *Server) GetAddressLeased() bool {
+	if x != nil {
+		return x.AddressLeased
+	}
+	return false
 }
 
 // RunSpec is what never changes in a run. The pod carries it too, so that an agent can adopt a pod that it has no record of.
@@ -2669,7 +2696,7 @@ var File_server_proto protoreflect.FileDescriptor
 
 const file_server_proto_rawDesc = "" +
 	"\n" +
-	"\fserver.proto\x12\x0eberth.agent.v1\"\x87\r\n" +
+	"\fserver.proto\x12\x0eberth.agent.v1\"\x90\x0e\n" +
 	"\x06Server\x12+\n" +
 	"\x04spec\x18\x01 \x01(\v2\x17.berth.agent.v1.RunSpecR\x04spec\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x14\n" +
@@ -2718,7 +2745,10 @@ const file_server_proto_rawDesc = "" +
 	"\x0flast_exit_clean\x18# \x01(\bR\rlastExitClean\x12\x1f\n" +
 	"\vsdk_request\x18( \x01(\tR\n" +
 	"sdkRequest\x12 \n" +
-	"\vallocations\x18) \x01(\x04R\vallocations\x1a9\n" +
+	"\vallocations\x18) \x01(\x04R\vallocations\x12.\n" +
+	"\x13address_outdated_at\x18* \x01(\x03R\x11addressOutdatedAt\x120\n" +
+	"\x14address_withdrawn_at\x18+ \x01(\x03R\x12addressWithdrawnAt\x12%\n" +
+	"\x0eaddress_leased\x18, \x01(\bR\raddressLeased\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +

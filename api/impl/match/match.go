@@ -72,8 +72,14 @@ func inBounds(s *agentpb.Server, sel *agentpb.Selector) bool {
 func within(n, least, most int64) bool { return n >= least && (most == 0 || n <= most) }
 
 // Compare is negative if a should be taken before b: by each priority's free capacity, then by name.
-// In either direction, a server that lacks a priority's counter or list comes after one that has it.
+// One with an outdated address comes last. In either direction, a server that lacks a priority's counter or list comes after one that has it.
 func Compare(a, b *agentpb.Server, priorities []*agentpb.Priority) int {
+	switch oldA, oldB := a.GetAddressOutdatedAt() != 0, b.GetAddressOutdatedAt() != 0; {
+	case oldA && !oldB:
+		return 1
+	case oldB && !oldA:
+		return -1
+	}
 	for _, p := range priorities {
 		freeA, hasA := free(a, p)
 		freeB, hasB := free(b, p)

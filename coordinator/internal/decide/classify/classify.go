@@ -76,6 +76,9 @@ func classify(s Server, now time.Time) Verdict {
 	if s.NodeState.GetClosed() != "" {
 		return verdict(v1alpha1.ClassAllocatable, reasons.NodeDrain, "its node is draining, so it is the last choice until it is replaced")
 	}
+	if s.Record.GetAddressOutdatedAt() != 0 {
+		return verdict(v1alpha1.ClassAllocatable, reasons.Migrated, "its node advertises a new address, which only a new pod can have in "+v1alpha1.EnvAddress+"; the old one is still the node's")
+	}
 	return Verdict{Class: v1alpha1.ClassAllocatable}
 }
 
@@ -215,7 +218,7 @@ var withheldBecause = map[reasons.Reason]string{
 	reasons.OpsState:            "its opsState is not None",
 	reasons.NodeDrain:           "its node is draining",
 	reasons.AddressMissing:      "its address is missing from its node",
-	reasons.Migrated:            "its node's address has changed, and only a new pod can have that in " + v1alpha1.EnvAddress,
+	reasons.Migrated:            "its node no longer has its address, and only a new pod can have the new one in " + v1alpha1.EnvAddress,
 	reasons.Exited:              "its game has exited",
 	reasons.RelayLost:           "its relay has lost its socket, and does not reach the agent",
 	reasons.MayHaveExited:       "its game may have exited, which the kubelet would report within seconds",

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -85,5 +86,81 @@ func TestAnAddressThatFlapsReplacesNothing(t *testing.T) {
 	}
 	if done := w.done(); done != "" {
 		t.Error(done)
+	}
+}
+
+// outdate gives the present pods' nodes a new address beside the old one. The function that it returns counts those pods.
+func (w *world) outdate() (left func() int) {
+	for _, p := range w.pods {
+		p.record.AddressOutdatedAt = w.now.UnixNano()
+	}
+	return func() int { return w.count(func(p *pod) bool { return p.record.AddressOutdatedAt != 0 }) }
+}
+
+func TestAnAddressThatStillWorksLeavesNoGap(t *testing.T) {
+	for spec, least := range map[string]int{
+		"replicas: 1":                   1,
+		"replicas: 8":                   8,
+		"replicas: 8, identity: Unique": 8,
+		"autoscaling: {bufferSize: 8, maxReplicas: 40}": 8,
+		"autoscaling: {bufferSize: 8, maxReplicas: 8}":  6, // it can have no stand-in
+	} {
+		for seed := range uint64(8) {
+			w, r := newWorld(t, spec), rand.New(rand.NewPCG(seed, 5))
+			w.run(10)
+			names, left := w.names(), w.outdate()
+			w.lag = func() bool { return r.IntN(5) == 0 }
+			for second := range 90 {
+				if seed%2 == 1 && r.IntN(10) == 0 {
+					w.newLeader()
+				}
+				if w.run(1); w.count(w.usable) < least {
+					t.Fatalf("%s, seed %d: a gap after %d s\n%s", spec, seed, second, w)
+				}
+			}
+			if left() > 0 || w.count(w.usable) != len(names) || len(w.servers) != len(names) {
+				t.Fatalf("%s, seed %d: %d old pods are left\n%s", spec, seed, left(), w)
+			}
+			if w.set.Spec.Autoscaling != nil || w.set.Spec.Identity == v1alpha1.Unique {
+				continue
+			}
+			if !slices.Equal(names, w.names()) || w.servers["arena-0"].Status.LastEnding.Reason != reasons.Migrated {
+				t.Fatalf("%s, seed %d: the ids have not migrated\n%s", spec, seed, w)
+			}
+		}
+	}
+}
+
+func TestAnOutdatedAddressGoesWithoutRoomForAStandIn(t *testing.T) {
+	for _, spec := range []string{"replicas: 8", "replicas: 8, identity: Unique", "autoscaling: {bufferSize: 8, maxReplicas: 40}"} {
+		w := newWorld(t, spec)
+		w.run(10)
+		w.room = 8
+		names, left := w.names(), w.outdate()
+		for second := range 500 {
+			if w.run(1); w.count(w.usable) < 6 || second < 290 && left() < 8 {
+				t.Fatalf("%s: a gap after %d s\n%s", spec, second, w)
+			}
+		}
+		if left() > 0 || w.count(w.usable) != 8 || len(w.servers) != 8 || spec == "replicas: 8" && !slices.Equal(names, w.names()) {
+			t.Errorf("%s: %d old pods are left\n%s", spec, left(), w)
+		}
+	}
+}
+
+func TestAnEditThatIsUndoneMovesNothing(t *testing.T) {
+	w := newWorld(t, "autoscaling: {bufferSize: 2, maxReplicas: 2}")
+	w.run(10)
+	w.done()
+	w.outdate()
+	w.run(2)
+	if got := w.servers["arena-0"].Status; got.Class != v1alpha1.ClassAllocatable || got.Reason != reasons.Migrated {
+		t.Errorf("the status says %s %s", got.Class, got.Reason)
+	}
+	for _, p := range w.pods {
+		p.record.AddressOutdatedAt = 0
+	}
+	if w.run(20); w.done() != "" {
+		t.Error(w)
 	}
 }

@@ -31,7 +31,7 @@ func (d *decider) lostFor(m *member, period time.Duration) bool {
 // patience says whether another server would fare better than m, and how long a short buffer waits before it asks for one.
 func (d *decider) patience(m *member) (wait time.Duration, lost bool) {
 	if m.moving != "" {
-		return 0, true
+		return 0, !m.noStandIn
 	}
 	switch m.Class {
 	case v1alpha1.ClassAllocatable, v1alpha1.ClassInUse:
@@ -77,13 +77,13 @@ func (d *decider) mostExtra() int {
 }
 
 // recallStandIns tells a new leader which of a set's fixed ids are its own, so that those come back. The status says that
-// there are stand-ins, unless a drain has only just called for them, and they are the youngest.
+// there are stand-ins, unless a move has only just called for them, and they are the youngest.
 func (d *decider) recallStandIns() {
 	if d.before.generation != 0 || !d.fixedIDs() {
 		return
 	}
-	draining := slices.ContainsFunc(d.members, func(m *member) bool { return m.NodeState.GetClosed() != "" })
-	if status := &d.Set.Status; status.ExtraReplicas == 0 && (!draining || int(status.Replicas) > d.Target) {
+	moving := slices.ContainsFunc(d.members, func(m *member) bool { return m.NodeState.GetClosed() != "" || m.Record.GetAddressOutdatedAt() != 0 })
+	if status := &d.Set.Status; status.ExtraReplicas == 0 && (!moving || int(status.Replicas) > d.Target) {
 		return
 	}
 	d.before.standIns, d.before.lost = map[string]bool{}, map[string]loss{}

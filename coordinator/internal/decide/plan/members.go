@@ -32,8 +32,10 @@ type member struct {
 	stranded bool
 	// aside is set on one that does not count toward the target, so that another takes its place.
 	aside bool
-	// moving is why one that works should be on another node, or empty.
+	// moving is why one that works should be on another node or at a new address, or empty.
 	moving reasons.Reason
+	// noStandIn is set on one that is to move without waiting for another.
+	noStandIn bool
 }
 
 // free reports whether a decision may take the server away.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
@@ -11,6 +12,9 @@ import (
 	"berth.dev/berth/coordinator/internal/decide/placement"
 	"berth.dev/berth/coordinator/internal/decide/status"
 )
+
+// standInWait is how long a server with an outdated address waits for its stand-in to find room, as on a node that has to boot.
+const standInWait = 5 * time.Minute
 
 // Packable reports whether Berth may move an idle server only to save a node. One with a fixed id may have players whom
 // nobody has told Berth of, and a template can ask node autoscalers to leave its servers alone.
@@ -23,14 +27,21 @@ func Packable(s classify.Server) bool {
 		s.Pod.Annotations[status.SafeToEvict] != "false" && s.Pod.Annotations[status.DoNotDisrupt] != "true"
 }
 
-// chooseMoves marks the servers that work but should be elsewhere. They count as lost, so they get stand-ins.
+// chooseMoves marks the servers that work but should be elsewhere, or at a new address. They count as lost, so they get stand-ins.
 func (d *decider) chooseMoves() {
 	var packing []*member
+	noRoom := slices.ContainsFunc(d.members, func(m *member) bool { return d.Memory.waits[m.GS.Name].NoRoom })
 	for _, m := range d.members {
 		switch {
-		case m.Class != v1alpha1.ClassAllocatable && m.order.Reason != reasons.NodeDrain:
+		case m.Class != v1alpha1.ClassAllocatable && m.order.Reason != reasons.NodeDrain && m.order.Reason != reasons.Migrated:
 		case m.NodeState.GetClosed() != "":
 			m.moving = reasons.NodeDrain
+		case m.Record.GetAddressOutdatedAt() != 0:
+			if d.outdatedFor(m, addressSettles) {
+				m.moving = reasons.Migrated
+				// Unlike a drained server, it leaves room that its next pod can use. So it gives up a stand-in that finds none.
+				m.noStandIn = d.outdatedFor(m, standInWait) && (noRoom || !d.before.lost[m.GS.Name].madeUp)
+			}
 		// A replacement must be of a revision that works, and one that the server may be given.
 		case d.Emptying[m.Node] && m.order.Action == 0 && m.updated && !d.trial.on && d.Invalid == nil && Packable(m.Server):
 			packing = append(packing, m)
@@ -46,6 +57,15 @@ func (d *decider) chooseMoves() {
 	}
 }
 
+func (d *decider) outdatedFor(m *member, period time.Duration) bool {
+	return d.reached(time.Unix(0, m.Record.GetAddressOutdatedAt()).Add(period))
+}
+
+// mustMove reports whether the server goes even if it can have no stand-in.
+func (m *member) mustMove() bool {
+	return m.moving == reasons.NodeDrain || m.moving == reasons.Migrated
+}
+
 // move ends each moving server whose stand-in works.
 func (d *decider) move() {
 	var waiting, alone []*member
@@ -54,7 +74,7 @@ func (d *decider) move() {
 		switch {
 		case m.moving != "" && m.order.Action == 0 && m.aside:
 			waiting = append(waiting, m)
-		case m.moving == reasons.NodeDrain && m.order.Action == 0:
+		case m.mustMove() && m.order.Action == 0:
 			// The stand-in for a fixed id leaves when that is back.
 			if counted++; !d.fixedIDs() || !d.Memory.standIns[m.GS.Name] {
 				alone = append(alone, m)
@@ -67,7 +87,8 @@ func (d *decider) move() {
 	}
 	// Where the set can have no stand-ins, a quarter go at a time, and the rest serve meanwhile.
 	if len(waiting) == 0 {
-		for _, m := range alone[:max(0, min(len(alone), max(1, (len(alone)+len(unready))/4)-len(unready)))] {
+		away := len(unready) + max(0, d.Target-counted) // a Unique server's successor may not have been created yet
+		for _, m := range alone[:max(0, min(len(alone), max(1, (len(alone)+away)/4)-away))] {
 			d.order(m, lifecycle.Order{Action: lifecycle.Replace, Cause: leaving(m)})
 		}
 	}
@@ -77,7 +98,7 @@ func (d *decider) move() {
 	if slices.ContainsFunc(d.members, d.overQuota) && serving == d.Target {
 		quarter := max(1, len(waiting)/4)
 		waiting = slices.DeleteFunc(waiting, func(m *member) bool {
-			goes := quarter > 0 && m.moving == reasons.NodeDrain
+			goes := quarter > 0 && m.mustMove()
 			if goes {
 				d.release(m)
 				quarter--
@@ -125,5 +146,8 @@ func (d *decider) release(m *member) {
 }
 
 func leaving(m *member) reasons.Cause {
+	if m.moving == reasons.Migrated {
+		return reasons.Cause{Reason: reasons.Migrated, Message: "the idle server is getting a new pod, since the address of node " + m.Node + " has changed"}
+	}
 	return reasons.Cause{Reason: reasons.NodeDrain, Message: "the idle server is leaving node " + m.Node + ": " + m.NodeState.GetClosed()}
 }
