@@ -109,7 +109,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 		if c.bridge == nil {
 			return nil
 		}
-		return c.bridge.Run(serving, agones)
+		return c.bridge.Run(serving, leading.Done(), agones)
 	})
 	answered := make(chan struct{}) // likewise for the other fronts
 	group.Go(func() error {
@@ -126,7 +126,8 @@ func (c *Coordinator) Run(ctx context.Context) error {
 		}
 		if people != nil {
 			answering.Go(func() error {
-				return health.Serve(untilOneFails, tls.NewListener(people, c.credentials.WebhookServer()), gate.Handler(board.ByRights(), &c.regions, untilOneFails.Done()))
+				pages := gate.Handler(board.ByRights(), &c.regions, untilOneFails.Done())
+				return health.Serve(untilOneFails, tls.NewListener(people, c.credentials.WebhookServer()), health.Draining(leading.Done(), pages))
 			})
 		}
 		return answering.Wait()
@@ -142,7 +143,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 		return nil
 	})
 	group.Go(func() error {
-		return health.Serve(serving, tls.NewListener(listeners[1], c.credentials.WebhookServer()), webhook)
+		return health.Serve(serving, tls.NewListener(listeners[1], c.credentials.WebhookServer()), health.Draining(leading.Done(), webhook))
 	})
 	group.Go(func() error { return health.Serve(serving, listeners[2], health.Handler(c.registry, c.alive, c.ready)) })
 	group.Go(func() error { return health.Serve(serving, listeners[3], gate.Operators(board.Handler())) })
