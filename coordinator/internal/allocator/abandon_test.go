@@ -103,3 +103,32 @@ func TestATakeBackOutlastsANodeThatRegistersAgain(t *testing.T) {
 	a.Drain(t.Context())
 	w.wantAllocated(0)
 }
+
+func TestAResultTakesBackOnlyTheMatchThatItBegan(t *testing.T) {
+	w := newWorld(t, 3)
+	a := w.replica("a")
+	allocate := func(req Request) *Result {
+		req.Namespace = "default"
+		result, err := a.Allocate(t.Context(), &req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result
+	}
+	joined := allocate(Request{})
+	joiner := allocate(Request{Selectors: []*agentpb.Selector{{Allocated: true}}})
+	if allocate(Request{Key: "k"}).TakeBack != nil {
+		t.Error("a key's server can be taken from its retry")
+	}
+	unsent := allocate(Request{})
+	for _, result := range []*Result{joined, joiner, unsent, unsent} {
+		if result.TakeBack == nil {
+			t.Fatal("a result cannot be taken back")
+		}
+		result.TakeBack()
+	}
+	a.Drain(t.Context())
+	if ended := w.agents[0].In(v1alpha1.Shutdown); len(ended) != 1 || ended[0].Key() != unsent.Server.Key() {
+		t.Errorf("got %v, want only %s ended", ended, unsent.Server.Key())
+	}
+}

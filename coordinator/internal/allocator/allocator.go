@@ -65,6 +65,9 @@ type Result struct {
 	Remote *allocation.AllocationResponse
 	// Notes are annotations of the reply alone.
 	Notes map[string]string
+	// TakeBack undoes the allocation, and is only for one of which no byte of a reply was or will be sent. It is nil if the
+	// request has a key, whose retry gets the server, or if the server has no agent of Berth's.
+	TakeBack func()
 }
 
 // Config tunes an Allocator. Every field is optional.

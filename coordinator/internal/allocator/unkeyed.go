@@ -66,7 +66,10 @@ func (s *search) unkeyed(ctx context.Context) (*Result, error) {
 		case ctx.Err() != nil:
 			s.abandon(c.Node, req.GetAttempt())
 		default:
-			return s.result(c.Node, server), nil
+			// It names the attempt, and not the server's match, which a request that joined one did not begin.
+			result, a, node, attempt := s.result(c.Node, server), s.Allocator, c.Node, req.GetAttempt()
+			result.TakeBack = func() { a.abandon(node, attempt) }
+			return result, nil
 		}
 	}
 }

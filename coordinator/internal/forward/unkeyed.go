@@ -31,9 +31,16 @@ func (j *journey) takeUnkeyed(ctx context.Context, s *step) error {
 	j.abroad.Add(1)
 	defer j.abroad.Add(-1)
 	_, err := j.ask(ctx, s, try, true)
-	if err != nil && !isFinal(err) || j.result != nil && ctx.Err() != nil {
-		j.result, j.servedBy, try.Settle, try.Abandon = nil, "", true, true
+	takeBack := func() {
+		try.Settle, try.Abandon = true, true
 		j.abandon(orphan{j.req.Namespace, s.ID, try})
+	}
+	switch {
+	case err != nil && !isFinal(err), j.result != nil && ctx.Err() != nil:
+		j.result, j.servedBy = nil, ""
+		takeBack()
+	case j.result != nil:
+		j.result.TakeBack = takeBack
 	}
 	return err
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"berth.dev/berth/api/impl/peerpb"
+	"berth.dev/berth/coordinator/internal/frontend"
+	"berth.dev/berth/coordinator/internal/waiting"
 )
 
 // The replica begins to stop while the request is abroad, and the other cluster then fails for a second and a half.
@@ -60,4 +62,17 @@ func TestAStoppedReplicaLogsWhatItLeftInAnotherCluster(t *testing.T) {
 			t.Errorf("the log lacks %q: %s", want, &log)
 		}
 	}
+}
+
+func TestAResultFromAnotherClusterCanBeTakenBack(t *testing.T) {
+	t.Parallel()
+	eu, us := stocked(t)
+	req, _, _ := frontend.Convert(nearest("us", "eu"), nil, nil)
+	result, err := eu.replicas[0].Allocate(t.Context(), req, waiting.Terms{})
+	if err != nil || result.TakeBack == nil {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+	us.hasAllocated(1)
+	result.TakeBack()
+	us.hasAllocated(0)
 }

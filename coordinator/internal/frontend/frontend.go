@@ -188,7 +188,7 @@ func isGRPC(contentType string) bool { return strings.HasPrefix(contentType, "ap
 
 // allocate is the one path behind both protocols. Keys belong to a namespace, so the check covers their repeats too.
 // release takes the request's bytes off the account.
-func (f *Frontend) allocate(ctx context.Context, c *conn, in *allocation.AllocationRequest, keys, preferences []string, release func()) (*allocation.AllocationResponse, error) {
+func (f *Frontend) allocate(ctx context.Context, c *conn, in *allocation.AllocationRequest, keys, preferences []string, release func()) (*allocator.Result, error) {
 	req, wait, err := Convert(in, keys, preferences)
 	if err != nil {
 		return nil, err
@@ -203,10 +203,7 @@ func (f *Frontend) allocate(ctx context.Context, c *conn, in *allocation.Allocat
 	defer done()
 	result, err := f.allocator.Allocate(ctx, req, terms)
 	Describe(tracing.From(ctx), req, result)
-	if err != nil {
-		return nil, err
-	}
-	return Response(result), nil
+	return result, err
 }
 
 // terms lets a caller that waits, which counts toward the limit on those, make room among the open requests until done.

@@ -96,11 +96,18 @@ func (f *Frontend) allocateProto(ctx context.Context, c *conn, in *allocation.Al
 	if err := checkKnown(in.ProtoReflect()); err != nil {
 		return nil, err
 	}
-	out, err := f.allocate(ctx, c, in, metadata.ValueFromIncomingContext(ctx, "idempotency-key"), metadata.ValueFromIncomingContext(ctx, "prefer"), release)
+	result, err := f.allocate(ctx, c, in, metadata.ValueFromIncomingContext(ctx, "idempotency-key"), metadata.ValueFromIncomingContext(ctx, "prefer"), release)
 	if seconds := RetryAfter(err); seconds != "" {
 		_ = grpc.SetTrailer(ctx, metadata.Pairs("retry-after", seconds)) // it fails only if the call is over
 	}
-	return out, err
+	if err != nil {
+		return nil, err
+	}
+	out := Response(result)
+	if err := TakeBackIfLeft(ctx, result); err != nil {
+		return nil, err
+	}
+	return out, nil
 }
 
 // receive reads a call's message. grpc-go does not say how much of one has come, so memory is bounded by reading only

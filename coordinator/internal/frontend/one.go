@@ -57,5 +57,5 @@ func allocateOne(w http.ResponseWriter, r *http.Request, a Allocator, stop <-cha
 	if err != nil {
 		return nil, err
 	}
-	return encoder.Marshal(Response(result))
+	return restReply(r.Context(), result)
 }

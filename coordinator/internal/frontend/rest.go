@@ -64,11 +64,11 @@ func (f *Frontend) allocateJSON(r *http.Request, c *conn, data []byte, release f
 	if err != nil {
 		return nil, err
 	}
-	out, err := f.allocate(ctx, c, in, r.Header[KeyHeader], r.Header[PreferHeader], release)
+	result, err := f.allocate(ctx, c, in, r.Header[KeyHeader], r.Header[PreferHeader], release)
 	if err != nil {
 		return nil, err
 	}
-	return encoder.Marshal(out)
+	return restReply(ctx, result)
 }
 
 // writeError gives a status the JSON form that Agones's clients parse.

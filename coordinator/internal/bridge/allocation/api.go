@@ -127,7 +127,7 @@ func (a *API) create(w http.ResponseWriter, r *http.Request) (*allocationv1.Game
 	}
 	gsa.Status = allocated(result)
 	if gsa.Name = gsa.Status.GameServerName; result.Remote != nil {
-		return gsa, nil
+		return gsa, frontend.TakeBackIfLeft(r.Context(), result)
 	}
 
 	publishing, cancel := context.WithDeadline(r.Context(), arrived.Add(limit-spare/2))
@@ -135,7 +135,7 @@ func (a *API) create(w http.ResponseWriter, r *http.Request) (*allocationv1.Game
 	if err := a.Publish(publishing, result.Server, result.Node); err != nil && r.Context().Err() == nil {
 		a.Log.Warn("a GameServer will show its allocation late", "server", result.Server.Key(), "error", err)
 	}
-	return gsa, nil
+	return gsa, frontend.TakeBackIfLeft(r.Context(), result)
 }
 
 // options reads the query. limit is how long the caller and the API server will wait for the reply.

@@ -44,6 +44,7 @@ type rig struct {
 	terms     waiting.Terms
 	limit     time.Duration
 	published []string
+	takenBack int
 }
 
 func newRig() *rig {
@@ -66,7 +67,8 @@ func (r *rig) Allocate(ctx context.Context, req *allocator.Request, terms waitin
 		return nil, r.err
 	}
 	return &allocator.Result{
-		Node: &agentpb.NodeState{Name: "n", Addresses: []*agentpb.Address{{Type: "ExternalIP", Address: "192.0.2.1"}}},
+		TakeBack: func() { r.takenBack++ },
+		Node:     &agentpb.NodeState{Name: "n", Addresses: []*agentpb.Address{{Type: "ExternalIP", Address: "192.0.2.1"}}},
 		Server: &agentpb.Server{
 			Spec:  &agentpb.RunSpec{Namespace: req.Namespace, Name: "arena-0", Set: "arena", Ports: []*agentpb.Port{{Name: "game", HostPort: 7001, Count: 1}}},
 			State: "Allocated", Address: "192.0.2.1", Allocation: &agentpb.Allocation{Id: "id"},
@@ -294,6 +296,24 @@ func TestDiscovery(t *testing.T) {
 		reply := httptest.NewRecorder()
 		if r.mux.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, path, nil)); !strings.Contains(reply.Body.String(), want) {
 			t.Errorf("%s: %s", path, reply.Body)
+		}
+	}
+}
+
+func TestACallerWhoLeavesWhileTheGameServerIsWrittenLeavesNoServer(t *testing.T) {
+	for _, leaves := range []bool{false, true} {
+		r, reply := newRig(), httptest.NewRecorder()
+		ctx, leave := context.WithCancel(t.Context())
+		r.Publish = func(context.Context, *agentpb.Server, *agentpb.NodeState) error {
+			if leaves {
+				leave()
+			}
+			return context.DeadlineExceeded
+		}
+		r.mux.ServeHTTP(reply, httptest.NewRequestWithContext(ctx, http.MethodPost, path, strings.NewReader("{}")))
+		leave()
+		if sent := strings.Contains(reply.Body.String(), "arena-0"); sent == leaves || sent == (r.takenBack == 1) {
+			t.Errorf("the caller leaves: %t, sent: %t, taken back %d times", leaves, sent, r.takenBack)
 		}
 	}
 }
