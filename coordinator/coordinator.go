@@ -34,6 +34,7 @@ import (
 	"berth.dev/berth/coordinator/internal/keys"
 	"berth.dev/berth/coordinator/internal/kubecache"
 	"berth.dev/berth/coordinator/internal/leader"
+	"berth.dev/berth/coordinator/internal/takeback"
 	"berth.dev/berth/coordinator/internal/waiting"
 )
 
@@ -57,6 +58,7 @@ type Coordinator struct {
 	view        *agents.View
 	keyTable    *idempotency.Store
 	allocator   *allocator.Allocator
+	takeBacks   *takeback.Store
 	callers     *waiting.Board
 	room        *waiting.Room
 	controllers *controller.Controllers
@@ -111,6 +113,8 @@ func New(cfg Config) (*Coordinator, error) {
 	if c.reviews, err = kubernetes.NewForConfig(unguarded); err != nil {
 		return nil, err
 	}
+	// A replica saves its take-backs after it has given up the Lease, so that client serves them too.
+	c.takeBacks = &takeback.Store{Client: c.reviews.CoreV1().ConfigMaps(cfg.Namespace), Log: log}
 	cfg.keys.Namespace, cfg.keys.WebhookConfig = cfg.Namespace, cfg.WebhookConfig
 	if c.keeper, err = keys.New(cfg.keys, kube, &c.credentials, log); err != nil {
 		return nil, err
@@ -133,7 +137,7 @@ func New(cfg Config) (*Coordinator, error) {
 	}
 	c.cluster.Nodes.OnChange(func(node *corev1.Node) { c.view.SetNode(node.Name, c.cluster.Nodes.Get(kubecache.Key(node)) != nil) })
 	c.keyTable = idempotency.NewStore(kube, cfg.Namespace, c.view, log)
-	c.allocator = allocator.New(c.view, c.keyTable, allocator.Config{Log: log, Registerer: c.registry, MaxInFlight: cfg.MaxInFlight})
+	c.allocator = allocator.New(c.view, c.keyTable, allocator.Config{Log: log, Registerer: c.registry, MaxInFlight: cfg.MaxInFlight, TakeBacks: c.takeBacks})
 	c.connectRecords()
 	c.room = c.newRoom()
 	c.view.OnServer(c.room.ServerChanged)
@@ -222,6 +226,7 @@ func (c *Coordinator) lead(ctx context.Context) {
 		group.Go(func() { c.evictions.Maintain(ctx) })
 		group.Go(func() { c.budgets.Align(ctx) })
 		group.Go(func() { c.regions.statuses.Run(ctx) })
+		group.Go(func() { c.takeBacks.Deliver(ctx, c.resume) })
 		if c.feed != nil {
 			group.Go(func() { c.feed.Run(ctx) })
 		}
@@ -231,6 +236,14 @@ func (c *Coordinator) lead(ctx context.Context) {
 		c.controllers.Run(ctx)
 	case <-ctx.Done():
 	}
+}
+
+// resume tries a take-back that a stopped replica has left.
+func (c *Coordinator) resume(ctx context.Context, e takeback.Entry) (done bool) {
+	if e.Cluster != "" {
+		return c.regions.router.Resume(ctx, e)
+	}
+	return c.allocator.Resume(ctx, e)
 }
 
 // watchOver closes informed, and then keeps the beat that the liveness probe reads.

@@ -48,7 +48,7 @@ func (c *Coordinator) connectRegions() {
 			return secret.Data, nil
 		},
 	}
-	routing := forward.Config{Host: r.host, Synced: r.synced, MaxWaiting: c.cfg.MaxWaiting, Registerer: c.registry, Log: c.cfg.Log}
+	routing := forward.Config{Host: r.host, Synced: r.synced, MaxWaiting: c.cfg.MaxWaiting, TakeBacks: c.takeBacks, Registerer: c.registry, Log: c.cfg.Log}
 	if c.bridge != nil {
 		r.host.Servers, known.Policies, routing.HasApart = c.bridge.Allocator(), c.bridge.Policies(), c.bridge.HasApart
 	}

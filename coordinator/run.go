@@ -21,12 +21,13 @@ import (
 	"berth.dev/berth/coordinator/internal/teams"
 )
 
-// finishWithin is how long a replica that has stopped serving may go on taking back allocations. It outlasts the
+// finishWithin is how long a replica that has stopped serving may go on with take-backs that it cannot save. It outlasts the
 // frontend's wait for its last requests, and with the shutdown delay it fits in the pod's grace period.
 const finishWithin = 22 * time.Second
 
 // Run serves until ctx ends. It then gives up the Lease at once, but answers for the shutdown delay and finishes
-// the requests in flight, so that no caller notices. Last, it takes back the allocations that reached no caller. Call it once.
+// the requests in flight, so that no caller notices. Last, it takes back the allocations that reached no caller, or
+// leaves that to the leader. Call it once.
 func (c *Coordinator) Run(ctx context.Context) error {
 	password, err := c.password()
 	if err != nil {
@@ -162,12 +163,12 @@ func (c *Coordinator) Run(ctx context.Context) error {
 
 // finish delivers what only this replica knows. It needs the connections to agents and peers.
 func (c *Coordinator) finish(ctx context.Context) {
-	var exits sync.WaitGroup
-	defer exits.Wait()
+	var group sync.WaitGroup
+	defer group.Wait()
 	if c.feed != nil {
-		exits.Go(c.feed.AwaitExits) // which has a limit of its own
+		group.Go(c.feed.AwaitExits) // which has a limit of its own
 	}
-	c.regions.router.Drain(ctx)
+	group.Go(func() { c.regions.router.Drain(ctx) })
 	c.allocator.Drain(ctx)
 }
 

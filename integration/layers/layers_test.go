@@ -36,7 +36,7 @@ var (
 	see    = inCoordinator("kubecache", "agents", "observe", "peers")
 	decide = inCoordinator("decide")
 	act    = inCoordinator("controller")
-	serve  = inCoordinator("allocator", "waiting", "frontend", "idempotency", "drain", "dashboard", "teams", "forward")
+	serve  = inCoordinator("allocator", "waiting", "frontend", "idempotency", "drain", "dashboard", "teams", "forward", "takeback")
 	bridge = inCoordinator("bridge")
 )
 

@@ -135,6 +135,18 @@ func TestAbandon(t *testing.T) {
 	w.check(w.Abandon("late"))
 }
 
+func TestALateAbandonSparesTheServersNextMatch(t *testing.T) {
+	w := newWorld(t, 4)
+	w.start("a")
+	w.wantTake("1", "a", false, "a")
+	w.check(Games{w.Core}.Ready("a"))
+	w.wantTake("2", "a", false, "a")
+	w.check(w.Abandon("1"))
+	if a := w.server("a"); a.Phase() != v1alpha1.Allocated {
+		t.Errorf("got %v", a)
+	}
+}
+
 func TestLateReinstateUndoesNothing(t *testing.T) {
 	w := newWorld(t, 4)
 	w.start("a")

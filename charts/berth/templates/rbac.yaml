@@ -78,6 +78,7 @@ rules:
   - {apiGroups: [""], resources: [configmaps, secrets], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [berth-coordinator], verbs: [get, update]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [berth-arbiters], verbs: [get, list, watch, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [berth-take-backs], verbs: [get, update]}
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [berth-keys, berth-agent-keys, berth-allocator-client]

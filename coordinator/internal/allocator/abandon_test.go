@@ -8,9 +8,13 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/kubernetes/fake"
+
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/agents"
+	"berth.dev/berth/coordinator/internal/takeback"
 )
 
 // The agent is away for a second and a half, as when it is upgraded too.
@@ -131,4 +135,37 @@ func TestAResultTakesBackOnlyTheMatchThatItBegan(t *testing.T) {
 	if ended := w.agents[0].In(v1alpha1.Shutdown); len(ended) != 1 || ended[0].Key() != unsent.Server.Key() {
 		t.Errorf("got %v, want only %s ended", ended, unsent.Server.Key())
 	}
+}
+
+func TestATakeBackOutlivesItsReplica(t *testing.T) {
+	w := newWorld(t, 1)
+	leader, a := w.replica(), w.replica()
+	var log strings.Builder
+	a.log = slog.New(slog.NewTextHandler(&log, nil))
+	store := &takeback.Store{Client: fake.NewClientset().CoreV1().ConfigMaps("berth"), Log: a.log}
+	a.orphans.store = store
+	w.agents[0].SetHook(func(_ context.Context, req any, do func()) error {
+		if _, abandons := req.(*agentpb.AbandonRequest); !abandons {
+			do()
+		}
+		return errCut
+	})
+	w.want(a, Request{}, "Unavailable")
+	grace, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	a.Drain(grace)
+	if w.stopTakingBack(); grace.Err() != nil || strings.Contains(log.String(), "could not take back") {
+		t.Fatalf("the stop was held (%v), or the replica gave up: %s", grace.Err(), &log)
+	}
+	entry := orphan{"a", w.agents[0].In(v1alpha1.Allocated)[0].AllocationID()}.Entry()
+	if leader.Resume(t.Context(), entry) {
+		t.Error("it is done while the agent is away")
+	}
+	w.agents[0].SetHook(nil)
+	if entry.Expires = time.Now().Add(-time.Second); !leader.Resume(t.Context(), entry) {
+		t.Error("an expired one is kept")
+	}
+	w.wantAllocated(1)
+	agenttest.Go(t, func(ctx context.Context) error { store.Deliver(ctx, leader.Resume); return nil })
+	agenttest.Eventually(t, "it is taken back", func() bool { return w.count(v1alpha1.Shutdown)[0] == 1 })
 }

@@ -18,6 +18,7 @@ import (
 	"berth.dev/berth/api/impl/tracing"
 	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/idempotency"
+	"berth.dev/berth/coordinator/internal/takeback"
 )
 
 // DefaultMaxInFlight is the limit on concurrent requests unless Config gives one.
@@ -76,6 +77,8 @@ type Config struct {
 	Registerer prometheus.Registerer
 	// MaxInFlight is how many requests may run at once. Others get Unavailable.
 	MaxInFlight int
+	// TakeBacks keeps what Drain cannot deliver.
+	TakeBacks *takeback.Store
 }
 
 // View is what the allocator needs of agents.View.
@@ -113,7 +116,7 @@ type Allocator struct {
 // New returns an Allocator. It allocates at once, but takes back lost allocations only while Run runs.
 func New(view View, tables idempotency.Tables, cfg Config) *Allocator {
 	a := &Allocator{
-		view: view, tables: tables, log: cfg.Log, maxInFlight: int64(cfg.MaxInFlight), orphans: NewOrphans[orphan](),
+		view: view, tables: tables, log: cfg.Log, maxInFlight: int64(cfg.MaxInFlight), orphans: NewOrphans[orphan](cfg.TakeBacks),
 		timing: timing{impatient: 800 * time.Millisecond, patient: 5 * time.Second, request: 10 * time.Second, shun: 2 * time.Second},
 	}
 	if a.log == nil {

@@ -22,6 +22,7 @@ import (
 
 	"berth.dev/berth/coordinator/internal/allocator"
 	"berth.dev/berth/coordinator/internal/peers"
+	"berth.dev/berth/coordinator/internal/takeback"
 	"berth.dev/berth/coordinator/internal/waiting"
 )
 
@@ -34,6 +35,8 @@ type Config struct {
 	// HasApart reports whether a namespace has servers that no agent knows of.
 	HasApart   func(namespace string) bool
 	MaxWaiting int
+	// TakeBacks keeps what Drain cannot deliver.
+	TakeBacks  *takeback.Store
 	Registerer prometheus.Registerer
 	Log        *slog.Logger
 }
@@ -74,7 +77,7 @@ func New(cfg Config) *Router {
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	metrics := promauto.With(cfg.Registerer)
 	return &Router{
-		cfg: cfg, orphans: allocator.NewOrphans[orphan](), shunned: map[route]time.Time{}, moves: map[route]int{},
+		cfg: cfg, orphans: allocator.NewOrphans[orphan](cfg.TakeBacks), shunned: map[route]time.Time{}, moves: map[route]int{},
 		timing: timing{look: 250 * time.Millisecond, again: 500 * time.Millisecond, settle: 2 * time.Second, shun: time.Second, newSet: time.Second},
 		requests: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "berth_region_requests_total", Help: "Requests that could go to any cluster, by gRPC code and by the cluster that served them.",

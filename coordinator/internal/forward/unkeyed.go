@@ -6,9 +6,12 @@ import (
 	"errors"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/peerpb"
 	"berth.dev/berth/coordinator/internal/allocator"
+	"berth.dev/berth/coordinator/internal/takeback"
 	"berth.dev/berth/coordinator/internal/waiting"
 )
 
@@ -81,6 +84,11 @@ type orphan struct {
 	try                *peerpb.Try
 }
 
+func (o orphan) Entry() takeback.Entry {
+	try, _ := proto.Marshal(o.try) // its request was decoded from a caller's
+	return takeback.Entry{Attempt: string(o.try.GetKey()), Namespace: o.namespace, Cluster: o.cluster, Try: try, Expires: time.Now().Add(agentpb.KeyLife)}
+}
+
 func (r *Router) abandon(o orphan) {
 	if err := r.orphans.Add(o); err != nil {
 		r.giveUp(o, err)
@@ -95,7 +103,7 @@ func (r *Router) giveUp(o orphan, why error) {
 
 // Run takes back allocations that reached no caller, until ctx ends. It then logs those that are left, and returns nil.
 func (r *Router) Run(ctx context.Context) error {
-	r.orphans.Run(ctx, r.takeBack)
+	r.orphans.Run(ctx, r.takeBack, r.giveUp)
 	return nil
 }
 
@@ -103,19 +111,33 @@ func (r *Router) Run(ctx context.Context) error {
 func (r *Router) Drain(ctx context.Context) { r.orphans.Drain(ctx, &r.abroad) }
 
 // takeBack asks for as long as the other cluster remembers the try.
-func (r *Router) takeBack(ctx context.Context, o orphan) {
+func (r *Router) takeBack(ctx context.Context, o orphan) error {
 	ctx, cancel := context.WithTimeout(ctx, agentpb.KeyLife)
 	defer cancel()
 	for {
 		_, _, err := r.sendAbroad(ctx, o.namespace, o.cluster, o.try)
 		if err == nil || isFinal(err) {
-			return
+			return nil
 		}
 		select {
 		case <-ctx.Done():
-			r.giveUp(o, err)
-			return
+			return err
 		case <-time.After(r.timing.again):
 		}
 	}
+}
+
+// Resume is like the Allocator's, for an allocation in another cluster.
+func (r *Router) Resume(ctx context.Context, e takeback.Entry) (done bool) {
+	o := orphan{e.Namespace, e.Cluster, &peerpb.Try{}}
+	err := proto.Unmarshal(e.Try, o.try)
+	if time.Now().After(e.Expires) {
+		err = allocator.ErrExpired
+	}
+	if err != nil {
+		r.giveUp(o, err)
+		return true
+	}
+	_, _, err = r.sendAbroad(ctx, o.namespace, o.cluster, o.try)
+	return err == nil || isFinal(err)
 }

@@ -8,18 +8,19 @@ import (
 	"testing"
 	"time"
 
+	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/impl/peerpb"
 	"berth.dev/berth/coordinator/internal/frontend"
 	"berth.dev/berth/coordinator/internal/waiting"
 )
 
-// The replica begins to stop while the request is abroad, and the other cluster then fails for a second and a half.
+// The replica begins to stop while the request is abroad, and the other cluster then fails three times.
 func TestAStoppingReplicaTakesBackFromAnotherCluster(t *testing.T) {
 	t.Parallel()
 	eu, us := stocked(t)
 	eu.impatient()
 	r := eu.replicas[0]
-	r.timing.again = 500 * time.Millisecond
+	r.timing.again = 50 * time.Millisecond
 	stopped := make(chan struct{})
 	var abandons atomic.Int32
 	us.setHook(func(try *peerpb.Try, do func()) error {
@@ -74,5 +75,28 @@ func TestAResultFromAnotherClusterCanBeTakenBack(t *testing.T) {
 	}
 	us.hasAllocated(1)
 	result.TakeBack()
+	us.hasAllocated(0)
+}
+
+func TestATakeBackFromAnotherClusterOutlivesItsReplica(t *testing.T) {
+	t.Parallel()
+	eu, us := stocked(t)
+	eu.impatient()
+	us.setHook(func(try *peerpb.Try, do func()) error {
+		if !try.GetSettle() {
+			do()
+		}
+		return errLost
+	})
+	eu.gets(0, nearest("us", "eu"), "", "OutcomeUnknown")
+	grace, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	eu.replicas[0].Drain(grace)
+	if eu.replicas[0].stopTakingBack(); grace.Err() != nil {
+		t.Fatal("the stop was held")
+	}
+	us.hasAllocated(1)
+	us.setHook(nil)
+	agenttest.Go(t, func(ctx context.Context) error { eu.takeBacks.Deliver(ctx, eu.replicas[1].Resume); return nil })
 	us.hasAllocated(0)
 }

@@ -20,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/fake"
 
 	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/agones/allocation"
@@ -34,6 +35,7 @@ import (
 	"berth.dev/berth/coordinator/internal/idempotency"
 	"berth.dev/berth/coordinator/internal/kubecache"
 	"berth.dev/berth/coordinator/internal/peers"
+	"berth.dev/berth/coordinator/internal/takeback"
 	"berth.dev/berth/coordinator/internal/waiting"
 )
 
@@ -44,14 +46,15 @@ var arena = types.NamespacedName{Namespace: "default", Name: "arena"}
 // cluster has real agents, and two replicas. Other clusters reach the first over loopback.
 type cluster struct {
 	*testing.T
-	name     string
-	keys     *identity.Install
-	agents   []*agenttest.Agent
-	replicas [2]*replica
-	endpoint string
-	added    atomic.Int64
-	set      atomic.Pointer[v1alpha1.GameServerSet]
-	secrets  sync.Map // of identity.Files, by name
+	name      string
+	keys      *identity.Install
+	agents    []*agenttest.Agent
+	replicas  [2]*replica
+	endpoint  string
+	added     atomic.Int64
+	set       atomic.Pointer[v1alpha1.GameServerSet]
+	secrets   sync.Map // of identity.Files, by name
+	takeBacks *takeback.Store
 
 	// tries counts the calls of Forward. silent fails the summaries, and hook stands between a call and its answer.
 	tries  atomic.Int64
@@ -83,6 +86,7 @@ func newCluster(t *testing.T, name string, nodes int) *cluster {
 		t.Fatal(err)
 	}
 	c := &cluster{T: t, name: name, keys: keys}
+	c.takeBacks = &takeback.Store{Client: fake.NewClientset().CoreV1().ConfigMaps("berth"), Log: slog.New(slog.DiscardHandler)}
 	table := &idempotency.Table{Epoch: 1}
 	for i := range nodes {
 		agent := agenttest.Start(t, keys.Agent.AgentServer(), fmt.Sprint(name, "-node", i), 0)
@@ -132,7 +136,7 @@ func (c *cluster) newReplica(table *idempotency.Table) *replica {
 	})
 	synced := make(chan struct{})
 	close(synced)
-	r.Router = New(Config{Host: host, Directory: directory, Synced: synced})
+	r.Router = New(Config{Host: host, Directory: directory, Synced: synced, TakeBacks: c.takeBacks})
 	r.timing = timing{look: 20 * time.Millisecond, again: 20 * time.Millisecond, settle: time.Minute}
 	for _, run := range []func(context.Context) error{r.view.Run, one.Run, r.room.Run, directory.Run} {
 		agenttest.Go(c, run)
