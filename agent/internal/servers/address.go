@@ -64,15 +64,14 @@ func followAddress(s *agentpb.Server, f Facts) {
 	}
 	switch told := addressInEnv(f.Pod); {
 	case s.Address == "" && f.Pod == nil:
-		s.Address, s.AddressLeased = f.NodeAddress, true
+		s.Address = f.NodeAddress
 	case s.Address == "" && s.InUse(): // its record was lost, and its players have the address of that
 		s.Address = cmp.Or(addressInStatus(f.Pod), told, f.NodeAddress)
-	case s.InUse() || f.Pod == nil:
-	case told == "" || told == f.NodeAddress:
+	case s.Address == "":
+		s.Address = cmp.Or(told, f.NodeAddress)
+	// A record never follows a variable that differs from it. A webhook may have rewritten that, as it would in every new pod.
+	case !s.InUse() && f.Pod != nil && (told == "" || told == f.NodeAddress):
 		s.Address = f.NodeAddress
-	// A variable that differs from its lease was rewritten by a webhook, which would do the same to every new pod.
-	case !s.AddressLeased:
-		s.Address = told
 	}
 }
 

@@ -59,7 +59,7 @@ func TestAServerHasTheAddressInItsEnvironment(t *testing.T) {
 		"a migration before Ready":          {true, []step{told, moved}, "Shutdown/Migrated", first},
 		"the same, standing alone":          {true, []step{told, alone, moved}, "Unhealthy/Migrated", first},
 		"a pod made for another node":       {true, []step{adopted, sdkReady}, "Ready//Migrated", "10.0.0.9"},
-		"an upgrade restarts no pod":        {false, []step{told, hour}, "Ready", first},
+		"an upgrade restarts no pod":        {false, []step{stale, hour}, "Ready", first},
 		"a variable that a webhook rewrote": {false, []step{leased, seen, stale, hour}, "Ready", first},
 		"the node comes to the variable":    {false, []step{env(second), edited}, "Ready", second},
 
@@ -73,13 +73,9 @@ func TestAServerHasTheAddressInItsEnvironment(t *testing.T) {
 		"alone, and in maintenance":                {false, []step{told, alone, withdrawn, ops(v1alpha1.OpsMaintaining), edited, hour}, "Ready//OpsState", first},
 		"alone, with no word of the Node":          {false, []step{told, alone, withdrawn, edited, cutOff, hour}, "Ready//Migrated", first},
 		"alone, with its pod unseen":               {false, []step{alone, withdrawn, unseen, edited, hour, seen}, "Ready", second},
-		"readdressed by an older agent":            {false, []step{kept, stale}, "Ready", "10.0.0.9"},
-		"the same, from a withdrawn address":       {false, []step{stale}, "Ready//Migrated", "10.0.0.9"},
-		"the same, in a match":                     {false, []step{allocate, stale}, "Allocated", first},
-		"the same, after the match":                {false, []step{allocate, stale, release("try")}, "Ready//Migrated", "10.0.0.9"},
 		"an adopted match":                         {false, []step{orphaned}, "Allocated/JournalLost/JournalLost", "10.0.0.9"},
 		"an adopted match whose pod shows another": {false, []step{shown, orphaned}, "Allocated/JournalLost/JournalLost", "10.0.0.8"},
-		"the same, once it is released":            {false, []step{shown, orphaned, release("lost")}, "Ready//Migrated", "10.0.0.9"},
+		"the same, once it is released":            {false, []step{shown, orphaned, release("lost")}, "Ready//Migrated", "10.0.0.8"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, got := play(t, test.sdk, test.steps...)

@@ -88,10 +88,8 @@ type Server struct {
 	AddressOutdatedAt int64 `protobuf:"varint,42,opt,name=address_outdated_at,json=addressOutdatedAt,proto3" json:"address_outdated_at,omitempty"`
 	// AddressWithdrawnAt is set while that address is not known to be its node's at all.
 	AddressWithdrawnAt int64 `protobuf:"varint,43,opt,name=address_withdrawn_at,json=addressWithdrawnAt,proto3" json:"address_withdrawn_at,omitempty"`
-	// AddressLeased says that the pod was made from this record's address. An older agent's record lacks it, as does an adopted pod's.
-	AddressLeased bool `protobuf:"varint,44,opt,name=address_leased,json=addressLeased,proto3" json:"address_leased,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Server) Reset() {
@@ -395,13 +393,6 @@ func (x *Server) GetAddressWithdrawnAt() int64 {
 		return x.AddressWithdrawnAt
 	}
 	return 0
-}
-
-func (x *Server) GetAddressLeased() bool {
-	if x != nil {
-		return x.AddressLeased
-	}
-	return false
 }
 
 // RunSpec is what never changes in a run. The pod carries it too, so that an agent can adopt a pod that it has no record of.
@@ -2696,7 +2687,7 @@ var File_server_proto protoreflect.FileDescriptor
 
 const file_server_proto_rawDesc = "" +
 	"\n" +
-	"\fserver.proto\x12\x0eberth.agent.v1\"\x90\x0e\n" +
+	"\fserver.proto\x12\x0eberth.agent.v1\"\xe9\r\n" +
 	"\x06Server\x12+\n" +
 	"\x04spec\x18\x01 \x01(\v2\x17.berth.agent.v1.RunSpecR\x04spec\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x14\n" +
@@ -2747,8 +2738,7 @@ const file_server_proto_rawDesc = "" +
 	"sdkRequest\x12 \n" +
 	"\vallocations\x18) \x01(\x04R\vallocations\x12.\n" +
 	"\x13address_outdated_at\x18* \x01(\x03R\x11addressOutdatedAt\x120\n" +
-	"\x14address_withdrawn_at\x18+ \x01(\x03R\x12addressWithdrawnAt\x12%\n" +
-	"\x0eaddress_leased\x18, \x01(\bR\raddressLeased\x1a9\n" +
+	"\x14address_withdrawn_at\x18+ \x01(\x03R\x12addressWithdrawnAt\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
