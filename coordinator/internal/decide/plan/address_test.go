@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
@@ -162,5 +163,28 @@ func TestAnEditThatIsUndoneMovesNothing(t *testing.T) {
 	}
 	if w.run(20); w.done() != "" {
 		t.Error(w)
+	}
+}
+
+// A server is outdated while it starts or is in maintenance too, and by its node's clock.
+func TestAnAddressThatHasLongBeenOutdatedStillGetsAStandIn(t *testing.T) {
+	for _, spec := range []string{"replicas: 1", "replicas: 1, identity: Unique", "autoscaling: {bufferSize: 1, maxReplicas: 40}"} {
+		for _, boot := range []int{0, 60} {
+			w := newWorld(t, spec)
+			w.run(10)
+			left := w.outdate()
+			w.find(w.usable).record.AddressOutdatedAt -= int64(time.Hour)
+			for second := range 90 {
+				if w.room = 1; second >= boot {
+					w.room = 40
+				}
+				if w.run(1); w.count(w.usable) == 0 {
+					t.Fatalf("%s, room after %d s: a gap after %d s\n%s", spec, boot, second, w)
+				}
+			}
+			if left() > 0 {
+				t.Errorf("%s, room after %d s: the old pod is left\n%s", spec, boot, w)
+			}
+		}
 	}
 }

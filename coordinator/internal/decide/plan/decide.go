@@ -49,6 +49,8 @@ type Memory struct {
 	standIns map[string]bool
 	// moves names the stand-in that a moving server waits for, once there is one.
 	moves map[string]string
+	// migrating says since when a server has been moving to a new address.
+	migrating map[string]time.Time
 	// troubled says since when a server has been silent, ending or withheld by a fault.
 	troubled map[string]time.Time
 	waits    map[string]setback
@@ -100,7 +102,7 @@ func Decide(s Snapshot, memory Memory, now time.Time) Decision {
 	d.Memory = Memory{
 		generation: s.Set.Generation, noSurge: memory.noSurge,
 		orders: map[string]lifecycle.Order{}, lost: map[string]loss{}, standIns: map[string]bool{}, moves: map[string]string{},
-		troubled: map[string]time.Time{},
+		migrating: map[string]time.Time{}, troubled: map[string]time.Time{},
 	}
 	d.reserved, _ = scale.ParseReserved(d.spec.ReserveGameServerIDs) // the error is in Invalid
 	if d.deleted() {

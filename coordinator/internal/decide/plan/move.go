@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -37,10 +38,12 @@ func (d *decider) chooseMoves() {
 		case m.NodeState.GetClosed() != "":
 			m.moving = reasons.NodeDrain
 		case m.Record.GetAddressOutdatedAt() != 0:
-			if d.outdatedFor(m, addressSettles) {
-				m.moving = reasons.Migrated
+			if d.reached(time.Unix(0, m.Record.GetAddressOutdatedAt()).Add(addressSettles)) {
+				// The record's time also runs while the server starts or is held back, when it gets no stand-in.
+				since := cmp.Or(d.before.migrating[m.GS.Name], d.now)
+				m.moving, d.Memory.migrating[m.GS.Name] = reasons.Migrated, since
 				// Unlike a drained server, it leaves room that its next pod can use. So it gives up a stand-in that finds none.
-				m.noStandIn = d.outdatedFor(m, standInWait) && (noRoom || !d.before.lost[m.GS.Name].madeUp)
+				m.noStandIn = d.reached(since.Add(standInWait)) && (noRoom || !d.before.lost[m.GS.Name].madeUp)
 			}
 		// A replacement must be of a revision that works, and one that the server may be given.
 		case d.Emptying[m.Node] && m.order.Action == 0 && m.updated && !d.trial.on && d.Invalid == nil && Packable(m.Server):
@@ -55,10 +58,6 @@ func (d *decider) chooseMoves() {
 			}
 		}
 	}
-}
-
-func (d *decider) outdatedFor(m *member, period time.Duration) bool {
-	return d.reached(time.Unix(0, m.Record.GetAddressOutdatedAt()).Add(period))
 }
 
 // mustMove reports whether the server goes even if it can have no stand-in.
