@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -42,14 +43,24 @@ func Handler(metrics prometheus.Gatherer, alive, ready func() error) http.Handle
 	return mux
 }
 
-// Serve serves until ctx ends, and then gives requests in flight two seconds.
+// Serve serves until ctx ends, and then gives requests in flight two seconds. Those that it cuts off get one more to clean up.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	return Run(ctx, &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+	var open atomic.Int64
+	counted := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		open.Add(1)
+		defer open.Add(-1)
+		handler.ServeHTTP(w, r)
+	})
+	err := Run(ctx, &http.Server{
+		Handler: counted, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}, listener)
+	for end := time.Now().Add(time.Second); open.Load() > 0 && time.Now().Before(end); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return err
 }
 
-// Run is Serve for a server with limits of its own.
+// Run is Serve for a server with limits of its own, whose requests have nothing to clean up.
 func Run(ctx context.Context, server *http.Server, listener net.Listener) error {
 	stopped := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
