@@ -2,6 +2,7 @@ package allocator
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"berth.dev/berth/api/impl/agentpb"
@@ -10,6 +11,8 @@ import (
 
 // storedFor is how long the leader tries a stopped replica's take-back.
 const storedFor = time.Hour
+
+var errHeld = errors.New("its agent has yet to hear of a server's opsState")
 
 // orphan is an attempt that may have committed a server which no caller has.
 type orphan struct{ node, attempt string }
@@ -68,6 +71,10 @@ func (a *Allocator) Resume(ctx context.Context, e takeback.Entry) (done bool) {
 }
 
 func (a *Allocator) sendAbandon(ctx context.Context, o orphan) error {
+	// While the agent was away, somebody may have put players on the very server. Only the agent knows which that is.
+	if a.held != nil && a.held(o.node) {
+		return errHeld
+	}
 	client, err := a.view.Client(o.node)
 	if err != nil {
 		return err

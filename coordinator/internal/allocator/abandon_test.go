@@ -169,3 +169,22 @@ func TestATakeBackOutlivesItsReplica(t *testing.T) {
 	agenttest.Go(t, func(ctx context.Context) error { store.Deliver(ctx, leader.Resume); return nil })
 	agenttest.Eventually(t, "it is taken back", func() bool { return w.count(v1alpha1.Shutdown)[0] == 1 })
 }
+
+func TestATakeBackWaitsUntilItsAgentKnowsWhatIsHeld(t *testing.T) {
+	w := newWorld(t, 1)
+	a := w.replica()
+	result, err := a.Allocate(t.Context(), &Request{Namespace: "default"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	entry, untold := orphan{"a", result.Server.AllocationID()}.Entry(), true
+	a.held = func(node string) bool { return node == "a" && untold }
+	if a.Resume(t.Context(), entry) {
+		t.Error("it is done before the agent has heard")
+	}
+	w.wantAllocated(1)
+	if untold = false; !a.Resume(t.Context(), entry) {
+		t.Error("it is still to do")
+	}
+	w.wantAllocated(0)
+}
