@@ -4,6 +4,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"net"
@@ -85,15 +86,17 @@ func (c *comparison) measure(build rig.Build) {
 	record("counter-each", 1000/c.join(unkeyed).rate())
 	record("counter-keyed-each", 1000/c.join(keyed).rate())
 
-	c.release()
 	c.rooms = 0
-	l := c.take(1, unkeyed)
-	record("single-p50", l.millis(50))
-	record("single-p99", l.millis(99))
-	c.release()
-	l = c.take(1, keyed)
-	record("single-keyed-p50", l.millis(50))
-	record("single-keyed-p99", l.millis(99))
+	burst := func(work string, take func() load) {
+		c.release()
+		l := take()
+		record(work+"-p50", l.millis(50))
+		record(work+"-p99", l.millis(99))
+	}
+	burst("single", func() load { return c.take(1, unkeyed) })
+	burst("single-keyed", func() load { return c.take(1, keyed) })
+	burst("apart", func() load { return c.takeApart(unkeyed) })
+	burst("apart-keyed", func() load { return c.takeApart(keyed) })
 	if *pause > 0 {
 		c.release()
 		record("steady-p50", c.takePaced(1, *pause, unkeyed).millis(50))
@@ -120,7 +123,26 @@ func (c *comparison) take(clients int, key func() string) load { return c.takePa
 
 func (c *comparison) takePaced(clients int, pause time.Duration, key func() string) load {
 	c.spreadClients()
-	l := c.drive(clients, pause, request(c.name), key, func(sent int, _ time.Duration) bool { return sent < *servers })
+	return c.taken(c.drive(clients, pause, request(c.name), key, func(sent int, _ time.Duration) bool { return sent < *servers }))
+}
+
+// takeApart is take for one client, with the API server frozen meanwhile. It stands for a control plane that has cores of its own.
+func (c *comparison) takeApart(key func() string) load {
+	c.spreadClients()
+	var frozen error
+	run := func() load {
+		defer func() { c.must(errors.Join(frozen, c.rig.Cluster.ResumeAPIServer())) }()
+		return c.drive(1, 0, request(c.name), key, func(sent int, _ time.Duration) bool {
+			if sent == 0 {
+				frozen = c.rig.Cluster.PauseAPIServer()
+			}
+			return sent < *servers
+		})
+	}
+	return c.taken(run())
+}
+
+func (c *comparison) taken(l load) load {
 	if len(l.servers) != *servers {
 		c.Fatalf("%d requests got %d servers; the first error: %v", *servers, len(l.servers), l.firstErr)
 	}
