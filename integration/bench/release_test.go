@@ -22,8 +22,9 @@ import (
 
 var turns = flag.Int("turns", 3, "how often each build is measured in the comparison with the last release")
 
-// joinsPerServer sizes a run of re-allocations. A count, unlike a time, leaves both builds the same number of keys to keep.
-const joinsPerServer = 30
+// joinsPerServer sizes the runs of re-allocations. A count, unlike a time, leaves both builds the same number of keys to keep.
+// The turns share it, since the release refuses new keys once it holds 32 MiB of replies.
+const joinsPerServer = 90
 
 // BenchmarkRelease has the last release and the present build take turns on the same running games, and
 // fails if the present build allocates more slowly.
@@ -153,7 +154,7 @@ func (c *comparison) taken(l load) load {
 // join re-allocates by counter, and waits until Kubernetes counts every room.
 func (c *comparison) join(key func() string) load {
 	c.spreadClients()
-	l := c.drive(*clients, 0, roomRequest(c.name), key, func(sent int, _ time.Duration) bool { return sent < joinsPerServer**servers })
+	l := c.drive(*clients, 0, roomRequest(c.name), key, func(sent int, _ time.Duration) bool { return sent < joinsPerServer**servers / *turns })
 	if l.failures > 0 {
 		c.Fatalf("%d re-allocations failed, the first with: %v", l.failures, l.firstErr)
 	}
