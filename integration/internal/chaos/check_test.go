@@ -113,6 +113,14 @@ func TestCheck(t *testing.T) {
 	}
 }
 
+func TestEvidenceKeepsAGrantAfterItsMatch(t *testing.T) {
+	late := grant(3, "k", one)
+	got := Check(ops(grant(0, "k", one), grant(1, "k", one), release(2, "k", one, "x"), late, grant(4, "b", one)))
+	if len(got) != 1 || len(got[0].Ops) != 4 || !slices.Contains(got[0].Ops, late) {
+		t.Errorf("want one violation that shows each op but the first repeat, got %#v", got)
+	}
+}
+
 func TestVerdict(t *testing.T) {
 	good := func() Report {
 		r := Report{Options: Options{Faults: 1, Kinds: []Kind{Drain}}}

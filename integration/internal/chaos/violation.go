@@ -62,7 +62,8 @@ type Violation struct {
 
 func (v Violation) String() string { return fmt.Sprintf("%s: %s %v", v.Breach, v.Detail, v.Faults) }
 
-// violation keeps the ops in order of time, without those that only repeat a result. A refusal after a grant is news.
+// violation keeps the ops in order of time, without those that only repeat a result. A refusal after a grant is news,
+// and so is any result after a match's end.
 func violation(breach Breach, ops []Op, format string, args ...any) Violation {
 	v := Violation{Breach: breach, Detail: fmt.Sprintf(format, args...)}
 	seen, granted := map[Op]bool{}, false
@@ -73,6 +74,9 @@ func violation(breach Breach, ops []Op, format string, args ...any) Violation {
 		}
 		if granted = granted || op.granted(); len(v.Ops) == 0 {
 			v.From = op.Call
+		}
+		if op.Verb == Finish {
+			clear(seen)
 		}
 		seen[result], v.Ops, v.To = true, append(v.Ops, op), max(v.To, op.Return)
 		v.Servers, v.Faults = include(v.Servers, op.Seat.Name), include(v.Faults, op.Fault)
