@@ -221,12 +221,16 @@ func (r *run) lateRepeat(ctx context.Context, f Fault) error {
 		r.trouble("after %s: %v", f, err)
 		return nil
 	}
+	defer second.playOut()
+	// A release reaches the agent through the leader. If a stand-in served, the first match may still be on, and its key good.
+	if second.op.Seat.Name != first.op.Seat.Name {
+		return nil
+	}
 	for range 5 {
 		if !r.request(key, repeatSet, r.scripts.GRPC).unknown() {
 			break
 		}
 		time.Sleep(askEvery)
 	}
-	second.playOut()
 	return nil
 }
