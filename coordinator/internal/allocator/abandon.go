@@ -71,16 +71,20 @@ func (a *Allocator) Resume(ctx context.Context, e takeback.Entry) (done bool) {
 }
 
 func (a *Allocator) sendAbandon(ctx context.Context, o orphan) error {
-	// While the agent was away, somebody may have put players on the very server. Only the agent knows which that is.
-	if a.held != nil && a.held(o.node) {
-		return errHeld
-	}
 	client, err := a.view.Client(o.node)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, a.timing.patient)
 	defer cancel()
+	// While the agent is away, somebody may put players on the very server. Only the agent knows which that is.
+	// A call to a frozen agent cannot be withdrawn, so it is the ping that waits for it.
+	if err := ping(ctx, client); err != nil {
+		return err
+	}
+	if a.held != nil && a.held(o.node) {
+		return errHeld
+	}
 	reply, err := client.Abandon(ctx, &agentpb.AbandonRequest{Attempt: o.attempt})
 	a.view.Observe(o.node, reply.GetServer())
 	if err == nil {

@@ -27,7 +27,8 @@ func TestAStoppingReplicaWaitsForAnAgentToTakeBack(t *testing.T) {
 		if abandons && calls.Add(1) <= 5 {
 			return errCut
 		}
-		if do(); !abandons {
+		do()
+		if _, allocates := req.(*agentpb.AllocateRequest); allocates {
 			return errCut
 		}
 		return nil
@@ -187,4 +188,25 @@ func TestATakeBackWaitsUntilItsAgentKnowsWhatIsHeld(t *testing.T) {
 		t.Error("it is still to do")
 	}
 	w.wantAllocated(0)
+}
+
+// A call to a frozen agent waits in its connection, and is carried out when the agent wakes.
+func TestATakeBackSparesAServerThatIsHeldWhileItsAgentIsFrozen(t *testing.T) {
+	w := newWorld(t, 1)
+	a := w.replica()
+	result, err := a.Allocate(t.Context(), &Request{Namespace: "default"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var untold atomic.Bool
+	a.held = func(string) bool { return untold.Load() }
+	w.agents[0].SetHook(func(_ context.Context, _ any, do func()) error {
+		untold.Store(true)
+		do()
+		return nil
+	})
+	if a.Resume(t.Context(), orphan{"a", result.Server.AllocationID()}.Entry()) {
+		t.Error("it is done before the agent has heard")
+	}
+	w.wantAllocated(1)
 }
