@@ -34,7 +34,6 @@ import (
 	"berth.dev/berth/coordinator/internal/keys"
 	"berth.dev/berth/coordinator/internal/kubecache"
 	"berth.dev/berth/coordinator/internal/leader"
-	"berth.dev/berth/coordinator/internal/observe"
 	"berth.dev/berth/coordinator/internal/takeback"
 	"berth.dev/berth/coordinator/internal/waiting"
 )
@@ -140,7 +139,6 @@ func New(cfg Config) (*Coordinator, error) {
 	c.keyTable = idempotency.NewStore(kube, cfg.Namespace, c.view, log)
 	c.allocator = allocator.New(c.view, c.keyTable, allocator.Config{
 		Log: log, Registerer: c.registry, MaxInFlight: cfg.MaxInFlight, TakeBacks: c.takeBacks,
-		HeldUnknownToAgent: observe.Servers{Cluster: c.cluster, Records: c.view}.HeldUnknownToAgent,
 	})
 	c.connectRecords()
 	c.room = c.newRoom()

@@ -26,6 +26,7 @@ import (
 	"berth.dev/berth/agent/internal/rpc"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/tracing"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -215,9 +216,16 @@ func (a *Agent) Servers() (all []*agentpb.Server) {
 	return all
 }
 
-// In returns the servers that are in a state.
+// In returns the servers that are in a state, without those that are abandoned.
 func (a *Agent) In(state v1alpha1.State) []*agentpb.Server {
-	return slices.DeleteFunc(a.Servers(), func(s *agentpb.Server) bool { return s.Phase() != state })
+	return slices.DeleteFunc(a.Servers(), func(s *agentpb.Server) bool {
+		return s.Phase() != state || s.Unclaimed() == reasons.AllocationAbandoned
+	})
+}
+
+// Abandoned returns the servers that a leader would now take back, since their allocation reached no caller.
+func (a *Agent) Abandoned() []*agentpb.Server {
+	return slices.DeleteFunc(a.Servers(), func(s *agentpb.Server) bool { return s.Unclaimed() != reasons.AllocationAbandoned })
 }
 
 // Keys is what the agent reports of its memory of idempotency keys.

@@ -27,6 +27,7 @@ import (
 	"berth.dev/berth/agent/relay"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/health"
+	"berth.dev/berth/api/reasons"
 )
 
 // Config is a Node's settings and surroundings.
@@ -40,7 +41,7 @@ type Config struct {
 	SDK []net.Listener
 	// Attached says that somebody else starts and stops the game, so that only its SDK calls tell whether it runs.
 	Attached bool
-	// Strict lets missed pings end a run.
+	// Strict lets missed pings and claimTimeoutSeconds end a run.
 	Strict bool
 	// Say hears of each SDK call and each change of the server, in order. Its text may come from the game.
 	Say func(topic, text string)
@@ -122,6 +123,9 @@ func (n *Node) changed(token string, s *agentpb.Server, _ *corev1.Pod) {
 	old := r.record.Swap(s)
 	for _, text := range changes(old, s) {
 		n.cfg.Say("state", text)
+	}
+	if why := s.Unclaimed(); why == reasons.AllocationAbandoned || why != "" && n.cfg.Strict {
+		go r.takeBack()
 	}
 	if s.Phase().Ended() && !old.Phase().Ended() {
 		close(r.ended)

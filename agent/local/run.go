@@ -80,6 +80,16 @@ func (r *Run) left() {
 	})
 }
 
+// takeBack ends a run that is still unclaimed. No opsState can claim it here, so that needs no coordinator.
+func (r *Run) takeBack() {
+	_, _ = core.Games{Core: r.node.core}.Edit(r.token, func(s *agentpb.Server) error { // a run that is gone needs no end
+		if why, unclaimed := agentpb.TakeBack(s.Unclaimed()); unclaimed {
+			servers.End(s, v1alpha1.Shutdown, why.Reason, why.Message, time.Now())
+		}
+		return nil
+	})
+}
+
 func (r *Run) report(edit func(*corev1.Pod)) {
 	r.reporting.Lock()
 	defer r.reporting.Unlock()

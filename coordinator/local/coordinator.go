@@ -37,9 +37,7 @@ type Config struct {
 	TLS   *tls.Config
 	// Allocator and Dashboard are served without TLS or a password.
 	Allocator, Dashboard net.Listener
-	// Strict ends a run whose allocation is not confirmed within claimTimeoutSeconds.
-	Strict bool
-	Log    *slog.Logger
+	Log                  *slog.Logger
 }
 
 // Coordinator is safe for concurrent use.

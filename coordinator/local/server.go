@@ -133,9 +133,6 @@ func (c *Coordinator) direct(ctx context.Context) error {
 		if s.Record == nil || want == nil {
 			continue
 		}
-		if a := s.Record.GetAllocation(); c.cfg.Strict && a.GetOverdue() {
-			want.Expire = a.GetId()
-		}
 		if proto.Equal(want, s.Record.GetDirectives()) {
 			continue
 		}

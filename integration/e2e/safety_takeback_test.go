@@ -12,6 +12,9 @@ import (
 	"google.golang.org/grpc/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -68,4 +71,31 @@ func TestSafetyTakeBacksOutliveTheirReplicaAndSpareMatches(t *testing.T) {
 			t.Errorf("the match on %s has ended: %+v", was.Name, is)
 		}
 	}
+}
+
+// The leader is frozen, so it is certain that the agent gets each take-back before it hears of the opsState.
+func TestSafetyATakeBackSparesAMarkThatItsAgentHasNotHeardOf(t *testing.T) {
+	const node = "node-1"
+	e := rig.Exclusive(t)
+	e.CreateSet("arena", 2, rig.OnNode(node))
+	e.WaitReady("arena", 2)
+	unsent, held := relMatch(e, "arena"), relMatch(e, "arena")
+
+	thaw := leaderFreeze(e, relLeader(e))
+	e.UpdateServer(held.Name, func(gs *v1alpha1.GameServer) { gs.Spec.OpsState = v1alpha1.OpsAllocated })
+	for _, gs := range []*v1alpha1.GameServer{held, unsent} {
+		_, err := leaderClient(e, node).Abandon(e.Ctx, &agentpb.AbandonRequest{Attempt: gs.Status.AllocationID})
+		e.Must(err)
+	}
+	thaw()
+
+	relWantEnding(e, unsent, reasons.AllocationAbandoned)
+	e.WaitCounts("arena", 1, 1)
+	e.Must(relUnchanged(e, *held))
+	join := e.Request("arena")
+	join.GameServerSelectors[0].GameServerState = allocation.GameServerSelector_ALLOCATED
+	e.Eventually("the marked server to take players", func(ctx context.Context) error {
+		_, err := e.Allocator(relFollower(e)).GRPC(ctx, join, "")
+		return err
+	})
 }

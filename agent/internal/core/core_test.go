@@ -128,7 +128,7 @@ func TestAbandon(t *testing.T) {
 	for _, attempt := range []string{"1", "2", "late"} {
 		w.check(w.Abandon(attempt))
 	}
-	if a, b := w.server("a"), w.server("b"); a.Cause().Reason != reasons.AllocationAbandoned || b.Phase() != v1alpha1.Allocated || !w.server("c").Idle() {
+	if a, b := w.server("a"), w.server("b"); a.Unclaimed() != reasons.AllocationAbandoned || !a.InUse() || b.Unclaimed() != "" || !b.InUse() || !w.server("c").Idle() {
 		t.Errorf("got %v", w.Inspect().GetServers())
 	}
 	w.wantTake("late", "c", false, "")
@@ -142,8 +142,23 @@ func TestALateAbandonSparesTheServersNextMatch(t *testing.T) {
 	w.check(Games{w.Core}.Ready("a"))
 	w.wantTake("2", "a", false, "a")
 	w.check(w.Abandon("1"))
-	if a := w.server("a"); a.Phase() != v1alpha1.Allocated {
+	if a := w.server("a"); a.Phase() != v1alpha1.Allocated || a.Unclaimed() != "" {
 		t.Errorf("got %v", a)
+	}
+}
+
+// The leader may yet reinstate the server, so the key is neither sent to it nor told that its match has ended.
+func TestAKeyWaitsWhileItsServerIsTakenBack(t *testing.T) {
+	w := newWorld(t, 4)
+	w.start("a", "b")
+	w.wantTake("1", "a", true, "a")
+	w.check(w.Abandon("1"))
+	w.restart()
+	if reply, err := w.Retire(&agentpb.RetireRequest{Run: "a", Reason: string(reasons.AllocationAbandoned)}); err != nil || reply.GetRefusal() != nil {
+		t.Fatalf("got %v, %v", reply, err)
+	}
+	if got, err := w.take("1", "b", true); status.Code(err) != codes.Unavailable {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

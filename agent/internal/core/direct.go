@@ -52,6 +52,12 @@ func (c *Core) Retire(req *agentpb.RetireRequest) (*agentpb.ServerResponse, erro
 		if refused := servers.AwaitsReplacement(r.server); refused != nil && req.GetReason() == string(reasons.Evicted) && c.node.HandsOver(now) {
 			return refused, nil
 		}
+		if _, takesBack := agentpb.TakeBack(reasons.Reason(req.GetReason())); takesBack {
+			// The call may have waited for an agent that was frozen, and then the game's confirmation may have too.
+			if err := c.change(r, now, nil); err != nil {
+				return nil, err
+			}
+		}
 		next := proto.CloneOf(r.server)
 		if refused := servers.Retire(next, reasons.Reason(req.GetReason()), now); refused != nil || req.GetDryRun() {
 			return refused, nil

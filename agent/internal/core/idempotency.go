@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"berth.dev/berth/agent/internal/idempotency"
-	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/agent/internal/statusfile"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
@@ -49,15 +48,13 @@ func (c *Core) Settle(req *agentpb.SettleRequest) (*agentpb.ServerResponse, erro
 	return barred(), nil
 }
 
-// Abandon ends an allocation that reached no caller. The game may have seen it, so the server is replaced, not reused.
+// Abandon marks an allocation that reached no caller. The game may have seen it, so the leader replaces the server.
 func (c *Core) Abandon(attempt string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
 	if r := c.allocatedBy(attempt); r != nil && !r.server.GetAllocation().GetShared() {
-		return c.change(r, now, func(s *agentpb.Server) {
-			servers.End(s, v1alpha1.Shutdown, reasons.AllocationAbandoned, "the reply to its allocation never reached the caller", now)
-		})
+		return c.change(r, now, func(s *agentpb.Server) { s.Allocation.Abandoned = true })
 	}
 	return c.memory.Bar(attempt, nil, now)
 }

@@ -180,7 +180,12 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 		"crash":    {func(w *world) { w.allocate("a"); w.becomes(exits(3)); w.core.DropPod(w.pod) }, "a Crashed by Game, lost"},
 		"reuse":    {func(w *world) { w.allocate("a"); ready(w); w.allocate("b") }, "a ReadyAgain by Game; b going on"},
 		"release":  {func(w *world) { w.direct(&agentpb.Directives{Release: w.allocate("a")}) }, "a Released by User"},
-		"abandon":  {func(w *world) { w.must(w.core.Abandon(w.allocate("a"))) }, "a AllocationAbandoned by Berth"},
+		"abandon": {func(w *world) {
+			w.must(w.core.Abandon(w.allocate("a")))
+			_, err := w.core.Retire(&agentpb.RetireRequest{Run: agentpb.RunOf(w.pod.Annotations).GetRun(), Reason: "AllocationAbandoned"})
+			w.must(err)
+			w.becomes(deleted)
+		}, "a AllocationAbandoned by Berth"},
 		"deletion": {func(w *world) { w.allocate("a"); w.becomes(deleted) }, "a PodDeleted by User, lost"},
 		"kill":     {func(w *world) { w.allocate("a"); w.direct(&agentpb.Directives{OpsState: "Kill"}); w.becomes(deleted) }, "a Killed by User"},
 		"deletion by a backend": {func(w *world) {

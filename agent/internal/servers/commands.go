@@ -47,9 +47,12 @@ func End(s *agentpb.Server, state v1alpha1.State, reason reasons.Reason, message
 	s.Reason, s.Message = string(reason), clip(message)
 }
 
-// Retire promises a server to a removal or an update, unless it is in use.
+// Retire promises a server to a removal or an update, unless it is in use, or to a take-back, if it is unclaimed.
 func Retire(s *agentpb.Server, reason reasons.Reason, now time.Time) *agentpb.Refusal {
-	if s.InUse() {
+	switch _, takesBack := agentpb.TakeBack(reason); {
+	case takesBack && s.Unclaimed() != reason:
+		return agentpb.Refuse(reasons.Stale, "game server %s has no allocation to take back for %s", s.Key(), reason)
+	case !takesBack && s.InUse():
 		return agentpb.Refuse(reasons.InUse, "game server %s is in use", s.Key())
 	}
 	s.Retired = string(reason)

@@ -41,8 +41,8 @@ func TestADeafAgentBlamesNoGame(t *testing.T) {
 	for name, silent := range map[string]bool{"claim timeout": false, "missed pings": true} {
 		for _, deaf := range []bool{true, false} {
 			s := allocatedAt(noon)
-			s.Allocation.Overdue, s.Directives.Expire = true, "a"
-			if Settle(s, Facts{Now: noon.Add(time.Minute), GameSilent: silent, CatchingUp: deaf}); s.InUse() != deaf {
+			s.Allocation.Overdue = true
+			if Settle(s, Facts{Now: noon.Add(time.Minute), GameSilent: silent, CatchingUp: deaf}); (s.InUse() && s.Unclaimed() == "") != deaf {
 				t.Errorf("%s, deaf %t: the server is %s", name, deaf, s.GetState())
 			}
 		}

@@ -87,14 +87,23 @@ func claimTimeout(s *scene) { s.Directives.ClaimTimeoutSeconds = 30 }
 func silent(s *scene)       { s.f.Silent = true }
 func gameSilent(s *scene)   { s.f.Silent, s.f.GameSilent = true, true }
 func cutOff(s *scene)       { s.f.RelayUnheard = true }
-func expired(s *scene)      { s.Directives.Expire = "try" }
+func abandon(s *scene)      { s.Allocation.Abandoned = true }
 func deleted(s *scene)      { s.f.Pod.DeletionTimestamp = &metav1.Time{} }
 func reinstate(s *scene)    { Reinstate(s.Server, s.f.Now) }
 func always(s *scene)       { s.f.Pod.Spec.RestartPolicy = corev1.RestartPolicyAlways }
 func lost(s *scene)         { AssumeInUse(s.Server, s.f.Now); s.Allocation.Id = "lost" }
 
+// takenBack is the leader's part: it deletes the pod if the agent retires the server.
+func takenBack(reason reasons.Reason) step {
+	return func(s *scene) {
+		if Retire(s.Server, reason, s.f.Now) == nil {
+			deleted(s)
+		}
+	}
+}
+
 func TestRules(t *testing.T) {
-	hour := wait(time.Hour)
+	hour, expired, abandoned := wait(time.Hour), takenBack(reasons.ClaimTimeout), takenBack(reasons.AllocationAbandoned)
 	for name, test := range map[string]struct {
 		sdk   bool
 		steps []step
@@ -136,6 +145,16 @@ func TestRules(t *testing.T) {
 		"taking a server that is to be killed": {true, []step{sdkReady, ops(v1alpha1.OpsKill), sdkAllocate}, "Ready//OpsState"},
 		"a claim confirmed by opsState":        {false, []step{claimTimeout, allocate, ops(v1alpha1.OpsAllocated), ops(v1alpha1.OpsNone), hour}, "Allocated"},
 		"a claim confirmed by the game":        {true, []step{sdkReady, claimTimeout, allocate, sdkAllocate, hour}, "Allocated"},
+		"a gap after a claim's deadline":       {true, []step{sdkReady, claimTimeout, allocate, hour, cutOff, expired}, "Allocated"},
+		"a claim that is being taken back":     {true, []step{sdkReady, claimTimeout, allocate, hour, retire(reasons.ClaimTimeout), sdkAllocate, deleted}, "Shutdown/ClaimTimeout"},
+		"an abandoned allocation":              {false, []step{allocate, abandon, abandoned}, "Shutdown/AllocationAbandoned"},
+		"one that no leader has checked":       {false, []step{allocate, abandon, hour}, "Allocated//AllocationAbandoned"},
+		"one that opsState claims":             {false, []step{allocate, abandon, ops(v1alpha1.OpsAllocated), abandoned}, "Allocated"},
+		"one that opsState claims late":        {false, []step{allocate, abandon, retire(reasons.AllocationAbandoned), ops(v1alpha1.OpsAllocated), reinstate, abandoned}, "Allocated"},
+		"one that its game claims":             {true, []step{sdkReady, allocate, abandon, sdkAllocate, abandoned}, "Allocated"},
+		"a take-back after the match":          {true, []step{sdkReady, allocate, abandon, sdkReady, abandoned}, "Ready"},
+		"a take-back in the next match":        {true, []step{sdkReady, allocate, abandon, sdkReady, allocate, abandoned}, "Allocated"},
+		"evicting an abandoned allocation":     {false, []step{allocate, abandon, takenBack(reasons.Evicted)}, "Allocated//AllocationAbandoned"},
 		"a release":                            {false, []step{allocate, release("try")}, "Ready"},
 		"a release of another allocation":      {false, []step{allocate, release("older")}, "Allocated"},
 		"a lost journal":                       {false, []step{lost, hour}, "Allocated/JournalLost/JournalLost"},

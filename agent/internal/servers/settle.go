@@ -125,14 +125,8 @@ func expire(s *agentpb.Server, f Facts) {
 		enter(s, v1alpha1.Ready, f.Now)
 	case due(a.ReservedUntil):
 		SDKReady(s, f.Now)
-	case !due(a.ClaimDeadline):
-	case f.Now.Sub(f.HeardSince) < time.Duration(s.Directives.GetClaimTimeoutSeconds())*time.Second:
-		// After a gap, the game gets its whole time again.
-	case !a.Overdue || a.Id != s.Directives.GetExpire():
-		// A confirmation by opsState comes through the leader, so only the leader can say that there is none.
-		a.Overdue = true
-	default:
-		End(s, v1alpha1.Shutdown, reasons.ClaimTimeout, "the game did not confirm its allocation within claimTimeoutSeconds", f.Now)
+	default: // after a gap, the game gets its whole time again
+		a.Overdue = due(a.ClaimDeadline) && f.Now.Sub(f.HeardSince) >= time.Duration(s.Directives.GetClaimTimeoutSeconds())*time.Second
 	}
 }
 
@@ -174,6 +168,7 @@ func withheld(s *agentpb.Server, f Facts) reasons.Reason {
 	}
 	return cmp.Or(
 		when(s.Retired != "", reasons.Retired),
+		when(s.Unclaimed() == reasons.AllocationAbandoned, reasons.AllocationAbandoned),
 		when(s.Cause().Reason == reasons.JournalLost, reasons.JournalLost),
 		when(s.Directives == nil, reasons.Unconfirmed),
 		when(s.OpsState() != v1alpha1.OpsNone && (s.OpsState() != v1alpha1.OpsAllocated || s.Phase() == v1alpha1.Ready), reasons.OpsState),

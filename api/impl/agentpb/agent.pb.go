@@ -532,7 +532,8 @@ func (x *DirectRequest) GetRemoveAnnotations() []string {
 type RetireRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Run   string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
-	// Reason Evicted ends the run, so that nothing can reinstate it.
+	// Reason Evicted ends the run, so that nothing can reinstate it. A take-back's reason is accepted for a server in use,
+	// but only while the agent itself has that reason.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// DryRun gives the answer and changes nothing.
 	DryRun        bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`

@@ -59,7 +59,7 @@ type AgentClient interface {
 	Direct(ctx context.Context, in *DirectRequest, opts ...grpc.CallOption) (*ServerResponse, error)
 	// Allocate commits a matching server.
 	Allocate(ctx context.Context, in *AllocateRequest, opts ...grpc.CallOption) (*ServerResponse, error)
-	// Abandon ends an allocation whose reply never reached a caller, or bars the attempt if it has yet to arrive.
+	// Abandon marks an allocation whose reply never reached a caller, for the leader to take back, or bars the attempt if it has yet to arrive.
 	Abandon(ctx context.Context, in *AbandonRequest, opts ...grpc.CallOption) (*ServerResponse, error)
 	// Settle returns the server that an attempt was given. If there is none, it bars the attempt and refuses.
 	// Like Allocate, it fails with FailedPrecondition if the attempt's match has ended.
@@ -351,7 +351,7 @@ type AgentServer interface {
 	Direct(context.Context, *DirectRequest) (*ServerResponse, error)
 	// Allocate commits a matching server.
 	Allocate(context.Context, *AllocateRequest) (*ServerResponse, error)
-	// Abandon ends an allocation whose reply never reached a caller, or bars the attempt if it has yet to arrive.
+	// Abandon marks an allocation whose reply never reached a caller, for the leader to take back, or bars the attempt if it has yet to arrive.
 	Abandon(context.Context, *AbandonRequest) (*ServerResponse, error)
 	// Settle returns the server that an attempt was given. If there is none, it bars the attempt and refuses.
 	// Like Allocate, it fails with FailedPrecondition if the attempt's match has ended.

@@ -841,8 +841,6 @@ type Directives struct {
 	Probes              []*Probe          `protobuf:"bytes,8,rep,name=probes,proto3" json:"probes,omitempty"`
 	// Release returns the server to Ready if it names the present allocation.
 	Release string `protobuf:"bytes,9,opt,name=release,proto3" json:"release,omitempty"`
-	// Expire ends the run if it names the present allocation, and that is overdue.
-	Expire string `protobuf:"bytes,10,opt,name=expire,proto3" json:"expire,omitempty"`
 	// Remembered comes only with the first directives after a lost journal.
 	Remembered    *Remembered `protobuf:"bytes,11,opt,name=remembered,proto3" json:"remembered,omitempty"`
 	InUseWhile    *InUseWhile `protobuf:"bytes,12,opt,name=in_use_while,json=inUseWhile,proto3" json:"in_use_while,omitempty"`
@@ -939,13 +937,6 @@ func (x *Directives) GetProbes() []*Probe {
 func (x *Directives) GetRelease() string {
 	if x != nil {
 		return x.Release
-	}
-	return ""
-}
-
-func (x *Directives) GetExpire() string {
-	if x != nil {
-		return x.Expire
 	}
 	return ""
 }
@@ -1307,14 +1298,16 @@ type Allocation struct {
 	Claim *Claim `protobuf:"bytes,6,opt,name=claim,proto3" json:"claim,omitempty"`
 	// Shares are the latest such claims that allocated the server again and changed a counter or list, oldest first.
 	Shares []*Share `protobuf:"bytes,7,rep,name=shares,proto3" json:"shares,omitempty"`
-	// Overdue is set once the claim deadline has passed. The leader then looks whether a confirmation is on its way.
+	// Overdue is set while the claim deadline has passed, and the game has had its whole time to confirm.
 	Overdue bool `protobuf:"varint,8,opt,name=overdue,proto3" json:"overdue,omitempty"`
 	// EndsWhenEmpty is set under in_use_while once the server has had a session, or its game has called Ready.
 	EndsWhenEmpty bool `protobuf:"varint,9,opt,name=ends_when_empty,json=endsWhenEmpty,proto3" json:"ends_when_empty,omitempty"`
 	// AwaitedSince is the time of the latest allocation whose session may be on its way and not counted.
 	AwaitedSince int64 `protobuf:"varint,10,opt,name=awaited_since,json=awaitedSince,proto3" json:"awaited_since,omitempty"`
 	// KeptUntil is the end of a reservation that the game made while it was Allocated.
-	KeptUntil     int64 `protobuf:"varint,11,opt,name=kept_until,json=keptUntil,proto3" json:"kept_until,omitempty"`
+	KeptUntil int64 `protobuf:"varint,11,opt,name=kept_until,json=keptUntil,proto3" json:"kept_until,omitempty"`
+	// Abandoned is set once a coordinator has said that the reply reached no caller. It counts unless shared is set.
+	Abandoned     bool `protobuf:"varint,12,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1424,6 +1417,13 @@ func (x *Allocation) GetKeptUntil() int64 {
 		return x.KeptUntil
 	}
 	return 0
+}
+
+func (x *Allocation) GetAbandoned() bool {
+	if x != nil {
+		return x.Abandoned
+	}
+	return false
 }
 
 // Share is what a server remembers of a claim that allocated it again.
@@ -2800,7 +2800,7 @@ const file_server_proto_rawDesc = "" +
 	"\bcapacity\x18\x02 \x01(\x03R\bcapacity\":\n" +
 	"\x04List\x12\x1a\n" +
 	"\bcapacity\x18\x01 \x01(\x03R\bcapacity\x12\x16\n" +
-	"\x06values\x18\x02 \x03(\tR\x06values\"\xb5\x05\n" +
+	"\x06values\x18\x02 \x03(\tR\x06values\"\xa3\x05\n" +
 	"\n" +
 	"Directives\x12\x1e\n" +
 	"\n" +
@@ -2813,9 +2813,7 @@ const file_server_proto_rawDesc = "" +
 	"\twind_down\x18\x06 \x01(\v2\x18.berth.agent.v1.WindDownR\bwindDown\x122\n" +
 	"\x15claim_timeout_seconds\x18\a \x01(\x05R\x13claimTimeoutSeconds\x12-\n" +
 	"\x06probes\x18\b \x03(\v2\x15.berth.agent.v1.ProbeR\x06probes\x12\x18\n" +
-	"\arelease\x18\t \x01(\tR\arelease\x12\x16\n" +
-	"\x06expire\x18\n" +
-	" \x01(\tR\x06expire\x12:\n" +
+	"\arelease\x18\t \x01(\tR\arelease\x12:\n" +
 	"\n" +
 	"remembered\x18\v \x01(\v2\x1a.berth.agent.v1.RememberedR\n" +
 	"remembered\x12<\n" +
@@ -2826,7 +2824,8 @@ const file_server_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01J\x04\b\n" +
+	"\x10\v\"c\n" +
 	"\n" +
 	"InUseWhile\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\tR\acounter\x12\x12\n" +
@@ -2864,7 +2863,7 @@ const file_server_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02ok\x18\x02 \x01(\bR\x02ok\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\tR\x06result\x12\x14\n" +
-	"\x05since\x18\x04 \x01(\x03R\x05since\"\xf4\x02\n" +
+	"\x05since\x18\x04 \x01(\x03R\x05since\"\x92\x03\n" +
 	"\n" +
 	"Allocation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x0e\n" +
@@ -2879,7 +2878,8 @@ const file_server_proto_rawDesc = "" +
 	"\rawaited_since\x18\n" +
 	" \x01(\x03R\fawaitedSince\x12\x1d\n" +
 	"\n" +
-	"kept_until\x18\v \x01(\x03R\tkeptUntil\"K\n" +
+	"kept_until\x18\v \x01(\x03R\tkeptUntil\x12\x1c\n" +
+	"\tabandoned\x18\f \x01(\bR\tabandoned\"K\n" +
 	"\x05Share\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x0e\n" +

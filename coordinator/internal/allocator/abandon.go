@@ -12,7 +12,8 @@ import (
 // storedFor is how long the leader tries a stopped replica's take-back.
 const storedFor = time.Hour
 
-var errHeld = errors.New("its agent has yet to hear of a server's opsState")
+// errOldAgent holds a take-back until the agent is upgraded.
+var errOldAgent = errors.New("its agent is of a version that would end the server without looking at its opsState")
 
 // orphan is an attempt that may have committed a server which no caller has.
 type orphan struct{ node, attempt string }
@@ -75,16 +76,11 @@ func (a *Allocator) sendAbandon(ctx context.Context, o orphan) error {
 	if err != nil {
 		return err
 	}
+	if node, _ := a.view.Node(o.node); node.State.GetKeys() == nil {
+		return errOldAgent
+	}
 	ctx, cancel := context.WithTimeout(ctx, a.timing.patient)
 	defer cancel()
-	// While the agent is away, somebody may put players on the very server. Only the agent knows which that is.
-	// A call to a frozen agent cannot be withdrawn, so it is the ping that waits for it.
-	if err := ping(ctx, client); err != nil {
-		return err
-	}
-	if a.held != nil && a.held(o.node) {
-		return errHeld
-	}
 	reply, err := client.Abandon(ctx, &agentpb.AbandonRequest{Attempt: o.attempt})
 	a.view.Observe(o.node, reply.GetServer())
 	if err == nil {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/kubernetes/fake"
 
 	"berth.dev/berth/agent/agenttest"
@@ -62,7 +63,7 @@ func TestAStoppingReplicaTakesBackWhatItsLastRequestLeaves(t *testing.T) {
 	if got := outcome(ctx, a, Request{}); got != "Canceled" {
 		t.Errorf("got %s", got)
 	}
-	if <-stopped; w.count(v1alpha1.Shutdown)[0] != 1 {
+	if <-stopped; len(w.agents[0].Abandoned()) != 1 {
 		t.Error("the allocation was not taken back")
 	}
 }
@@ -133,7 +134,7 @@ func TestAResultTakesBackOnlyTheMatchThatItBegan(t *testing.T) {
 		result.TakeBack()
 	}
 	a.Drain(t.Context())
-	if ended := w.agents[0].In(v1alpha1.Shutdown); len(ended) != 1 || ended[0].Key() != unsent.Server.Key() {
+	if ended := w.agents[0].Abandoned(); len(ended) != 1 || ended[0].Key() != unsent.Server.Key() {
 		t.Errorf("got %v, want only %s ended", ended, unsent.Server.Key())
 	}
 }
@@ -168,45 +169,32 @@ func TestATakeBackOutlivesItsReplica(t *testing.T) {
 	}
 	w.wantAllocated(1)
 	agenttest.Go(t, func(ctx context.Context) error { store.Deliver(ctx, leader.Resume); return nil })
-	agenttest.Eventually(t, "it is taken back", func() bool { return w.count(v1alpha1.Shutdown)[0] == 1 })
+	agenttest.Eventually(t, "it is taken back", func() bool { return len(w.agents[0].Abandoned()) == 1 })
 }
 
-func TestATakeBackWaitsUntilItsAgentKnowsWhatIsHeld(t *testing.T) {
+// unupgraded shows every agent as one of the last release, which reports nothing of keys.
+type unupgraded struct{ View }
+
+func (v unupgraded) Node(name string) (agents.Node, bool) {
+	node, known := v.View.Node(name)
+	node.State = &agentpb.NodeState{}
+	return node, known
+}
+
+func TestATakeBackWaitsForItsAgentsUpgrade(t *testing.T) {
 	w := newWorld(t, 1)
 	a := w.replica()
 	result, err := a.Allocate(t.Context(), &Request{Namespace: "default"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	entry, untold := orphan{"a", result.Server.AllocationID()}.Entry(), true
-	a.held = func(node string) bool { return node == "a" && untold }
-	if a.Resume(t.Context(), entry) {
-		t.Error("it is done before the agent has heard")
+	entry := orphan{"a", result.Server.AllocationID()}.Entry()
+	if New(unupgraded{a.view}, a.tables, Config{Registerer: prometheus.NewRegistry()}).Resume(t.Context(), entry) {
+		t.Error("it is done before the upgrade")
 	}
 	w.wantAllocated(1)
-	if untold = false; !a.Resume(t.Context(), entry) {
+	if !a.Resume(t.Context(), entry) {
 		t.Error("it is still to do")
 	}
 	w.wantAllocated(0)
-}
-
-// A call to a frozen agent waits in its connection, and is carried out when the agent wakes.
-func TestATakeBackSparesAServerThatIsHeldWhileItsAgentIsFrozen(t *testing.T) {
-	w := newWorld(t, 1)
-	a := w.replica()
-	result, err := a.Allocate(t.Context(), &Request{Namespace: "default"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	var untold atomic.Bool
-	a.held = func(string) bool { return untold.Load() }
-	w.agents[0].SetHook(func(_ context.Context, _ any, do func()) error {
-		untold.Store(true)
-		do()
-		return nil
-	})
-	if a.Resume(t.Context(), orphan{"a", result.Server.AllocationID()}.Entry()) {
-		t.Error("it is done before the agent has heard")
-	}
-	w.wantAllocated(1)
 }

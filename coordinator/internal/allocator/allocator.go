@@ -79,8 +79,6 @@ type Config struct {
 	MaxInFlight int
 	// TakeBacks keeps what Drain cannot deliver.
 	TakeBacks *takeback.Store
-	// HeldUnknownToAgent reports whether a server of a node has an opsState of Allocated that its agent has yet to hear of.
-	HeldUnknownToAgent func(node string) bool
 }
 
 // View is what the allocator needs of agents.View.
@@ -110,7 +108,6 @@ type Allocator struct {
 
 	inFlight atomic.Int64
 	orphans  *Orphans[orphan]
-	held     func(node string) bool
 
 	shunMu  sync.Mutex                           // held to replace shunned
 	shunned atomic.Pointer[map[string]time.Time] // until when, by node; the map is never changed
@@ -119,7 +116,7 @@ type Allocator struct {
 // New returns an Allocator. It allocates at once, but takes back lost allocations only while Run runs.
 func New(view View, tables idempotency.Tables, cfg Config) *Allocator {
 	a := &Allocator{
-		view: view, tables: tables, log: cfg.Log, maxInFlight: int64(cfg.MaxInFlight), orphans: NewOrphans[orphan](cfg.TakeBacks), held: cfg.HeldUnknownToAgent,
+		view: view, tables: tables, log: cfg.Log, maxInFlight: int64(cfg.MaxInFlight), orphans: NewOrphans[orphan](cfg.TakeBacks),
 		timing: timing{impatient: 800 * time.Millisecond, patient: 5 * time.Second, request: 10 * time.Second, shun: 2 * time.Second},
 	}
 	if a.log == nil {

@@ -242,7 +242,7 @@ func TestALostReplyIsAbandonedUntilTheAgentAnswers(t *testing.T) {
 	})
 	a := w.replica()
 	w.want(a, Request{}, "b-0")
-	agenttest.Eventually(t, "the lost allocation ends", func() bool { return w.count(v1alpha1.Shutdown)[0] == 1 })
+	agenttest.Eventually(t, "the lost allocation ends", func() bool { return len(w.agents[0].Abandoned()) == 1 })
 	w.want(a, Request{Distributed: true}, "b-1") // a has fewer in use, but is shunned
 	w.want(a, Request{}, "a-1")                  // until it is the last resort
 	w.agents[0].SetHook(onAllocate(func(context.Context, func()) error { return errCut }))
@@ -263,7 +263,7 @@ func TestASlowAgentIsLeftOnlyForAnother(t *testing.T) {
 		return ctx.Err()
 	}))
 	w.want(a, Request{}, "b-0")
-	agenttest.Eventually(t, "the slow allocation ends", func() bool { return w.count(v1alpha1.Shutdown)[0] == 1 })
+	agenttest.Eventually(t, "the slow allocation ends", func() bool { return len(w.agents[0].Abandoned()) == 1 })
 	w.wantAllocated(1, 1)
 }
 
@@ -275,7 +275,7 @@ func TestACallerThatLeavesHoldsNoServer(t *testing.T) {
 	if got := outcome(ctx, a, Request{}); got != "Canceled" {
 		t.Fatalf("got %s", got)
 	}
-	agenttest.Eventually(t, "the allocation ends", func() bool { return w.count(v1alpha1.Shutdown)[0] == 1 })
+	agenttest.Eventually(t, "the allocation ends", func() bool { return len(w.agents[0].Abandoned()) == 1 })
 	w.wantAllocated(0)
 }
 

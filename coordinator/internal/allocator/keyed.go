@@ -79,11 +79,10 @@ func (k *keyedAttempts) ping(node string) error {
 	if err != nil {
 		return err
 	}
-	return k.call(node, func(ctx context.Context) error { return ping(ctx, client) })
-}
-
-func ping(ctx context.Context, client agentpb.AgentClient) error {
-	_, err := client.Ping(ctx, &agentpb.PingRequest{})
+	err = k.call(node, func(ctx context.Context) error {
+		_, err := client.Ping(ctx, &agentpb.PingRequest{})
+		return err
+	})
 	if status.Code(err) == codes.Unimplemented { // an earlier agent, which has answered all the same
 		return nil
 	}

@@ -2,9 +2,6 @@
 package observe
 
 import (
-	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -39,14 +36,6 @@ func (o Servers) OfSet(set *v1alpha1.GameServerSet) []classify.Server {
 		servers[i] = o.join(gs, set)
 	}
 	return servers
-}
-
-// HeldUnknownToAgent reports whether that is so of any server on a node.
-func (o Servers) HeldUnknownToAgent(node string) bool {
-	return slices.ContainsFunc(o.Cluster.Pods.OnNode(node), func(pod *corev1.Pod) bool {
-		gs := o.Cluster.Servers.Get(kubecache.Key(pod))
-		return gs != nil && o.Of(gs).HeldUnknownToAgent()
-	})
 }
 
 func (o Servers) join(gs *v1alpha1.GameServer, set *v1alpha1.GameServerSet) classify.Server {

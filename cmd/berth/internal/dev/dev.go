@@ -99,7 +99,7 @@ func (s *session) open(dir string) error {
 	log := slog.New(slog.DiscardHandler)
 	s.coordinator, err = coordinator.New(coordinator.Config{
 		Set: s.Set, Node: nodeName, Agent: addressOf(s.listeners.agent), TLS: keys.Coordinator.AgentClient(),
-		Allocator: s.listeners.allocator, Dashboard: s.listeners.dashboard, Strict: s.Strict, Log: log,
+		Allocator: s.listeners.allocator, Dashboard: s.listeners.dashboard, Log: log,
 	})
 	if err != nil {
 		return fmt.Errorf("%s cannot be run: %w", s.Set.Name, err)

@@ -61,7 +61,7 @@ func (p *pass) direct(ctx context.Context) error {
 	return err
 }
 
-// retire gets the agent's promise that the server will not become in use.
+// retire gets the agent's promise that nobody will come to rely on the server.
 func (p *pass) retire(ctx context.Context) bool {
 	refused, err := p.ask(ctx, func(ctx context.Context, agent agentpb.AgentClient) (*agentpb.ServerResponse, error) {
 		return agent.Retire(ctx, &agentpb.RetireRequest{Run: p.s.Run(), Reason: string(p.desired.Order.Reason)})
@@ -69,8 +69,9 @@ func (p *pass) retire(ctx context.Context) bool {
 	if refused {
 		p.Queue.AddAfter(p.key, lookAgain)
 	}
+	_, takesBack := agentpb.TakeBack(p.desired.Order.Reason)
 	// An agent that does not know inUseWhile retires a server with sessions, but its reply shows them.
-	return p.did(reasons.FailedAgentCall, err) && !refused && !p.s.Record.InUse()
+	return p.did(reasons.FailedAgentCall, err) && !refused && (takesBack || !p.s.Record.InUse())
 }
 
 // markReinstated changes a GameServer that is about to be reinstated. A former leader may still be about to end it for
@@ -86,23 +87,5 @@ func (p *pass) reinstate(ctx context.Context) error {
 	if refused {
 		p.Queue.AddAfter(p.key, lookAgain)
 	}
-	return err
-}
-
-// expireAllocation lets the agent end an overdue allocation, once the API server has shown that no opsState confirms it.
-func (p *pass) expireAllocation(ctx context.Context) error {
-	s := p.s
-	if !s.Live || s.State().Ended() || !s.Record.GetAllocation().GetOverdue() {
-		return nil
-	}
-	live, err := p.Cluster.Berth.Servers(s.GS.Namespace).Get(ctx, s.GS.Name, metav1.GetOptions{})
-	if err != nil || live.Spec.OpsState == v1alpha1.OpsAllocated {
-		return err
-	}
-	d := proto.CloneOf(s.Record.GetDirectives())
-	d.Expire = s.Record.GetAllocation().GetId()
-	_, err = p.ask(ctx, func(ctx context.Context, agent agentpb.AgentClient) (*agentpb.ServerResponse, error) {
-		return agent.Direct(ctx, &agentpb.DirectRequest{Run: s.Run(), Directives: d})
-	})
 	return err
 }

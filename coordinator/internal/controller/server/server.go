@@ -117,6 +117,7 @@ func (p *pass) act(ctx context.Context) error {
 	if p.s.Live && p.s.Record != nil && !p.s.State().Ended() {
 		p.tell(ctx)
 	}
+	p.desired.Order = lifecycle.WithTakeBack(p.s, p.desired.Order)
 	now := time.Now()
 	next := status.GameServer(p.s, p.desired, now)
 	step, retireFirst := lifecycle.Next(p.s, p.desired.Order, now)
@@ -179,7 +180,6 @@ func (p *pass) follow(ctx context.Context, step lifecycle.Step) {
 	case step == lifecycle.Reinstate:
 		p.did(reasons.FailedAgentCall, p.reinstate(ctx))
 	case !s.EndRecorded():
-		p.did(reasons.FailedAgentCall, p.expireAllocation(ctx))
 	case s.NodeGone: // no kubelet is left to confirm the deletion
 		p.did(reasons.FailedDelete, p.DeletePod(ctx, s.Pod, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
 	case s.Pod.DeletionTimestamp == nil:

@@ -134,26 +134,3 @@ func TestRetryAt(t *testing.T) {
 		}
 	}
 }
-
-func TestHeldUnknownToAgent(t *testing.T) {
-	held := func(s *Server) { s.GS.Spec.OpsState = v1alpha1.OpsAllocated }
-	told := func(s *Server) { s.Record.Directives = &agentpb.Directives{OpsState: string(v1alpha1.OpsAllocated)} }
-	ended := func(s *Server) { s.Record.State = string(v1alpha1.Shutdown) }
-	silent := func(s *Server) { s.Live = false }
-	noRecord := func(s *Server) { s.Record = nil }
-	for name, c := range map[string]struct {
-		changes []change
-		want    bool
-	}{
-		"not held":                    {[]change{silent}, false},
-		"just held":                   {[]change{held}, true},
-		"held, and told":              {[]change{held, told, silent}, false},
-		"held, and over":              {[]change{held, ended}, false},
-		"an agent never heard from":   {[]change{held, noRecord, silent}, true},
-		"an agent that lacks the run": {[]change{held, noRecord}, false},
-	} {
-		if got := readyServer(c.changes...).HeldUnknownToAgent(); got != c.want {
-			t.Errorf("%s: got %v", name, got)
-		}
-	}
-}

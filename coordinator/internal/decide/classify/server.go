@@ -185,17 +185,6 @@ func (s Server) InUse() bool {
 	return state.InUse() || s.Pod != nil && !state.Ended() && (s.Record.InUse() || s.GS.Spec.OpsState == v1alpha1.OpsAllocated)
 }
 
-// HeldUnknownToAgent reports whether the user holds the server to be in use, and its agent may not have heard so.
-func (s Server) HeldUnknownToAgent() bool {
-	if s.GS.Spec.OpsState != v1alpha1.OpsAllocated || !s.Bound() || s.State().Ended() {
-		return false
-	}
-	if s.Record == nil {
-		return !s.Live
-	}
-	return s.Record.GetDirectives().GetOpsState() != string(v1alpha1.OpsAllocated)
-}
-
 // OpsStateByProbe reports whether a service quality set the present opsState.
 func (s Server) OpsStateByProbe() bool {
 	return strings.HasSuffix(s.GS.Status.OpsStateAuthor, "/"+string(s.GS.Spec.OpsState))

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/decide/classify"
@@ -41,7 +42,7 @@ type Order struct {
 	reasons.Cause
 	// Revision is the one that an update moves the server to.
 	Revision string
-	// EvenInUse is set on a Remove that a person has forced, and on a Patch that leaves the game alone.
+	// EvenInUse is set on a Remove that a person has forced, on a Patch that leaves the game alone, and on a take-back.
 	EvenInUse bool
 	// DeleteVolumes makes a Remove take the id's volume claims along.
 	DeleteVolumes bool
@@ -101,6 +102,15 @@ func WithoutSet(s classify.Server, owner Owner) Intent {
 	return Intent{}
 }
 
+// WithTakeBack puts a take-back in the place of an order, if the server's allocation is unclaimed. A Remove that holds goes first.
+func WithTakeBack(s classify.Server, o Order) Order {
+	why, unclaimed := agentpb.TakeBack(s.Record.Unclaimed())
+	if !unclaimed || s.GS.Spec.OpsState == v1alpha1.OpsAllocated || o.Action == Remove && o.Holds(s) {
+		return o
+	}
+	return Order{Action: Replace, Cause: why, EvenInUse: true}.For(s)
+}
+
 // Step is one thing that the server controller does.
 type Step int
 
@@ -121,7 +131,7 @@ const (
 )
 
 // Next decides the next step. If retireFirst is set, the step may be taken only once the agent has, in the same pass,
-// promised that the server will not become in use.
+// promised that nobody will come to rely on the server.
 func Next(s classify.Server, o Order, now time.Time) (step Step, retireFirst bool) {
 	if !o.Holds(s) {
 		return unordered(s, now), false

@@ -75,6 +75,35 @@ func TestNext(t *testing.T) {
 	}
 }
 
+func TestATakeBack(t *testing.T) {
+	marked := func(s *classify.Server) { s.GS.Spec.OpsState = v1alpha1.OpsAllocated }
+	for name, c := range map[string]struct {
+		order  Order
+		change change
+		step   Step
+		reason reasons.Reason
+	}{
+		"ends an abandoned allocation":  {Order{}, nothing, EndRun, reasons.AllocationAbandoned},
+		"and an overdue one":            {Order{}, func(s *classify.Server) { s.Record.Allocation = &agentpb.Allocation{Overdue: true} }, EndRun, reasons.ClaimTimeout},
+		"goes before an update":         {Order{Action: Patch, Revision: "new", EvenInUse: true}, nothing, EndRun, reasons.AllocationAbandoned},
+		"and a removal that waits":      {Order{Action: Remove}, nothing, EndRun, reasons.AllocationAbandoned},
+		"but after a forced one":        {Order{Action: Remove, EvenInUse: true}, nothing, Delete, ""},
+		"spares a shared one":           {Order{}, func(s *classify.Server) { s.Record.Allocation.Shared = true }, Wait, ""},
+		"and a mark the agent has not":  {Order{}, marked, Wait, ""},
+		"is undone for a mark":          {Order{}, func(s *classify.Server) { marked(s); s.Record.Retired = "AllocationAbandoned" }, Reinstate, ""},
+		"waits for an agent that is up": {Order{}, silent, Wait, reasons.AllocationAbandoned},
+	} {
+		s := idle()
+		allocated(&s)
+		s.Record.Allocation = &agentpb.Allocation{Abandoned: true}
+		c.change(&s)
+		order := WithTakeBack(s, c.order.For(s))
+		if step, retire := Next(s, order, now); step != c.step || retire != (step == EndRun) || order.Reason != c.reason {
+			t.Errorf("%s: got step %d for %q, retiring %v", name, step, order.Reason, retire)
+		}
+	}
+}
+
 func TestWithoutSet(t *testing.T) {
 	for name, c := range map[string]struct {
 		change change
