@@ -117,14 +117,8 @@ func (p *pass) act(ctx context.Context) error {
 	if p.s.Live && p.s.Record != nil && !p.s.State().Ended() {
 		p.tell(ctx)
 	}
-	p.desired.Order = lifecycle.WithTakeBack(p.s, p.desired.Order)
 	now := time.Now()
-	next := status.GameServer(p.s, p.desired, now)
-	step, retireFirst := lifecycle.Next(p.s, p.desired.Order, now)
-	// A probe that has just changed the spec may have seen players.
-	if !equality.Semantic.DeepEqual(&next.Spec, &p.s.GS.Spec) || retireFirst && !p.retire(ctx) {
-		step = lifecycle.Wait
-	}
+	step, next := p.choose(ctx, now)
 	switch step {
 	case lifecycle.Delete:
 		if p.delete(ctx) {
@@ -136,8 +130,6 @@ func (p *pass) act(ctx context.Context) error {
 		}
 	case lifecycle.EndRun:
 		next = status.Ended(p.s, p.desired, now)
-	case lifecycle.PatchPod:
-		next = status.GameServer(p.s, p.desired, now)
 	case lifecycle.Reinstate:
 		markReinstated(next, p.s)
 	}
@@ -153,6 +145,25 @@ func (p *pass) act(ctx context.Context) error {
 		p.Queue.AddAfter(p.key, left)
 	}
 	return nil
+}
+
+// choose returns the step, once the agent has promised what it needs, and the GameServer as it is without that step.
+func (p *pass) choose(ctx context.Context, now time.Time) (lifecycle.Step, *v1alpha1.GameServer) {
+	p.desired.Order = lifecycle.WithTakeBack(p.s, p.desired.Order)
+	next := status.GameServer(p.s, p.desired, now)
+	// A probe that changes the spec may have seen players, and the agent's promise can bring the first news of it.
+	probed := func() bool { return !equality.Semantic.DeepEqual(&next.Spec, &p.s.GS.Spec) }
+	step, retireFirst := lifecycle.Next(p.s, p.desired.Order, now)
+	if retireFirst && !probed() {
+		if !p.retire(ctx) {
+			return lifecycle.Wait, next
+		}
+		next = status.GameServer(p.s, p.desired, now)
+	}
+	if probed() {
+		return lifecycle.Wait, next
+	}
+	return step, next
 }
 
 func (p *pass) write(ctx context.Context, next *v1alpha1.GameServer) error {
