@@ -108,7 +108,7 @@ func (c *Core) mayHaveForgotten(claim *agentpb.Claim, namespace string, now time
 	}
 	// A claim from an earlier coordinator names no journal, but on a retry its arbiter says when it was made. Beyond that, a
 	// candidate that is Ready or in use by this journal's own word, and not a spare record's, shows that its attempt is a new one.
-	// One that was never in use has not been adopted either, so it is younger than the journal, whatever the clocks say.
+	// One that first became Ready under this journal is younger than it, and so is the claim, whatever the clocks say.
 	r := c.runs[claim.GetRun()]
 	recorded := r != nil && r.server.GetCreatedAt() >= c.journalCreated.UnixNano()
 	switch {
@@ -116,7 +116,7 @@ func (c *Core) mayHaveForgotten(claim *agentpb.Claim, namespace string, now time
 		return true
 	case now.Sub(c.journalCreated) > agentpb.KeyLife+clockMargin:
 		return false
-	case claim.GetAt() != 0 && claim.GetAt() < c.journalCreated.Add(clockMargin).UnixNano() && (!recorded || r.server.GetWasUsed()):
+	case claim.GetAt() != 0 && claim.GetAt() < c.journalCreated.Add(clockMargin).UnixNano() && (!recorded || r.server.GetStartedUpAt() == 0):
 		return true
 	case recorded && (r.server.Phase() == v1alpha1.Ready || r.server.Phase().InUse()):
 		return r.server.Predates(c.memory.State().GetJournal())

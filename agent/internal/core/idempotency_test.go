@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
@@ -190,12 +191,7 @@ func TestAVoteWithItsAllocationKeepsToTheNamespacesLimit(t *testing.T) {
 
 func TestAClaimThatNamesNoJournalIsNotCarriedOutAgainOnceItsMatchIsOver(t *testing.T) {
 	arbiter, w := newWorld(t, 4), newWorld(t, 4)
-	// ask does what an earlier coordinator does: it sends on whatever claim the arbiter returns.
-	ask := func(key, attempt, candidate string) *agentpb.AllocateRequest {
-		claim, err := arbiter.Arbitrate(&agentpb.Claim{Key: key, Try: 1, Attempt: attempt, Run: candidate})
-		w.check(err)
-		return &agentpb.AllocateRequest{Attempt: claim.GetAttempt(), Namespace: "games", Run: claim.GetRun(), Claim: claim}
-	}
+	ask := arbiter.arbitrated
 	w.start("a", "b", "c")
 	w.wantAnswer(ask("A", "1", "a"), "1")
 	w.check(Games{w.Core}.Ready("a"))
@@ -248,4 +244,38 @@ func TestAnArbitersFastClockGivesNoKeyASecondServer(t *testing.T) {
 			w.wantAnswer(dated("2", "b"), "2")
 		})
 	}
+}
+
+// arbitrated does what an earlier coordinator does: it sends on whatever claim the arbiter returns.
+func (w *world) arbitrated(key, attempt, candidate string) *agentpb.AllocateRequest {
+	claim, err := w.Arbitrate(&agentpb.Claim{Key: key, Try: 1, Attempt: attempt, Run: candidate})
+	w.check(err)
+	return &agentpb.AllocateRequest{Attempt: claim.GetAttempt(), Namespace: "games", Run: claim.GetRun(), Claim: claim}
+}
+
+func TestAClaimWhoseServerEndedWithTheJournalIsNotCarriedOutAgain(t *testing.T) {
+	for _, rebooted := range []bool{false, true} {
+		arbiter, w := newWorld(t, 4), newWorld(t, 4)
+		w.start("a")
+		w.wantAnswer(arbiter.arbitrated("A", "1", "a"), "1")
+		pod := w.truth["a"].DeepCopy()
+		if w.truth["a"] = pod; rebooted {
+			pod.Annotations["berth.dev/machine"], w.boot = w.server("a").Machine().Annotation(), "second"
+		} else {
+			pod.Status.Phase = corev1.PodSucceeded
+			pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}
+		}
+		w.loseJournal()
+		w.connect()
+		w.start("b")
+		w.wantAnswer(arbiter.arbitrated("A", "2", "b"), "FailedPrecondition")
+	}
+}
+
+func TestANewNodeServesARetryWhoseCandidateIsTaken(t *testing.T) {
+	arbiter, w := newWorld(t, 4), newWorld(t, 4)
+	w.start("a", "b")
+	arbiter.arbitrated("A", "1", "a") // never reaches the node
+	w.wantTake("other", "a", false, "a")
+	w.wantAnswer(arbiter.arbitrated("A", "2", "b"), "1")
 }
