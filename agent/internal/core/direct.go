@@ -53,7 +53,7 @@ func (c *Core) Retire(req *agentpb.RetireRequest) (*agentpb.ServerResponse, erro
 			return refused, nil
 		}
 		if _, takesBack := agentpb.TakeBack(reasons.Reason(req.GetReason())); takesBack {
-			// The call may have waited for an agent that was frozen, and then the game's confirmation may have too.
+			// An agent that has only just woken does not hold a claim to be overdue, since its confirmation may be waiting too.
 			if err := c.change(r, now, nil); err != nil {
 				return nil, err
 			}

@@ -1,6 +1,7 @@
 package idempotency
 
 import (
+	"cmp"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -8,7 +9,6 @@ import (
 
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/api/impl/agentpb"
-	"berth.dev/berth/api/reasons"
 )
 
 // outcomeLife is longer than a key's, so that no live claim names an attempt whose outcome is forgotten.
@@ -95,10 +95,8 @@ func CheckMatch(outcome *agentpb.Outcome, s *agentpb.Server) error {
 		why = "game server " + s.Key() + " ended with the reason " + s.GetReason()
 	case s.GetPod().GetExitedAt() != 0:
 		why = "the game of server " + s.Key() + " has exited"
-	case s.AllocationID() == outcome.GetAllocation() && s.GetRetired() != "":
-		return status.Errorf(codes.Unavailable, "allocation %s is being taken back, for %s", outcome.GetAllocation(), s.GetRetired())
-	case s.AllocationID() == outcome.GetAllocation() && s.Unclaimed() == reasons.AllocationAbandoned:
-		why = "it was abandoned"
+	case s.AllocationID() == outcome.GetAllocation() && (s.GetRetired() != "" || s.Unclaimed() != ""):
+		return status.Errorf(codes.Unavailable, "allocation %s is being taken back, for %s", outcome.GetAllocation(), cmp.Or(s.Unclaimed(), s.RetiredFor()))
 	case s.AllocationID() == outcome.GetAllocation():
 		return nil
 	case s.GetRestarts() != outcome.GetRestarts():

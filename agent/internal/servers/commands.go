@@ -39,6 +39,10 @@ func End(s *agentpb.Server, state v1alpha1.State, reason reasons.Reason, message
 	if s.Phase().Ended() {
 		return
 	}
+	// The leader deletes the pod, unless the game exits first because its Allocate has failed.
+	if why, takenBack := agentpb.TakeBack(s.RetiredFor()); takenBack && s.OpsState() != v1alpha1.OpsAllocated {
+		state, reason, message = v1alpha1.Shutdown, why.Reason, why.Message
+	}
 	s.FormerState = s.State
 	if s.InUse() && !s.Phase().InUse() {
 		s.FormerState = string(v1alpha1.Allocated)

@@ -91,9 +91,6 @@ func PodDeleted(s *agentpb.Server, state v1alpha1.State, message string, now tim
 	if s.RetiredFor() == reasons.Evicted {
 		End(s, v1alpha1.Shutdown, reasons.Evicted, "the idle server was evicted", now)
 	}
-	if why, takenBack := agentpb.TakeBack(s.RetiredFor()); takenBack {
-		End(s, v1alpha1.Shutdown, why.Reason, why.Message, now)
-	}
 	End(s, state, reasons.PodDeleted, message, now)
 }
 

@@ -168,7 +168,7 @@ func withheld(s *agentpb.Server, f Facts) reasons.Reason {
 	}
 	return cmp.Or(
 		when(s.Retired != "", reasons.Retired),
-		when(s.Unclaimed() == reasons.AllocationAbandoned, reasons.AllocationAbandoned),
+		s.Unclaimed(),
 		when(s.Cause().Reason == reasons.JournalLost, reasons.JournalLost),
 		when(s.Directives == nil, reasons.Unconfirmed),
 		when(s.OpsState() != v1alpha1.OpsNone && (s.OpsState() != v1alpha1.OpsAllocated || s.Phase() == v1alpha1.Ready), reasons.OpsState),

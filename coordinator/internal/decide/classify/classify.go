@@ -215,6 +215,7 @@ func starting(s Server, now time.Time) Verdict {
 var withheldBecause = map[reasons.Reason]string{
 	reasons.Retired:             "it is being removed or updated",
 	reasons.AllocationAbandoned: "the reply to its allocation never reached the caller",
+	reasons.ClaimTimeout:        "its allocation was not confirmed within claimTimeoutSeconds",
 	reasons.Unconfirmed:         "its agent has not yet heard from the coordinator",
 	reasons.OpsState:            "its opsState is not None",
 	reasons.NodeDrain:           "its node is draining",
