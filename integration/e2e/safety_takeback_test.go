@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"syscall"
 	"testing"
 	"time"
 
@@ -43,7 +44,7 @@ func TestSafetyTakeBacksOutliveTheirReplicaAndSpareMatches(t *testing.T) {
 	}
 	unsent, held, match := taken(), taken(), taken()
 
-	// A replica gives up on a frozen agent, and is stopped while it still has that attempt to take back.
+	// A replica gives up on a frozen agent, and is killed while it still has that attempt to take back.
 	replica := relLeader(e)
 	a := e.Allocator(replica.Name)
 	agent, err := e.AgentPod(e.Ctx, node)
@@ -52,8 +53,8 @@ func TestSafetyTakeBacksOutliveTheirReplicaAndSpareMatches(t *testing.T) {
 	if _, err := a.GRPC(e.Ctx, e.Request("arena"), ""); status.Code(err) != codes.Unavailable {
 		t.Fatalf("a request to a frozen agent gave %v", err)
 	}
-	e.Kubectl("--namespace", rig.SystemNamespace, "delete", "pod", replica.Name)
 	takeBacksStored(e, 1)
+	e.Must(e.Signal(e.Ctx, replica, syscall.SIGKILL))
 
 	// These stand for attempts that the agent had committed. Somebody comes to rely on one while it is away.
 	e.UpdateServer(held.Name, func(gs *v1alpha1.GameServer) { gs.Spec.OpsState = v1alpha1.OpsAllocated })

@@ -9,8 +9,8 @@ import (
 	"berth.dev/berth/coordinator/internal/takeback"
 )
 
-// storedFor is how long the leader tries a stopped replica's take-back.
-const storedFor = time.Hour
+// storedFor is how long the leader tries a stored take-back. It outlasts the upgrade of a large cluster's agents.
+const storedFor = 24 * time.Hour
 
 // errOldAgent holds a take-back until the agent is upgraded.
 var errOldAgent = errors.New("its agent is of a version that would end the server without looking at its opsState")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
 
 	"berth.dev/berth/agent/agenttest"
@@ -139,13 +140,30 @@ func TestAResultTakesBackOnlyTheMatchThatItBegan(t *testing.T) {
 	}
 }
 
+func (w *world) newStore() *takeback.Store {
+	w.store = &takeback.Store{Client: fake.NewClientset().CoreV1().ConfigMaps("berth"), Log: slog.New(slog.DiscardHandler)}
+	return w.store
+}
+
+// A replica that is killed gets no chance to drain.
+func TestASlowTakeBackIsStoredWhileItsReplicaRuns(t *testing.T) {
+	w := newWorld(t, 1)
+	store := w.newStore()
+	a := w.replica()
+	w.agents[0].SetHook(func(context.Context, any, func()) error { return errCut })
+	a.abandon("a", "slow")
+	agenttest.Eventually(t, "it is stored", func() bool {
+		cm, err := store.Client.Get(t.Context(), takeback.ConfigMapName, metav1.GetOptions{})
+		return err == nil && len(cm.Data) == 1
+	})
+}
+
 func TestATakeBackOutlivesItsReplica(t *testing.T) {
 	w := newWorld(t, 1)
-	leader, a := w.replica(), w.replica()
+	leader, store := w.replica(), w.newStore()
+	a := w.replica()
 	var log strings.Builder
 	a.log = slog.New(slog.NewTextHandler(&log, nil))
-	store := &takeback.Store{Client: fake.NewClientset().CoreV1().ConfigMaps("berth"), Log: a.log}
-	a.orphans.store = store
 	w.agents[0].SetHook(func(_ context.Context, req any, do func()) error {
 		if _, abandons := req.(*agentpb.AbandonRequest); !abandons {
 			do()

@@ -77,7 +77,7 @@ type Config struct {
 	Registerer prometheus.Registerer
 	// MaxInFlight is how many requests may run at once. Others get Unavailable.
 	MaxInFlight int
-	// TakeBacks keeps what Drain cannot deliver.
+	// TakeBacks keeps those that cannot be delivered at once.
 	TakeBacks *takeback.Store
 }
 

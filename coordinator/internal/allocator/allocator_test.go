@@ -22,6 +22,7 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/idempotency"
+	"berth.dev/berth/coordinator/internal/takeback"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -33,6 +34,8 @@ type world struct {
 	*testing.T
 	keys   *identity.Install
 	agents []*agenttest.Agent
+	// store is given to the next replica.
+	store *takeback.Store
 	// stopTakingBack ends the Run of the latest replica.
 	stopTakingBack func()
 }
@@ -64,7 +67,7 @@ func (w *world) replica(keepers ...string) *Allocator {
 	for _, node := range keepers {
 		table.Keepers = append(table.Keepers, idempotency.Keeper{Node: node, Journal: w.agent(node).Keys().GetJournal()})
 	}
-	a := New(view, table, Config{Registerer: prometheus.NewPedanticRegistry()})
+	a := New(view, table, Config{Registerer: prometheus.NewPedanticRegistry(), TakeBacks: w.store})
 	a.timing = timing{impatient: time.Minute, patient: time.Minute, request: time.Minute, shun: time.Minute}
 	w.stopTakingBack = agenttest.Go(w, a.Run)
 	return a

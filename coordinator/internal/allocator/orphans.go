@@ -3,6 +3,7 @@ package allocator
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,8 +14,10 @@ import (
 const (
 	maxOrphans = 4096
 	drainPoll  = 10 * time.Millisecond
-	// saveAfter is how long a stopping replica tries by itself, which spares most stops a write to Kubernetes.
+	// saveAfter is how long a replica tries by itself, which spares most take-backs a write to Kubernetes.
 	saveAfter = time.Second
+	// saveAgain is the rest after a write that failed or had no room, for a replica that is not stopping.
+	saveAgain = 30 * time.Second
 )
 
 var (
@@ -67,8 +70,8 @@ func (q *Orphans[T]) Len() int {
 	return len(q.pending)
 }
 
-// Run calls takeBack for each that Add took, in a goroutine of its own, until ctx ends. It calls giveUp for each that
-// fails and is not in the store.
+// Run calls takeBack for each that Add took, in a goroutine of its own, until ctx ends. It stores those that take long,
+// since the replica may be killed, and calls giveUp for each that fails and is not in the store.
 func (q *Orphans[T]) Run(ctx context.Context, takeBack func(context.Context, T) error, giveUp func(T, error)) {
 	context.AfterFunc(ctx, func() {
 		q.mu.Lock()
@@ -77,6 +80,9 @@ func (q *Orphans[T]) Run(ctx context.Context, takeBack func(context.Context, T) 
 		close(q.queue)
 	})
 	var group sync.WaitGroup
+	if q.store != nil {
+		group.Go(func() { q.saveSlow(ctx) })
+	}
 	for orphan := range q.queue {
 		group.Go(func() {
 			err := takeBack(ctx, *orphan)
@@ -97,7 +103,7 @@ func (q *Orphans[T]) Run(ctx context.Context, takeBack func(context.Context, T) 
 func (q *Orphans[T]) Drain(ctx context.Context, inFlight *atomic.Int64) {
 	for tried := time.Now(); ctx.Err() == nil && (inFlight.Load() > 0 || len(q.unsaved()) > 0); time.Sleep(drainPoll) {
 		if q.store != nil && time.Since(tried) > saveAfter {
-			q.save(ctx)
+			q.save(ctx, q.unsaved())
 			tried = time.Now()
 		}
 	}
@@ -114,10 +120,25 @@ func (q *Orphans[T]) unsaved() (orphans []*T) {
 	return orphans
 }
 
-func (q *Orphans[T]) save(ctx context.Context) {
-	orphans := q.unsaved()
+// saveSlow stores each orphan that two looks in a row find.
+func (q *Orphans[T]) saveSlow(ctx context.Context) {
+	for rest := saveAfter; ; {
+		earlier := q.unsaved()
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(rest):
+		}
+		slow := slices.DeleteFunc(q.unsaved(), func(orphan *T) bool { return !slices.Contains(earlier, orphan) })
+		if rest = saveAfter; !q.save(ctx, slow) {
+			rest = saveAgain
+		}
+	}
+}
+
+func (q *Orphans[T]) save(ctx context.Context, orphans []*T) (all bool) {
 	if len(orphans) == 0 {
-		return
+		return true
 	}
 	var entries []takeback.Entry
 	for _, orphan := range orphans {
@@ -128,7 +149,8 @@ func (q *Orphans[T]) save(ctx context.Context) {
 	defer q.mu.Unlock()
 	for i, orphan := range orphans {
 		if _, pending := q.pending[orphan]; pending {
-			q.pending[orphan] = saved[i]
+			q.pending[orphan] = q.pending[orphan] || saved[i]
 		}
 	}
+	return !slices.Contains(saved, false)
 }

@@ -35,7 +35,7 @@ type Config struct {
 	// HasApart reports whether a namespace has servers that no agent knows of.
 	HasApart   func(namespace string) bool
 	MaxWaiting int
-	// TakeBacks keeps what Drain cannot deliver.
+	// TakeBacks keeps those that cannot be delivered at once.
 	TakeBacks  *takeback.Store
 	Registerer prometheus.Registerer
 	Log        *slog.Logger

@@ -1,6 +1,6 @@
-// Package takeback keeps, in a ConfigMap, the take-backs that a stopping replica could not deliver, until the leader has.
+// Package takeback keeps, in a ConfigMap, the take-backs that a replica could not deliver at once, until the leader has.
 //
-// One may be delivered late or twice. It names an attempt, and an agent ends only the match which that attempt began, and
+// One may be delivered late or twice. It names an attempt, and an agent marks only the match which that attempt began, and
 // only while neither the game nor another caller relies on it.
 package takeback
 
@@ -91,7 +91,7 @@ func (s *Store) Deliver(ctx context.Context, resume func(context.Context, Entry)
 	for failing := false; ; {
 		err := s.round(ctx, resume)
 		if err != nil && !failing && ctx.Err() == nil {
-			s.Log.Warn("cannot deliver the take-backs of stopped replicas; retrying", "error", err)
+			s.Log.Warn("cannot deliver the stored take-backs; retrying", "error", err)
 		}
 		failing = err != nil
 		select {
