@@ -53,9 +53,10 @@ lint: ## Run go vet, golangci-lint and helm lint
 	lint=$$($(TOOL) golangci-lint); "$$lint" run ./...
 	helm=$$($(TOOL) helm); "$$helm" lint --strict charts/berth
 
+# "make lint" runs go vet, which would go over every dependency again for the race detector.
 test: ## Run the unit and API-server tests with the race detector, then the end-to-end tests (as root)
 	@{ status=0; \
-		CGO_ENABLED=1 go test -json -race ./... || status=1; \
+		CGO_ENABLED=1 go test -json -race -vet off ./... || status=1; \
 		go test -json -tags e2e -p 1 -count 1 -timeout 45m ./integration/internal/cluster ./integration/e2e || status=1; \
 		exit $$status; } | go run ./integration/cmd/testreport
 
