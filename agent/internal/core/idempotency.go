@@ -16,9 +16,6 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
-// clockMargin is how far the clocks of two machines may differ.
-const clockMargin = time.Minute
-
 // Settle returns the server that an attempt was given, or else bars the attempt and refuses.
 func (c *Core) Settle(req *agentpb.SettleRequest) (*agentpb.ServerResponse, error) {
 	c.mu.Lock()
@@ -108,17 +105,15 @@ func (c *Core) mayHaveForgotten(claim *agentpb.Claim, namespace string, now time
 	}
 	// A claim from an earlier coordinator names no journal, but on a retry its arbiter says when it was made. Beyond that, a
 	// candidate that is Ready or in use by this journal's own word, and not a spare record's, shows that its attempt is a new one.
-	// One that first became Ready under this journal is younger than it, and so is the claim, whatever the clocks say.
 	r := c.runs[claim.GetRun()]
-	recorded := r != nil && r.server.GetCreatedAt() >= c.journalCreated.UnixNano()
 	switch {
 	case !c.complete:
 		return true
-	case now.Sub(c.journalCreated) > agentpb.KeyLife+clockMargin:
+	case now.Sub(c.journalCreated) > agentpb.KeyLife+time.Minute:
 		return false
-	case claim.GetAt() != 0 && claim.GetAt() < c.journalCreated.Add(clockMargin).UnixNano() && (!recorded || r.server.GetStartedUpAt() == 0):
+	case claim.GetAt() != 0 && claim.GetAt() < c.journalCreated.UnixNano():
 		return true
-	case recorded && (r.server.Phase() == v1alpha1.Ready || r.server.Phase().InUse()):
+	case r != nil && r.server.GetCreatedAt() >= c.journalCreated.UnixNano() && (r.server.Phase() == v1alpha1.Ready || r.server.Phase().InUse()):
 		return r.server.Predates(c.memory.State().GetJournal())
 	}
 	return c.hasEarlierMatch(namespace)

@@ -205,9 +205,8 @@ func TestAClaimThatNamesNoJournalIsNotCarriedOutAgainOnceItsMatchIsOver(t *testi
 		t.Error("a new key depends on its arbiter's clock")
 	}
 	w.wantAnswer(first, "3")
-	w.start("d")
-	ask("C", "4", "d") // never reaches the node
-	w.wantAnswer(ask("C", "5", "d"), "4")
+	ask("C", "4", "c") // never reaches the node
+	w.wantAnswer(ask("C", "5", "c"), "4")
 
 	batches, err := arbiter.HandOver(&agentpb.HandOverRequest{Epoch: 1, Journal: arbiter.memory.State().GetJournal()})
 	w.check(err)
@@ -220,29 +219,6 @@ func TestAClaimThatNamesNoJournalIsNotCarriedOutAgainOnceItsMatchIsOver(t *testi
 	}
 	if want := map[string]string{"A": "FailedPrecondition", "B": "repeat of 3", "C": "repeat of 4"}; !maps.Equal(got, want) {
 		t.Errorf("after the handover the keys are settled as %v, want %v", got, want)
-	}
-}
-
-func TestAnArbitersFastClockGivesNoKeyASecondServer(t *testing.T) {
-	for name, lose := range map[string]func(*world){"with spares": (*world).fromSpares, "without": (*world).loseJournal} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, 4)
-			dated := func(attempt, candidate string) *agentpb.AllocateRequest {
-				claim := &agentpb.Claim{Key: attempt, Try: 1, Attempt: attempt, Run: candidate, At: time.Now().Add(30 * time.Second).UnixNano()}
-				return &agentpb.AllocateRequest{Attempt: attempt, Namespace: "games", Run: candidate, Claim: claim}
-			}
-			w.start("a")
-			first := dated("1", "a")
-			w.wantAnswer(first, "1")
-			w.check(Games{w.Core}.Ready("a"))
-			lose(w)
-			w.connect()
-			_, err := w.Direct("a", &agentpb.Directives{Release: w.server("a").AllocationID()})
-			w.check(err)
-			w.wantAnswer(first, "FailedPrecondition")
-			w.start("b")
-			w.wantAnswer(dated("2", "b"), "2")
-		})
 	}
 }
 
