@@ -149,7 +149,7 @@ func (p *pass) act(ctx context.Context) error {
 
 // choose returns the step, once the agent has promised what it needs, and the GameServer as it is without that step.
 func (p *pass) choose(ctx context.Context, now time.Time) (lifecycle.Step, *v1alpha1.GameServer) {
-	p.desired.Order = lifecycle.WithTakeBack(p.s, p.desired.Order)
+	p.orderTakeBack(ctx)
 	next := status.GameServer(p.s, p.desired, now)
 	// A probe that changes the spec may have seen players, and the agent's promise can bring the first news of it.
 	probed := func() bool { return !equality.Semantic.DeepEqual(&next.Spec, &p.s.GS.Spec) }
@@ -164,6 +164,19 @@ func (p *pass) choose(ctx context.Context, now time.Time) (lifecycle.Step, *v1al
 		return lifecycle.Wait, next
 	}
 	return step, next
+}
+
+// orderTakeBack asks the API server first. The conditional write would also catch an opsState that our copy lacks, but
+// only after the retirement, which fails the game's Allocate until it is undone.
+func (p *pass) orderTakeBack(ctx context.Context) {
+	order := lifecycle.WithTakeBack(p.s, p.desired.Order)
+	if order == p.desired.Order || !order.Holds(p.s) {
+		return
+	}
+	live, err := p.Cluster.Berth.Servers(p.s.GS.Namespace).Get(ctx, p.s.GS.Name, metav1.GetOptions{})
+	if p.did(reasons.FailedAgentCall, err) && live.Spec.OpsState != v1alpha1.OpsAllocated {
+		p.desired.Order = order
+	}
 }
 
 func (p *pass) write(ctx context.Context, next *v1alpha1.GameServer) error {
