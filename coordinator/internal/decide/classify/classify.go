@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
@@ -135,6 +136,8 @@ func inUse(s Server) Verdict {
 	switch update := s.InPlaceUpdate(); {
 	case s.Silent():
 		v.Cause = silence(s)
+	case s.Record.Unclaimed() != "":
+		v.Cause, _ = agentpb.TakeBack(s.Record.Unclaimed())
 	case s.Record.GetConflict() != "":
 		v.Cause = reasons.Cause{Reason: reasons.PortConflict, Message: s.Record.GetConflict()}
 	case update.Stuck != nil:
@@ -214,8 +217,6 @@ func starting(s Server, now time.Time) Verdict {
 
 var withheldBecause = map[reasons.Reason]string{
 	reasons.Retired:             "it is being removed or updated",
-	reasons.AllocationAbandoned: "the reply to its allocation never reached the caller",
-	reasons.ClaimTimeout:        "its allocation was not confirmed within claimTimeoutSeconds",
 	reasons.Unconfirmed:         "its agent has not yet heard from the coordinator",
 	reasons.OpsState:            "its opsState is not None",
 	reasons.NodeDrain:           "its node is draining",
