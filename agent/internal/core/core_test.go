@@ -147,8 +147,7 @@ func TestALateAbandonSparesTheServersNextMatch(t *testing.T) {
 	}
 }
 
-// The leader may yet reinstate the server, so the key is neither sent to it nor told that its match has ended.
-func TestAKeyWaitsWhileItsServerIsTakenBack(t *testing.T) {
+func TestAKeyIsNotSentToAServerThatIsBeingTakenBack(t *testing.T) {
 	w := newWorld(t, 4)
 	w.start("a", "b")
 	w.wantTake("1", "a", true, "a")
@@ -157,7 +156,7 @@ func TestAKeyWaitsWhileItsServerIsTakenBack(t *testing.T) {
 	if reply, err := w.Retire(&agentpb.RetireRequest{Run: "a", Reason: string(reasons.AllocationAbandoned)}); err != nil || reply.GetRefusal() != nil {
 		t.Fatalf("got %v, %v", reply, err)
 	}
-	if got, err := w.take("1", "b", true); status.Code(err) != codes.Unavailable {
+	if got, err := w.take("1", "b", true); status.Code(err) != codes.FailedPrecondition {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

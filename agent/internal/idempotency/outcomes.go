@@ -1,7 +1,6 @@
 package idempotency
 
 import (
-	"cmp"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -95,8 +94,8 @@ func CheckMatch(outcome *agentpb.Outcome, s *agentpb.Server) error {
 		why = "game server " + s.Key() + " ended with the reason " + s.GetReason()
 	case s.GetPod().GetExitedAt() != 0:
 		why = "the game of server " + s.Key() + " has exited"
-	case s.AllocationID() == outcome.GetAllocation() && (s.GetRetired() != "" || s.Unclaimed() != ""):
-		return status.Errorf(codes.Unavailable, "allocation %s is being taken back, for %s", outcome.GetAllocation(), cmp.Or(s.Unclaimed(), s.RetiredFor()))
+	case s.AllocationID() == outcome.GetAllocation() && s.Forfeited():
+		why = "it was taken back"
 	case s.AllocationID() == outcome.GetAllocation():
 		return nil
 	case s.GetRestarts() != outcome.GetRestarts():

@@ -28,3 +28,10 @@ func (s *Server) Unclaimed() reasons.Reason {
 	}
 	return ""
 }
+
+// Forfeited reports whether the present allocation is on its way to being taken back, so that its key must not get it again.
+// One that is only overdue is not, since its caller may yet confirm it.
+func (s *Server) Forfeited() bool {
+	_, retired := TakeBack(s.RetiredFor())
+	return retired || s.Unclaimed() == reasons.AllocationAbandoned
+}

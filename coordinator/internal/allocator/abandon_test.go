@@ -16,6 +16,7 @@ import (
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/agents"
+	"berth.dev/berth/coordinator/internal/idempotency"
 	"berth.dev/berth/coordinator/internal/takeback"
 )
 
@@ -215,4 +216,28 @@ func TestATakeBackWaitsForItsAgentsUpgrade(t *testing.T) {
 		t.Error("it is still to do")
 	}
 	w.wantAllocated(0)
+}
+
+// While arbiters decide, a replica answers a repeat from its own view.
+func TestAKeyIsNotGivenAServerThatIsBeingTakenBack(t *testing.T) {
+	for name, arbiters := range map[string]idempotency.Arbiters{"keepers": nil, "arbiters": {{Node: "a", Since: time.Unix(1, 0)}}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 2)
+			a := w.replica("a")
+			if arbiters != nil {
+				a.tables = &idempotency.Table{Arbiters: arbiters}
+			}
+			result, err := a.Allocate(t.Context(), &Request{Namespace: "default", Key: "k"})
+			if err != nil {
+				t.Fatal(err)
+			}
+			a.TakeBack(result)
+			agenttest.Eventually(t, "the replica sees the mark", func() bool {
+				s, _, _ := a.view.Server("a", result.Server.GetSpec().GetRun())
+				return s.Unclaimed() != ""
+			})
+			w.want(a, Request{Key: "k"}, "FailedPrecondition")
+			w.wantAllocated(0)
+		})
+	}
 }

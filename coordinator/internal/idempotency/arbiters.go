@@ -110,6 +110,9 @@ func (r *resolution) askArbiters(ctx context.Context, arbiters Arbiters) (*Grant
 		if first != r.Fingerprint {
 			return nil, errReused
 		}
+		if claimed.Forfeited() {
+			return nil, ended("allocation " + claimed.AllocationID() + " has ended: it was taken back")
+		}
 		return &Grant{Node: node.Name, Server: claimed, Repeat: true}, nil
 	}
 	var spent uint32 // the highest try that is known to have given no server
