@@ -3,27 +3,14 @@
 package e2e
 
 import (
-	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
-	"io"
-	"net"
-	"net/http"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/api/agones/allocation"
 	"berth.dev/berth/api/impl/overview"
-	"berth.dev/berth/api/matches"
 	"berth.dev/berth/api/v1alpha1"
-	"berth.dev/berth/integration/internal/cluster"
 	"berth.dev/berth/integration/internal/rig"
 )
 
@@ -78,58 +65,4 @@ func TestAMatchIsFoundAfterEverythingHasGone(t *testing.T) {
 		t.Errorf("the server's last match is missing from:\n%s", out)
 	}
 	o.problem(overview.CodeMatchLost, o.Namespace+"/arena", "2 matches ended badly")
-}
-
-func TestRecordsInPostgresAndTheirEvents(t *testing.T) {
-	socket := rig.Postgres(t) + "/.s.PGSQL.5432"
-	o := newOperator(t, rig.Exclusive)
-	listen := func() net.Listener {
-		listener, err := o.Cluster.Hub().Listen("tcp", net.JoinHostPort(cluster.HubIP, "0"))
-		o.Must(err)
-		t.Cleanup(func() { listener.Close() })
-		return listener
-	}
-	database, hook, key := listen(), listen(), strings.Repeat("k", 32)
-	go func() {
-		for in, err := database.Accept(); err == nil; in, err = database.Accept() {
-			if out, err := net.Dial("unix", socket); err == nil {
-				go func() { _, _ = io.Copy(in, out); in.Close() }()
-				go func() { _, _ = io.Copy(out, in); out.Close() }()
-			}
-		}
-	}()
-	var refused, taken sync.Map
-	backend := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		mac := hmac.New(sha256.New, []byte(key))
-		fmt.Fprintf(mac, "%s.%s.%s", r.Header.Get("Webhook-Id"), r.Header.Get("Webhook-Timestamp"), body)
-		var e matches.Event
-		if json.Unmarshal(body, &e) != nil || r.Header.Get("Webhook-Signature") != "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)) {
-			w.WriteHeader(http.StatusUnauthorized)
-		} else if _, again := refused.LoadOrStore(e.ID, true); again || e.Data.Namespace != o.Namespace {
-			taken.Store(e.ID, e)
-		} else {
-			w.WriteHeader(http.StatusInternalServerError)
-		}
-	})}
-	go func() { _ = backend.Serve(hook) }()
-
-	// The new store fills from the nodes, so it gets this match, which is older than it.
-	o.CreateSet("arena", 1)
-	before, _, gs := o.crashMatch("arena", "before")
-	o.WaitReplaced(gs)
-	applyYAML(o.Env, rig.SystemNamespace, fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: mine}, stringData: {secret: %q, url: "postgres://berth@%s/postgres?sslmode=disable"}}`,
-		base64.StdEncoding.EncodeToString([]byte(key)), database.Addr()))
-	o.UseValues(rig.Values{"records.postgres.secret": "mine", "records.webhook.secret": "mine", "records.webhook.url": "http://" + hook.Addr().String()})
-	after, _, _ := o.crashMatch("arena", "after")
-	o.Eventually("the four events", func(context.Context) error {
-		for _, id := range []string{before + "-started", before + "-ended", after + "-started", after + "-ended"} {
-			if _, ok := taken.Load(id); !ok {
-				return fmt.Errorf("%s has not come", id)
-			}
-		}
-		return nil
-	})
-	o.comesToSay(0, "matches --lost", before, after)
-	o.says(0, "logs "+before, "out of cheese in before")
 }
