@@ -80,8 +80,9 @@ func (e *Entry) checked(end matches.Ending, c Change) matches.Ending {
 		if own != nil && own != latest {
 			return matches.EndingByExit(own.ExitCode, end.Time)
 		}
-		if latest == nil && game.State.Running != nil { // the core takes an exit that it cannot see for a crash
-			return ending(reasons.Unreported, "the game's container was replaced, and the kubelet has not said how it ended", end.Time)
+		// The core takes an exit that it cannot see for a crash, and that of a later process for the match's.
+		if latest == nil && game.State.Running != nil || own == nil && latest != nil && e.Container != "" && latest.ContainerID != "" {
+			return replacedUnseen(c.Pod, end.Time)
 		}
 		end.Presumed = own == nil && latest != nil && latest.StartedAt.After(e.Record.Started)
 	case e.Exiting && own != nil, end.Presumed && e.unpromptedExit(c) != nil:
@@ -91,6 +92,17 @@ func (e *Entry) checked(end matches.Ending, c Change) matches.Ending {
 	case end.Reason == reasons.PodDeleted && own != nil: // the exit may be the deletion's cause or its effect
 		end.Presumed = true
 	}
+	return end
+}
+
+// replacedUnseen is the ending of a match whose container has a successor, and whose own exit the kubelet has not shown.
+func replacedUnseen(pod *corev1.Pod, at time.Time) matches.Ending {
+	const message = "the game's container was replaced, and the kubelet has not said how it ended"
+	if pod.Spec.RestartPolicy != corev1.RestartPolicyOnFailure {
+		return ending(reasons.Unreported, message, at)
+	}
+	end := ending(reasons.Crashed, message+": under restartPolicy OnFailure, only a failure leads to that", at)
+	end.Presumed = true
 	return end
 }
 

@@ -82,7 +82,7 @@ func checkRecords(h History) (found []Violation) {
 		case r.Ending == nil:
 			fault = "a record that has not ended"
 		case end.Ending != "" && end.Ending != r.Ending.Reason && !h.unknowable(r, end):
-			fault = fmt.Sprintf("the ending %s (%s), and not %s", r.Ending.Reason, r.Ending.Message, end.Ending)
+			fault = fmt.Sprintf("the ending %s (%s; presumed: %t), and not %s", r.Ending.Reason, r.Ending.Message, r.Ending.Presumed, end.Ending)
 		default:
 			continue
 		}
