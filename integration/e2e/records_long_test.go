@@ -12,12 +12,18 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/matches"
+	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/cluster"
 	"berth.dev/berth/integration/internal/rig"
 )
@@ -74,4 +80,54 @@ func TestRecordsInPostgresAndTheirEvents(t *testing.T) {
 	})
 	o.comesToSay(0, "matches --lost", before, after)
 	o.says(0, "logs "+before, "out of cheese in before")
+}
+
+// With the store away and the node's files deleted, only the GameServer knows of the match.
+func TestAMatchThatEndsWithItsNodesFilesLostHasARecord(t *testing.T) {
+	o := newOperator(t, rig.Exclusive)
+	node := o.Cluster.Nodes()[1]
+	o.CreateSet("arena", 1, rig.OnNode(node.Name), func(set *v1alpha1.GameServerSet) {
+		set.Spec.GameServerTemplate.Spec.RestartPolicy = corev1.RestartPolicyAlways
+	})
+	o.WaitReady("arena", 1)
+	stored, err := o.Pods(o.Ctx, rig.Records)
+	o.Must(err)
+	system := func(args ...string) { o.Kubectl(append(args, "-n", rig.SystemNamespace)...) }
+	system("patch", "service", "berth-records", "-p", `{"spec": {"selector": {"away": "yes"}}}`)
+	back := func() { system("patch", "service", "berth-records", "-p", `{"spec": {"selector": {"away": null}}}`) }
+	t.Cleanup(back)
+	system("delete", "pod", stored[0].Name)
+
+	gs := relMatch(o.Env, "arena")
+	replicas, err := o.Pods(o.Ctx, rig.Coordinator)
+	o.Must(err)
+	var thaws []func()
+	for _, replica := range replicas { // so that the match ends before the new agent is told of it
+		thaws = append(thaws, leaderFreeze(o.Env, replica))
+	}
+	relKillAgent(o.Env, node.Name, func() {
+		relRemoveSpares(o.Env, node)
+		o.Must(os.Remove(node.Dir() + "/run/berth/journal.db"))
+		_, err := node.Run(o.Ctx, "find", "/var/lib/berth/"+rig.SystemNamespace+"/matches", "-type", "f", "-delete")
+		o.Must(err)
+	})
+	agent := leaderClient(o.Env, node.Name)
+	agentHas := func(state v1alpha1.State) {
+		o.Eventually("the agent to hold the server "+string(state), func(ctx context.Context) error {
+			seen, err := agent.Inspect(ctx, &agentpb.InspectRequest{})
+			if err == nil && !slices.ContainsFunc(seen.GetServers(), func(s *agentpb.Server) bool { return s.GetSpec().GetRun() == gs.Status.Run && s.Phase() == state }) {
+				err = fmt.Errorf("it has %v", seen.GetServers())
+			}
+			return err
+		})
+	}
+	agentHas(v1alpha1.Allocated)
+	o.Play("tcp", rig.ServerAddress(gs), "EXIT 3")
+	agentHas(v1alpha1.Unhealthy)
+	for _, thaw := range thaws {
+		thaw()
+	}
+	o.WaitReplaced(gs)
+	back()
+	o.comesToSay(0, "matches --set arena --lost", gs.Status.AllocationID, rig.ServerAddress(gs), "Crashed")
 }

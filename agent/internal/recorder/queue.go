@@ -39,7 +39,7 @@ func newQueue() queue {
 
 func sameState(a, b *agentpb.Server) bool {
 	return a != nil && b != nil && a.GetState() == b.GetState() && a.GetReason() == b.GetReason() && a.GetRestarts() == b.GetRestarts() &&
-		a.GetAllocation().GetId() == b.GetAllocation().GetId() && a.OpsState() == b.OpsState()
+		a.GetAllocation().GetId() == b.GetAllocation().GetId() && a.OpsState() == b.OpsState() && (a.GetDirectives() == nil) == (b.GetDirectives() == nil)
 }
 
 // over reports whether the server's state began with the end of its run or of a match.

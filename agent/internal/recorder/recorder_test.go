@@ -247,6 +247,22 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 			w.allocate("a")
 			w.restart(func() { time.Sleep(time.Second); w.edit(restarts(1)); time.Sleep(time.Minute); w.edit(exitsAgain) })
 		}, "a Crashed by Game, lost"},
+		"lost both, and ended before it is recalled": {func(w *world) {
+			id, at := w.allocate("a"), time.Now().UnixNano()
+			w.restart(w.loseJournal, w.loseRecords)
+			w.becomes(exits(0))
+			w.direct(&agentpb.Directives{Remembered: &agentpb.Remembered{AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": "a"}}})
+		}, "a Exited by Game"},
+		"lost journal, and ended before it is recalled": {func(w *world) {
+			id, at := w.allocate("a"), time.Now().UnixNano()
+			w.restart(w.loseJournal, func() { time.Sleep(time.Second); w.edit(exits(3)) })
+			w.direct(&agentpb.Directives{Remembered: &agentpb.Remembered{AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": "a"}}})
+		}, "a Crashed by Game, lost"},
+		"lost journal, and ended with nothing to recall": {func(w *world) {
+			w.allocate("a")
+			w.restart(w.loseJournal, func() { time.Sleep(time.Second); w.edit(exits(3)) })
+			w.direct(&agentpb.Directives{})
+		}, "a Crashed by Game, lost"},
 		"lost records": {func(w *world) { w.allocate("a"); w.restart(w.loseRecords); w.becomes(exits(0)) }, "a Exited by Game"},
 		"lost both, and recalled": {func(w *world) {
 			id, at := w.allocate("a"), time.Now().UnixNano()

@@ -22,6 +22,8 @@ func Direct(s *agentpb.Server, d *agentpb.Directives) {
 		s.Restarts += d.GetRestarts()
 		if s.Cause().Reason == reasons.JournalLost {
 			recall(s, d.GetRemembered())
+		} else if s.Phase().Ended() {
+			recallEnded(s, d.GetRemembered())
 		}
 	}
 	if is, was := d.GetInUseWhile(), s.Directives.GetInUseWhile(); s.Allocation != nil && (is.GetCounter() != was.GetCounter() || is.GetList() != was.GetList()) {
@@ -53,6 +55,14 @@ func recall(s *agentpb.Server, r *agentpb.Remembered) {
 	// A game can make the list of players, so the spec need not have it.
 	if players := r.GetLists()[v1alpha1.PlayersList]; players != nil && s.Lists[v1alpha1.PlayersList] == nil {
 		s.Lists = overlay(s.Lists, map[string]*agentpb.List{v1alpha1.PlayersList: players})
+	}
+}
+
+// recallEnded gives a run that ended before its first directives the match that its GameServer shows, so that it gets a record.
+func recallEnded(s *agentpb.Server, r *agentpb.Remembered) {
+	if id := r.GetAllocationId(); id != "" && id != guessID(s, r.GetAllocatedAt()) {
+		s.Allocation, s.FormerState, s.Address = &agentpb.Allocation{}, string(v1alpha1.Allocated), r.GetAddress()
+		recall(s, r)
 	}
 }
 

@@ -29,7 +29,7 @@ func begin(id string, kind matches.Kind, c Change) *Entry {
 		ID: id, Kind: kind, Namespace: spec.GetNamespace(), Server: spec.GetName(), Set: spec.GetSet(), Node: s.GetNode(), Started: timeOf(s.GetCreatedAt()),
 	}}
 	e.Record.Origin = s.GetAnnotations()[v1alpha1.AnnotationOrigin]
-	if s.Cause().Reason != reasons.JournalLost {
+	if a := s.GetAllocation(); s.Cause().Reason != reasons.JournalLost && (a == nil || a.GetAt() >= s.GetCreatedAt()) { // or else it was adopted
 		e.step(e.Record.Started, "Placed", "")
 		if ready := max(s.GetStartedUpAt(), s.GetReleasedAt()); ready != 0 {
 			e.step(timeOf(ready), "Ready", "")

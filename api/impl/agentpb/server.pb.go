@@ -1026,6 +1026,7 @@ type Remembered struct {
 	Annotations   map[string]string      `protobuf:"bytes,4,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Counters      map[string]*Counter    `protobuf:"bytes,5,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Lists         map[string]*List       `protobuf:"bytes,6,rep,name=lists,proto3" json:"lists,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Address       string                 `protobuf:"bytes,7,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1100,6 +1101,13 @@ func (x *Remembered) GetLists() map[string]*List {
 		return x.Lists
 	}
 	return nil
+}
+
+func (x *Remembered) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
 }
 
 type WindDown struct {
@@ -2830,7 +2838,7 @@ const file_server_proto_rawDesc = "" +
 	"InUseWhile\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\tR\acounter\x12\x12\n" +
 	"\x04list\x18\x02 \x01(\tR\x04list\x12'\n" +
-	"\x0farrival_seconds\x18\x03 \x01(\x05R\x0earrivalSeconds\"\x87\x05\n" +
+	"\x0farrival_seconds\x18\x03 \x01(\x05R\x0earrivalSeconds\"\xa1\x05\n" +
 	"\n" +
 	"Remembered\x12#\n" +
 	"\rallocation_id\x18\x01 \x01(\tR\fallocationId\x12!\n" +
@@ -2838,7 +2846,8 @@ const file_server_proto_rawDesc = "" +
 	"\x06labels\x18\x03 \x03(\v2&.berth.agent.v1.Remembered.LabelsEntryR\x06labels\x12M\n" +
 	"\vannotations\x18\x04 \x03(\v2+.berth.agent.v1.Remembered.AnnotationsEntryR\vannotations\x12D\n" +
 	"\bcounters\x18\x05 \x03(\v2(.berth.agent.v1.Remembered.CountersEntryR\bcounters\x12;\n" +
-	"\x05lists\x18\x06 \x03(\v2%.berth.agent.v1.Remembered.ListsEntryR\x05lists\x1a9\n" +
+	"\x05lists\x18\x06 \x03(\v2%.berth.agent.v1.Remembered.ListsEntryR\x05lists\x12\x18\n" +
+	"\aaddress\x18\a \x01(\tR\aaddress\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +

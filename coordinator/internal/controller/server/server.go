@@ -116,6 +116,8 @@ func (p *pass) act(ctx context.Context) error {
 	}
 	if p.s.Live && p.s.Record != nil && !p.s.State().Ended() {
 		p.tell(ctx)
+	} else if p.s.Live && status.EndedUnrecalled(p.s) {
+		p.did(reasons.FailedAgentCall, p.direct(ctx))
 	}
 	now := time.Now()
 	step, next := p.choose(ctx, now)

@@ -127,7 +127,7 @@ func Directives(s classify.Server, desired Desired) *agentpb.Directives {
 	}
 	if gs.Status.Run != s.Run() { // the status is still that of the last pod
 		d.Restarts = 0
-	} else if blank(s.Record) {
+	} else if blank(s.Record) || EndedUnrecalled(s) {
 		d.Remembered = remembered(gs, labels, annotations)
 	}
 	if desired.WindDown != "" {

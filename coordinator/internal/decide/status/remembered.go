@@ -6,6 +6,7 @@ import (
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/decide/classify"
 )
 
 // blank reports whether a record stands in for one that was lost with a journal, and has yet to be filled in from the
@@ -14,12 +15,19 @@ func blank(s *agentpb.Server) bool {
 	return s.Cause().Reason == reasons.JournalLost && s.GetDirectives() == nil
 }
 
+// EndedUnrecalled reports whether an agent that lost its journal has ended a run without knowing of the match that the
+// GameServer shows. Only from there can that match still get its record.
+func EndedUnrecalled(s classify.Server) bool {
+	status := &s.GS.Status
+	return s.Record.Phase().Ended() && s.Record.GetDirectives() == nil && status.Run == s.Run() && status.State == v1alpha1.Allocated
+}
+
 // remembered is what a GameServer shows of its run. It leaves out the labels and annotations that the set manages.
 func remembered(gs *v1alpha1.GameServer, setLabels, setAnnotations map[string]string) *agentpb.Remembered {
 	status := &gs.Status
 	r := &agentpb.Remembered{
 		Labels: only(gs.Labels, status.RunLabels), Annotations: only(gs.Annotations, status.RunAnnotations),
-		Counters: map[string]*agentpb.Counter{}, Lists: map[string]*agentpb.List{},
+		Counters: map[string]*agentpb.Counter{}, Lists: map[string]*agentpb.List{}, Address: status.Address,
 	}
 	maps.DeleteFunc(r.Labels, func(key, value string) bool { have, ok := setLabels[key]; return ok && have == value })
 	maps.DeleteFunc(r.Annotations, func(key, value string) bool { have, ok := setAnnotations[key]; return ok && have == value })

@@ -42,3 +42,17 @@ func TestALostJournalChangesNothingOfAMatch(t *testing.T) {
 		t.Errorf("got %+v", s.GS)
 	}
 }
+
+func TestAnAgentIsToldOfAMatchThatEndedBeforeItWasRecalled(t *testing.T) {
+	s := play(t, allocate, func(s *scene) {
+		s.Record.Allocation, s.Record.Address = &agentpb.Allocation{Id: "match", At: 1e9}, "10.0.0.1"
+	})
+	s.Record = &agentpb.Server{State: string(v1alpha1.Shutdown), Reason: string(reasons.Exited)}
+	d := Directives(s.Server, s.w)
+	if r := d.GetRemembered(); !EndedUnrecalled(s.Server) || r.GetAllocationId() != "match" || r.GetAddress() != "10.0.0.1" {
+		t.Errorf("the agent is told %v", d)
+	}
+	if s.Record.Directives = d; EndedUnrecalled(s.Server) {
+		t.Error("it is told again")
+	}
+}
