@@ -253,6 +253,17 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 			w.becomes(exits(0))
 			w.direct(&agentpb.Directives{Remembered: &agentpb.Remembered{AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": "a"}}})
 		}, "a Exited by Game"},
+		"lost both, and Ready and a crash before it is recalled": {func(w *world) {
+			id, at := w.allocate("a"), time.Now().UnixNano()
+			w.restart(w.loseJournal, w.loseRecords)
+			time.Sleep(time.Minute)
+			ready(w)
+			w.becomes(exits(3))
+			w.direct(&agentpb.Directives{Remembered: &agentpb.Remembered{AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": "a"}}})
+			if former := w.core.Inspect().GetServers()[0].GetFormerState(); former != "Ready" {
+				w.Errorf("the run is said to have ended while %s", former)
+			}
+		}, "a ReadyAgain by Game; failure Crashed by Game"},
 		"lost journal, and ended before it is recalled": {func(w *world) {
 			id, at := w.allocate("a"), time.Now().UnixNano()
 			w.restart(w.loseJournal, func() { time.Sleep(time.Second); w.edit(exits(3)) })
@@ -389,6 +400,19 @@ func TestALogLeavesOutTheMatchBeforeARestart(t *testing.T) {
 		w.becomes(exits(3))
 		if all := w.records(); len(all) != 2 || all[1].Log.Text != "two\n" {
 			w.Errorf("the last of %d has the log %+v", len(all), all[len(all)-1].Log)
+		}
+	})
+}
+
+func TestAMatchThatCrashesBeforeItIsRecalledHasItsLog(t *testing.T) {
+	play(t, func(w *world) {
+		id, at := w.allocate("a"), time.Now().UnixNano()
+		w.say("out of cheese")
+		w.restart(w.loseJournal, w.loseRecords)
+		w.becomes(exits(3))
+		w.direct(&agentpb.Directives{Remembered: &agentpb.Remembered{AllocationId: id, AllocatedAt: at}})
+		if r := w.records()[0]; r.ID != id || r.Log.Text != "out of cheese\n" {
+			w.Errorf("record %s has the log %+v", r.ID, r.Log)
 		}
 	})
 }

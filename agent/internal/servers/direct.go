@@ -61,7 +61,10 @@ func recall(s *agentpb.Server, r *agentpb.Remembered) {
 // recallEnded gives a run that ended before its first directives the match that its GameServer shows, so that it gets a record.
 func recallEnded(s *agentpb.Server, r *agentpb.Remembered) {
 	if id := r.GetAllocationId(); id != "" && id != guessID(s, r.GetAllocatedAt()) {
-		s.Allocation, s.FormerState, s.Address = &agentpb.Allocation{}, string(v1alpha1.Allocated), r.GetAddress()
+		s.Allocation, s.Address = &agentpb.Allocation{}, r.GetAddress()
+		if s.GetFormerState() != string(v1alpha1.Ready) { // or else the match was over before the run
+			s.FormerState = string(v1alpha1.Allocated)
+		}
 		recall(s, r)
 	}
 }

@@ -54,6 +54,14 @@ func endOfRun(s *agentpb.Server) matches.Ending {
 	return e
 }
 
+// endOfLastMatch is the ending of the match that an ended run shows.
+func endOfLastMatch(s *agentpb.Server) matches.Ending {
+	if freedBeforeRecall(s) {
+		return ending(reasons.Reason(s.GetFreed()), "", timeOf(s.GetReleasedAt()))
+	}
+	return endOfRun(s)
+}
+
 // freed is the ending of a match whose run has gone on without it.
 func (e *Entry) freed(c Change) matches.Ending {
 	s, at := c.Server, c.At

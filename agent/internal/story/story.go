@@ -81,7 +81,9 @@ func (r *Run) Follow(c Change) (ended []*Entry, corrected *Entry) {
 	}
 	finish := func(e *Entry, ending matches.Ending) {
 		e.End(ending)
-		ended, r.Open, r.previous = append(ended, e), nil, ending.Time
+		if ended, r.Open = append(ended, e), nil; e.Record.Kind == matches.KindMatch {
+			r.previous = ending.Time
+		}
 	}
 	if e := r.Open; e != nil && e.releasedAfterExit(s) {
 		e.Exiting = true // the kubelet will say how
@@ -99,7 +101,7 @@ func (r *Run) Follow(c Change) (ended []*Entry, corrected *Entry) {
 	case r.Open != nil:
 		if r.Open.update(c); s.Phase().Ended() {
 			r.final = r.Open
-			finish(r.Open, r.Open.checked(endOfRun(s), c))
+			finish(r.Open, r.Open.checked(endOfLastMatch(s), c))
 		} else if ending, ok := r.Open.exitedUnderLostJournal(c); ok {
 			finish(r.Open, ending)
 		}
@@ -127,6 +129,12 @@ func (e *Entry) End(ending matches.Ending) {
 // guessed reports whether the allocation only stands in for what a lost journal may have held.
 func guessed(s *agentpb.Server) bool {
 	return s.Cause().Reason == reasons.JournalLost && s.GetAllocation().GetAt() == s.GetCreatedAt()
+}
+
+// freedBeforeRecall reports whether an ended run has been told of a match that it had already been freed from.
+// No other run that ended while Ready has an allocation.
+func freedBeforeRecall(s *agentpb.Server) bool {
+	return s.GetAllocation() != nil && s.GetFormerState() == string(v1alpha1.Ready)
 }
 
 // restartedIn reports whether the game has restarted since the match was last seen. After a lost journal the count also
@@ -160,7 +168,7 @@ func matchIn(was *agentpb.Server, c Change) string {
 	switch a := s.GetAllocation(); {
 	case a != nil && a.GetAt() == s.GetCreatedAt(): // it was guessed
 		return ""
-	case a != nil && (s.Phase() == v1alpha1.Allocated || s.Phase().Ended() && s.GetFormerState() == string(v1alpha1.Allocated)):
+	case a != nil && (s.Phase() == v1alpha1.Allocated || s.Phase().Ended() && s.GetFormerState() == string(v1alpha1.Allocated) || freedBeforeRecall(s)):
 		return a.GetId()
 	case a == nil && !s.Phase().Ended() && s.OpsState() == v1alpha1.OpsAllocated && was.OpsState() != v1alpha1.OpsAllocated:
 		return servers.IDOf(s.GetSpec().GetRun(), "opsState", s.GetDirectives().GetGeneration())
