@@ -105,7 +105,7 @@ func Removed(s classify.Server) (labels, annotations []string) {
 // Directives returns what the run's agent should be told, or nil if it must be told nothing yet.
 func Directives(s classify.Server, desired Desired) *agentpb.Directives {
 	// A server is not Ready without directives, so an agent that keeps no status files never hands such a game out.
-	if desired.Spec != nil && desired.Spec.SDK == v1alpha1.SDKFile && !s.Record.GetHasStatusFile() {
+	if desired.Spec != nil && desired.Spec.SDK == v1alpha1.SDKFile && !s.Record.GetHasStatusFile() && !EndedUnrecalled(s) {
 		return nil
 	}
 	gs := s.GS

@@ -56,3 +56,13 @@ func TestAnAgentIsToldOfAMatchThatEndedBeforeItWasRecalled(t *testing.T) {
 		t.Error("it is told again")
 	}
 }
+
+// An agent makes no status file for a run that has ended when it is adopted.
+func TestAnEndedMatchIsRecalledWithoutAStatusFile(t *testing.T) {
+	s := play(t, allocate, func(s *scene) { s.Record.Allocation = &agentpb.Allocation{Id: "match", At: 1e9} })
+	s.Record = &agentpb.Server{State: string(v1alpha1.Shutdown), Reason: string(reasons.Exited)}
+	s.w.Spec = &v1alpha1.ServerSpec{SDK: v1alpha1.SDKFile}
+	if d := Directives(s.Server, s.w); d.GetRemembered().GetAllocationId() != "match" {
+		t.Errorf("the agent is told %v", d)
+	}
+}
