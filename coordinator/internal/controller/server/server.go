@@ -117,7 +117,10 @@ func (p *pass) act(ctx context.Context) error {
 	if p.s.Live && p.s.Record != nil && !p.s.State().Ended() {
 		p.tell(ctx)
 	} else if p.s.Live && status.EndedUnrecalled(p.s) {
-		p.did(reasons.FailedAgentCall, p.direct(ctx))
+		// Once the GameServer shows the ending, no later pass tells the agent of the match.
+		if !p.did(reasons.FailedAgentCall, p.direct(ctx)) && p.Queue.NumRequeues(p.key) < patience {
+			return nil
+		}
 	}
 	now := time.Now()
 	step, next := p.choose(ctx, now)

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -18,12 +19,13 @@ import (
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/controller/act"
+	"berth.dev/berth/coordinator/internal/controller/queue"
 	"berth.dev/berth/coordinator/internal/decide/classify"
 	"berth.dev/berth/coordinator/internal/decide/lifecycle"
 	"berth.dev/berth/coordinator/internal/kubecache"
 )
 
-// replying is an agent whose reply to Retire is a given record.
+// replying is an agent whose reply to Retire is a given record, and whose Direct fails.
 type replying struct {
 	act.Agents
 	agentpb.AgentClient
@@ -36,6 +38,10 @@ func (replying) Observe(string, *agentpb.Server)              {}
 func (r replying) Retire(_ context.Context, req *agentpb.RetireRequest, _ ...grpc.CallOption) (*agentpb.ServerResponse, error) {
 	r.record.Retired = req.GetReason()
 	return &agentpb.ServerResponse{Server: r.record}, nil
+}
+
+func (replying) Direct(context.Context, *agentpb.DirectRequest, ...grpc.CallOption) (*agentpb.ServerResponse, error) {
+	return nil, errors.New("no answer")
 }
 
 // behind returns a pass over a server whose claim, if it is Allocated, is overdue. The API server has an opsState that the
@@ -86,5 +92,24 @@ func TestATakeBackRetiresNoServerThatTheAPIServerShowsAsClaimed(t *testing.T) {
 	p, reply := behind(t, v1alpha1.Allocated, v1alpha1.OpsAllocated)
 	if step, _ := p.choose(t.Context(), time.Now()); step != lifecycle.Wait || reply.GetRetired() != "" {
 		t.Errorf("got step %d, and the server is retired for %q", step, reply.GetRetired())
+	}
+}
+
+func TestAnEndingWaitsAFewPassesForItsAgentToHearOfTheMatch(t *testing.T) {
+	for failures, want := range map[int]bool{0: false, patience: true} {
+		p, _ := behind(t, v1alpha1.Shutdown, v1alpha1.OpsNone)
+		p.s.GS.Status.Run, p.s.GS.Status.State = "run", v1alpha1.Allocated
+		p.Queue = queue.New()
+		t.Cleanup(p.Queue.ShutDown)
+		for range failures {
+			p.Queue.AddRateLimited(p.key)
+		}
+		before := p.s.GS
+		if err := p.act(t.Context()); err != nil || len(p.errs) != 1 {
+			t.Fatalf("got %v, and the failures %v", err, p.errs)
+		}
+		if written := p.s.GS != before; written != want {
+			t.Errorf("after %d failed passes, the GameServer is written: %t", failures, written)
+		}
 	}
 }
