@@ -64,6 +64,7 @@ type View struct {
 	onNode   []func(old, cur Node)
 	wake     chan struct{} // tells Run that some node needs a link
 	silence  time.Duration // how long a quiet stream stays live; tests shorten it
+	started  time.Time
 
 	mu      sync.RWMutex
 	members map[string]mesh.Member // agents by name, whether or not their Node is known
@@ -79,7 +80,7 @@ type View struct {
 // New returns an empty View.
 func New(cfg Config) *View {
 	v := &View{
-		tls: cfg.TLS, log: cfg.Log, tracer: cfg.Tracer, wake: make(chan struct{}, 1), silence: 3 * time.Second,
+		tls: cfg.TLS, log: cfg.Log, tracer: cfg.Tracer, wake: make(chan struct{}, 1), silence: 3 * time.Second, started: time.Now(),
 		members: map[string]mesh.Member{}, nodes: map[string]*node{}, deleted: map[string]time.Time{},
 		runs: map[string]*entry{}, claims: map[string]*entry{}, groups: map[groupKey]*group{}, tally: map[tallyKey]int{},
 	}
@@ -195,6 +196,15 @@ func (v *View) Gone(name string) bool {
 	defer v.mu.RUnlock()
 	at, ok := v.deleted[name]
 	return ok && time.Since(at) > GoneAfter
+}
+
+// GoneUnseen reports whether a node that once had servers must have gone before this replica started, so long ago that its
+// matches are over: neither its Node nor its agent is known. That is weaker evidence than Gone has, so end nothing on it.
+func (v *View) GoneUnseen(name string) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	_, seen := v.deleted[name]
+	return !seen && v.nodes[name] == nil && !v.members[name].Alive && time.Since(v.started) > GoneAfter
 }
 
 // Gossips reports whether a node's agent is alive, with or without its Node.

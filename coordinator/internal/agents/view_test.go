@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -236,6 +237,26 @@ func TestFollowsAnAgent(t *testing.T) {
 	}
 	v.SetNode("n", true)
 	wait("a Node that is made again is followed", true, "n-0")
+}
+
+func TestANodeThatWentBeforeTheReplicaStarted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		v := New(Config{})
+		v.SetNode("silent", true)
+		v.SetNode("just-deleted", true)
+		v.SetMember(mesh.Member{Name: "new", Role: mesh.RoleAgent, Alive: true})
+		time.Sleep(GoneAfter)
+		if v.GoneUnseen("earlier") {
+			t.Error("it is gone while its matches may outlive it")
+		}
+		time.Sleep(time.Second)
+		v.SetNode("just-deleted", false)
+		for name, want := range map[string]bool{"earlier": true, "silent": false, "just-deleted": false, "new": false} {
+			if got := v.GoneUnseen(name); got != want {
+				t.Errorf("%s: got %t, want %t", name, got, want)
+			}
+		}
+	})
 }
 
 func TestACopyOfARunOnAnotherNodeDoesNotHideIt(t *testing.T) {

@@ -50,6 +50,14 @@ func TestAKeyDoesNotEndWhileItsMatchMayOutliveItsNode(t *testing.T) {
 	})
 }
 
+func TestAKeyEndsThoughTheReplicaDidNotSeeItsNodeGo(t *testing.T) {
+	withKeepers(t, func(t *testing.T, r replica, table *Table) {
+		r.want(t, table, "d", codes.OK)
+		r.locked(func() { r.joined["d"], r.unseen = false, "d" })
+		r.want(t, table, "e", codes.FailedPrecondition)
+	})
+}
+
 func TestAStrayClaimDoesNotEndAKeyWhoseNodeIsSilent(t *testing.T) {
 	for name, age := range map[string]time.Duration{"the real claim is spared": 0, "both claims are old": time.Minute} {
 		t.Run(name, func(t *testing.T) {

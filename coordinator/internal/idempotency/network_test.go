@@ -33,6 +33,8 @@ type network struct {
 	cut     map[[2]string]time.Time // since when, by coordinator and node
 	full    map[string]bool         // agents that cannot write their journals
 	deleted map[string]time.Time
+	// unseen is a node that was deleted before the replicas started.
+	unseen string
 	// committed lists the servers that agents have allocated for each key, whether or not anybody heard of it.
 	committed map[string][]string
 	// keeps counts the calls of Keep, by node.
@@ -225,6 +227,11 @@ func (r replica) Deletions() (all map[string]time.Time) {
 func (r replica) Gone(node string) bool {
 	at, deleted := r.Deletions()[node]
 	return deleted && time.Since(at) > agents.GoneAfter
+}
+
+func (r replica) GoneUnseen(node string) (gone bool) {
+	r.locked(func() { gone = node == r.unseen })
+	return gone
 }
 
 func (n *network) deleteNode(name string) {
