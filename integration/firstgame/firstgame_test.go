@@ -126,7 +126,7 @@ func (r *reader) run(line string) {
 	default:
 		cmd := r.shell(line)
 		if strings.HasPrefix(line, "go ") {
-			cmd.Dir, cmd.Env = "../..", append(cmd.Env, "GOFLAGS=-buildvcs=false")
+			cmd.Dir, cmd.Env = "../..", append(cmd.Env, "GOFLAGS="+os.Getenv("GOFLAGS")+" -buildvcs=false")
 		}
 		if output, err := cmd.CombinedOutput(); err != nil {
 			r.t.Fatalf("%s: %v\n%s", line, err, output)
