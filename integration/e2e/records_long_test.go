@@ -90,13 +90,7 @@ func TestAMatchThatEndsWithItsNodesFilesLostHasARecord(t *testing.T) {
 		set.Spec.GameServerTemplate.Spec.RestartPolicy = corev1.RestartPolicyAlways
 	})
 	o.WaitReady("arena", 1)
-	stored, err := o.Pods(o.Ctx, rig.Records)
-	o.Must(err)
-	system := func(args ...string) { o.Kubectl(append(args, "-n", rig.SystemNamespace)...) }
-	system("patch", "service", "berth-records", "-p", `{"spec": {"selector": {"away": "yes"}}}`)
-	back := func() { system("patch", "service", "berth-records", "-p", `{"spec": {"selector": {"away": null}}}`) }
-	t.Cleanup(back)
-	system("delete", "pod", stored[0].Name)
+	_, back := o.storeAway(t)
 
 	gs := relMatch(o.Env, "arena")
 	replicas, err := o.Pods(o.Ctx, rig.Coordinator)

@@ -25,6 +25,19 @@ func (o operator) crashMatch(set, label string) (id, address string, gs *v1alpha
 	return id, address, gs
 }
 
+func (o operator) system(args ...string) { o.Kubectl(append(args, "-n", rig.SystemNamespace)...) }
+
+// storeAway cuts the store off until back is called or the test ends, and returns the node that it was on.
+func (o operator) storeAway(t *testing.T) (node string, back func()) {
+	stored, err := o.Pods(o.Ctx, rig.Records)
+	o.Must(err)
+	o.system("patch", "service", "berth-records", "-p", `{"spec": {"selector": {"away": "yes"}}}`)
+	back = func() { o.system("patch", "service", "berth-records", "-p", `{"spec": {"selector": {"away": null}}}`) }
+	t.Cleanup(back)
+	o.system("delete", "pod", stored[0].Name)
+	return stored[0].Spec.NodeName, back
+}
+
 func TestAMatchIsFoundAfterEverythingHasGone(t *testing.T) {
 	o := newOperator(t, rig.Exclusive)
 	o.CreateSet("arena", 1, func(set *v1alpha1.GameServerSet) {
@@ -37,13 +50,7 @@ func TestAMatchIsFoundAfterEverythingHasGone(t *testing.T) {
 	o.Kubectl("delete", "gss.berth.dev", "broken", "--wait=false")
 
 	// The second match ends while the store is away.
-	stored, err := o.Pods(o.Ctx, rig.Records)
-	o.Must(err)
-	system := func(args ...string) { o.Kubectl(append(args, "-n", rig.SystemNamespace)...) }
-	system("patch", "service", "berth-records", "-p", `{"spec": {"selector": {"away": "yes"}}}`)
-	back := func() { system("patch", "service", "berth-records", "-p", `{"spec": {"selector": {"away": null}}}`) }
-	t.Cleanup(back)
-	system("delete", "pod", stored[0].Name)
+	home, back := o.storeAway(t)
 	next, _, gs := o.crashMatch("arena", "4712")
 	o.WaitReplaced(gs)
 	o.problem(overview.CodeRecordsAway, "")
@@ -52,9 +59,9 @@ func TestAMatchIsFoundAfterEverythingHasGone(t *testing.T) {
 	o.Kubectl("delete", "gss.berth.dev", "arena")
 	o.comesToSay(0, "matches -l match=4712", next, "Crashed")
 
-	system("delete", "pods", "-l", "app.kubernetes.io/name=berth")
+	o.system("delete", "pods", "-l", "app.kubernetes.io/name=berth")
 	o.Must(o.WaitHealthy(o.Ctx))
-	if now, err := o.Pods(o.Ctx, rig.Records); err != nil || now[0].Spec.NodeName != stored[0].Spec.NodeName {
+	if now, err := o.Pods(o.Ctx, rig.Records); err != nil || now[0].Spec.NodeName != home {
 		t.Errorf("the store has left its node: %v", err)
 	}
 	o.comesToSay(0, "matches -l match=4711", id, address, "Crashed")
