@@ -81,7 +81,8 @@ func (r *Run) Follow(c Change) (ended []*Entry, corrected *Entry) {
 	}
 	finish := func(e *Entry, ending matches.Ending) {
 		e.End(ending)
-		if ended, r.Open = append(ended, e), nil; e.Record.Kind == matches.KindMatch {
+		ended, r.Open = append(ended, e), nil
+		if e.Record.Kind == matches.KindMatch {
 			r.previous = ending.Time
 		}
 	}
