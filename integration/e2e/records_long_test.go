@@ -86,17 +86,15 @@ func TestRecordsInPostgresAndTheirEvents(t *testing.T) {
 func TestAMatchThatEndsWithItsNodesFilesLostHasARecord(t *testing.T) {
 	o := newOperator(t, rig.Exclusive)
 	node := o.Cluster.Nodes()[1]
-	o.CreateSet("arena", 1, rig.OnNode(node.Name), func(set *v1alpha1.GameServerSet) {
-		set.Spec.GameServerTemplate.Spec.RestartPolicy = corev1.RestartPolicyAlways
-	})
-	o.WaitReady("arena", 1)
+	o.CreateSet("arena", 2, rig.OnNode(node.Name), safetyGame(corev1.RestartPolicyAlways, true))
+	o.WaitReady("arena", 2)
 	_, back := o.storeAway(t)
 
-	gs := relMatch(o.Env, "arena")
+	crashes, finishes := relMatch(o.Env, "arena"), relMatch(o.Env, "arena")
 	replicas, err := o.Pods(o.Ctx, rig.Coordinator)
 	o.Must(err)
 	var thaws []func()
-	for _, replica := range replicas { // so that the match ends before the new agent is told of it
+	for _, replica := range replicas { // so that the matches end before the new agent is told of them
 		thaws = append(thaws, leaderFreeze(o.Env, replica))
 	}
 	relKillAgent(o.Env, node.Name, func() {
@@ -106,7 +104,7 @@ func TestAMatchThatEndsWithItsNodesFilesLostHasARecord(t *testing.T) {
 		o.Must(err)
 	})
 	agent := leaderClient(o.Env, node.Name)
-	agentHas := func(state v1alpha1.State) {
+	agentHas := func(gs *v1alpha1.GameServer, state v1alpha1.State) {
 		o.Eventually("the agent to hold the server "+string(state), func(ctx context.Context) error {
 			seen, err := agent.Inspect(ctx, &agentpb.InspectRequest{})
 			if err == nil && !slices.ContainsFunc(seen.GetServers(), func(s *agentpb.Server) bool { return s.GetSpec().GetRun() == gs.Status.Run && s.Phase() == state }) {
@@ -115,13 +113,20 @@ func TestAMatchThatEndsWithItsNodesFilesLostHasARecord(t *testing.T) {
 			return err
 		})
 	}
-	agentHas(v1alpha1.Allocated)
-	o.Play("tcp", rig.ServerAddress(gs), "EXIT 3")
-	agentHas(v1alpha1.Unhealthy)
+	agentHas(crashes, v1alpha1.Allocated)
+	o.Play("tcp", rig.ServerAddress(crashes), "EXIT 3")
+	agentHas(crashes, v1alpha1.Unhealthy)
+	time.Sleep(30 * time.Second) // for which the agent holds a game's calls back
+	o.Play("tcp", rig.ServerAddress(finishes), "SDK POST /ready {}")
+	agentHas(finishes, v1alpha1.Ready)
 	for _, thaw := range thaws {
 		thaw()
 	}
-	o.WaitReplaced(gs)
+	o.WaitReplaced(crashes)
 	back()
-	o.comesToSay(0, "matches --set arena --lost", gs.Status.AllocationID, rig.ServerAddress(gs), "Crashed")
+	o.comesToSay(0, "matches --set arena --lost", crashes.Status.AllocationID, rig.ServerAddress(crashes), "Crashed")
+	o.comesToSay(0, "matches --address "+rig.ServerAddress(finishes), finishes.Status.AllocationID, "ReadyAgain")
+	if all := o.says(0, "matches --set arena"); strings.Count(all, "Crashed") != 1 {
+		t.Errorf("one crash has several records:\n%s", all)
+	}
 }

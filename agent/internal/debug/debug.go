@@ -105,7 +105,7 @@ func redacted(servers []*agentpb.Server) []*agentpb.Server {
 	out := make([]*agentpb.Server, len(servers))
 	for i, s := range servers {
 		s = proto.CloneOf(s)
-		s.Annotations, s.Lists = nil, nil
+		s.Annotations, s.Lists, s.PastMatch = nil, nil, nil
 		if s.Spec != nil {
 			s.Spec.Lists = nil
 		}

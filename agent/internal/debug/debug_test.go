@@ -29,7 +29,8 @@ func TestEachPageShowsItsPartInBothForms(t *testing.T) {
 		Ports: []*agentpb.PortStatus{{Port: 7001, State: "socket", Holder: "user 998" + hostile}},
 		Servers: []*agentpb.Server{{
 			Reason: "Crashed", Message: hostile, Annotations: private, Directives: &agentpb.Directives{Annotations: private},
-			Lists: map[string]*agentpb.List{"players": {Values: []string{"private"}}},
+			PastMatch: &agentpb.PastMatch{Shown: &agentpb.Remembered{Annotations: private}},
+			Lists:     map[string]*agentpb.List{"players": {Values: []string{"private"}}},
 		}},
 		Members:   []*agentpb.Member{{Name: "peer" + hostile}},
 		Decisions: []*agentpb.Decision{{Action: "retire", Message: hostile}},

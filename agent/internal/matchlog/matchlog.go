@@ -40,8 +40,10 @@ type Log struct {
 	state state
 	files []*file // by seq
 	byID  map[string]*file
-	bytes int64
-	last  int64
+	// covered holds the ids that a file stands for.
+	covered map[string]bool
+	bytes   int64
+	last    int64
 }
 
 type state struct {
@@ -56,6 +58,7 @@ type state struct {
 type file struct {
 	seq, size int64
 	id        string
+	standsFor string
 	open      bool
 }
 
@@ -63,7 +66,7 @@ func (f *file) name() string {
 	if f.open {
 		return fmt.Sprintf("%d.%s.open", f.seq, f.id)
 	}
-	return fmt.Sprintf("%d.%s.ended", f.seq, f.id)
+	return fmt.Sprintf("%d.%s.ended%s", f.seq, f.id, f.standsFor)
 }
 
 // Open reads a folder, and returns the matches that were under way.
@@ -75,7 +78,7 @@ func Open(dir string, maxBytes int64, maxAge time.Duration) (*Log, []*story.Entr
 	if err != nil {
 		return nil, nil, err
 	}
-	l := &Log{dir: dir, maxBytes: maxBytes, maxAge: maxAge, byID: map[string]*file{}}
+	l := &Log{dir: dir, maxBytes: maxBytes, maxAge: maxAge, byID: map[string]*file{}, covered: map[string]bool{}}
 	if text, err := os.ReadFile(filepath.Join(dir, stateFile)); err != nil || json.Unmarshal(text, &l.state) != nil {
 		l.state = state{ID: rand.Text()}
 		_ = l.saveState() // without it, the next process is only read from its start again
@@ -86,7 +89,7 @@ func Open(dir string, maxBytes int64, maxAge time.Duration) (*Log, []*story.Entr
 		parts := strings.Split(name.Name(), ".")
 		seq, notOurs := strconv.ParseInt(parts[0], 10, 64)
 		if info, err := name.Info(); notOurs == nil && err == nil && len(parts) == 3 {
-			found = append(found, &file{seq: seq, size: info.Size(), id: parts[1], open: parts[2] == "open"})
+			found = append(found, &file{seq: seq, size: info.Size(), id: parts[1], standsFor: strings.TrimPrefix(parts[2], "ended"), open: parts[2] == "open"})
 		}
 	}
 	slices.SortFunc(found, func(a, b *file) int { return cmp.Compare(a.seq, b.seq) })
@@ -102,8 +105,8 @@ func Open(dir string, maxBytes int64, maxAge time.Duration) (*Log, []*story.Entr
 	return l, open, nil
 }
 
-// Has reports whether the log holds a record.
-func (l *Log) Has(id string) bool { return l.byID[id] != nil }
+// Has reports whether the log holds a record, or one that stands for it.
+func (l *Log) Has(id string) bool { return l.byID[id] != nil || l.covered[id] }
 
 // Lost counts the records that were dropped before a store had them.
 func (l *Log) Lost() uint64 { return l.state.Lost }
@@ -126,7 +129,7 @@ func (l *Log) Write(e *story.Entry, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	f := &file{seq: max(l.last+1, now.UnixNano()), size: int64(len(text)), id: e.Record.ID, open: e.Record.Ending == nil}
+	f := &file{seq: max(l.last+1, now.UnixNano()), size: int64(len(text)), id: e.Record.ID, standsFor: e.StandsFor, open: e.Record.Ending == nil}
 	if err := l.put(f.name(), text); err != nil {
 		return err
 	}
@@ -152,6 +155,9 @@ func (l *Log) add(f *file) {
 		l.remove(old)
 	}
 	l.files, l.byID[f.id], l.bytes, l.last = append(l.files, f), f, l.bytes+f.blocks(), max(l.last, f.seq)
+	if !f.open && f.standsFor != "" {
+		l.covered[f.standsFor] = true
+	}
 }
 
 func (f *file) blocks() int64 { return (f.size + block - 1) / block * block }
@@ -166,6 +172,7 @@ func (l *Log) remove(f *file) {
 	i := l.index(f.seq)
 	l.files, l.bytes = slices.Delete(l.files, i, i+1), l.bytes-f.blocks()
 	delete(l.byID, f.id)
+	delete(l.covered, f.standsFor)
 }
 
 func (l *Log) drop(f *file) {

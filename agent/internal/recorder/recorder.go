@@ -214,6 +214,10 @@ func (r *Recorder) vanish(token string, now time.Time) {
 	if run := r.runs[token]; run != nil && run.Open != nil {
 		run.Open.End(run.Vanished(r.cfg.BootID, now))
 		r.ended(run.Open, false)
+	} else if run != nil {
+		for _, e := range run.Unconfirmed(story.Change{At: now, Omit: r.cfg.Omit, Recorded: r.recorded}) {
+			r.ended(e, false)
+		}
 	}
 	delete(r.runs, token)
 }

@@ -103,6 +103,16 @@ func (w *world) allocate(label string) string {
 	return reply.GetServer().AllocationID()
 }
 
+// loseAllOf begins a match that only its GameServer remembers, and waits until the game's calls are no longer held back.
+func (w *world) loseAllOf(label string, meanwhile ...func()) (recall func()) {
+	id, at := w.allocate(label), time.Now().UnixNano()
+	w.restart(append(meanwhile, w.loseJournal, w.loseRecords)...)
+	time.Sleep(time.Minute)
+	return func() {
+		w.direct(&agentpb.Directives{Remembered: &agentpb.Remembered{AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": label}}})
+	}
+}
+
 func (w *world) direct(d *agentpb.Directives) {
 	w.generation++
 	d.Generation = w.generation
@@ -242,28 +252,75 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 			w.direct(&agentpb.Directives{Release: id})
 			time.Sleep(time.Second)
 			w.core.SetPod(w.pod)
-		}, "failure ContainerRestarted by Game; a Crashed by Game, lost"},
+		}, "a Crashed by Game, lost"},
 		"a crash and the next process's exit behind its back": {func(w *world) {
 			w.allocate("a")
 			w.restart(func() { time.Sleep(time.Second); w.edit(restarts(1)); time.Sleep(time.Minute); w.edit(exitsAgain) })
 		}, "a Crashed by Game, lost"},
 		"lost both, and ended before it is recalled": {func(w *world) {
-			id, at := w.allocate("a"), time.Now().UnixNano()
-			w.restart(w.loseJournal, w.loseRecords)
+			recall := w.loseAllOf("a")
 			w.becomes(exits(0))
-			w.direct(&agentpb.Directives{Remembered: &agentpb.Remembered{AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": "a"}}})
+			recall()
 		}, "a Exited by Game"},
 		"lost both, and Ready and a crash before it is recalled": {func(w *world) {
-			id, at := w.allocate("a"), time.Now().UnixNano()
-			w.restart(w.loseJournal, w.loseRecords)
-			time.Sleep(time.Minute)
+			recall := w.loseAllOf("a")
 			ready(w)
 			w.becomes(exits(3))
-			w.direct(&agentpb.Directives{Remembered: &agentpb.Remembered{AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": "a"}}})
+			recall()
 			if former := w.core.Inspect().GetServers()[0].GetFormerState(); former != "Ready" {
 				w.Errorf("the run is said to have ended while %s", former)
 			}
 		}, "a ReadyAgain by Game; failure Crashed by Game"},
+		"lost both, and Ready before it is recalled": {func(w *world) {
+			recall := w.loseAllOf("a")
+			ready(w)
+			w.restart()
+			recall()
+			w.allocate("b")
+		}, "a ReadyAgain by Game; b going on"},
+		"lost both, and Ready and a restart before it is recalled": {func(w *world) {
+			recall := w.loseAllOf("a")
+			ready(w)
+			time.Sleep(time.Minute)
+			w.becomes(restarts(1))
+			recall()
+		}, "a ReadyAgain by Game; failure ContainerRestarted by Game"},
+		"lost both, and an exit and a restart before it is recalled": {func(w *world) {
+			recall := w.loseAllOf("a")
+			w.becomes(restarts(0))
+			recall()
+		}, "a Exited by Game"},
+		"lost both, and a crash before it is recalled": {func(w *world) {
+			recall := w.loseAllOf("a")
+			w.becomes(exits(3))
+			recall()
+			w.restart()
+		}, "a Crashed by Game, lost"},
+		"lost both, and a crash behind its back": {func(w *world) {
+			w.loseAllOf("a", func() { time.Sleep(time.Second); w.edit(exits(3)) })()
+		}, "a Crashed by Game, lost"},
+		"lost journal, and Ready with nothing to recall": {func(w *world) {
+			w.restart(w.loseJournal)
+			time.Sleep(time.Minute)
+			ready(w)
+			w.direct(&agentpb.Directives{Remembered: &agentpb.Remembered{}})
+		}, ""},
+		"lost journal, and an idle crash": {func(w *world) {
+			w.restart(w.loseJournal)
+			w.becomes(exits(3))
+			w.direct(&agentpb.Directives{})
+		}, "failure Crashed by Game"},
+		"lost journal, and an idle crash that no leader hears of": {func(w *world) {
+			w.restart(w.loseJournal)
+			w.becomes(exits(3))
+			w.core.DropPod(w.pod)
+		}, "failure Crashed by Game"},
+		"lost journal and crash, and another restart": {func(w *world) {
+			w.allocate("a")
+			w.restart(w.loseJournal, func() { time.Sleep(time.Second); w.edit(exits(3)) })
+			w.restart()
+			w.direct(&agentpb.Directives{})
+		}, "a Crashed by Game, lost"},
 		"lost journal, and ended before it is recalled": {func(w *world) {
 			id, at := w.allocate("a"), time.Now().UnixNano()
 			w.restart(w.loseJournal, func() { time.Sleep(time.Second); w.edit(exits(3)) })
@@ -276,9 +333,8 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 		}, "a Crashed by Game, lost"},
 		"lost records": {func(w *world) { w.allocate("a"); w.restart(w.loseRecords); w.becomes(exits(0)) }, "a Exited by Game"},
 		"lost both, and recalled": {func(w *world) {
-			id, at := w.allocate("a"), time.Now().UnixNano()
-			w.restart(w.loseJournal, w.loseRecords)
-			w.direct(&agentpb.Directives{Remembered: &agentpb.Remembered{AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": "a"}}})
+			recall := w.loseAllOf("a")
+			recall()
 			w.becomes(exits(0))
 		}, "a Exited by Game"},
 		"a guess is recalled": {func(w *world) {

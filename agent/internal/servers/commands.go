@@ -96,6 +96,7 @@ func SDKReady(s *agentpb.Server, now time.Time) {
 }
 
 func free(s *agentpb.Server, why reasons.Reason, now time.Time) {
+	keepPastMatch(s, why, "", now)
 	s.Allocation, s.ReleasedAt, s.Freed = nil, now.UnixNano(), string(why)
 	enter(s, v1alpha1.Ready, now)
 }
@@ -170,7 +171,7 @@ func stampAllocated(s *agentpb.Server, now time.Time) {
 		s.Annotations = map[string]string{}
 	}
 	s.Allocations++
-	s.HandedOutAt = now.UnixNano()
+	s.HandedOutAt, s.PastMatch = now.UnixNano(), nil
 	s.Annotations[v1alpha1.AnnotationLastAllocated] = now.UTC().Format(time.RFC3339Nano)
 }
 

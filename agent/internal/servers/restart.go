@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -115,6 +116,7 @@ func restart(s *agentpb.Server, game corev1.ContainerStatus, f Facts) {
 	if ownMatch {
 		return
 	}
+	keepPastMatch(s, reasons.Exited, how, f.Now) // any other exit of a match has ended the run
 	reset(s)
 	s.Qualities, s.HandedOutAt, s.ReleasedAt = nil, 0, 0
 	// An earlier Ready may be the old process's, but dropping the new one's would leave it Starting for good.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/matches"
 	"berth.dev/berth/api/reasons"
@@ -54,14 +53,6 @@ func endOfRun(s *agentpb.Server) matches.Ending {
 	return e
 }
 
-// endOfLastMatch is the ending of the match that an ended run shows.
-func endOfLastMatch(s *agentpb.Server) matches.Ending {
-	if freedBeforeRecall(s) {
-		return ending(reasons.Reason(s.GetFreed()), "", timeOf(s.GetReleasedAt()))
-	}
-	return endOfRun(s)
-}
-
 // freed is the ending of a match whose run has gone on without it.
 func (e *Entry) freed(c Change) matches.Ending {
 	s, at := c.Server, c.At
@@ -88,25 +79,4 @@ func (r *Run) Vanished(bootID string, now time.Time) matches.Ending {
 		return ending(reasons.Migrated, "the node restarted", now)
 	}
 	return e.checked(ending(reasons.Unreported, "", now), Change{Server: r.last, Pod: r.pod})
-}
-
-// failureIn returns an id and an ending if the change shows the game to have failed outside a match.
-func failureIn(was *agentpb.Server, c Change) (string, matches.Ending) {
-	s := c.Server
-	run := s.GetSpec().GetRun()
-	if was.GetDirectives() != nil && s.GetRestarts() > was.GetRestarts() && was.RetiredFor() == "" && (!s.GetLastExitClean() || !s.GetWasUsed()) {
-		return servers.IDOf(run, "restart", s.GetRestarts()), ending(reasons.ContainerRestarted, s.GetLastExit(), c.At)
-	}
-	if !s.Phase().Ended() || was.Phase().Ended() || s.GetFormerState() == string(v1alpha1.Allocated) && (was == nil || !guessed(was)) {
-		return "", matches.Ending{}
-	}
-	switch e := endOfRun(s); e.Reason {
-	case reasons.Crashed, reasons.HealthFailed, reasons.PodFailed, reasons.StartTimeout:
-		return servers.IDOf(run, "end"), e
-	case reasons.Exited:
-		if !s.GetWasUsed() {
-			return servers.IDOf(run, "end"), e
-		}
-	}
-	return "", matches.Ending{}
 }

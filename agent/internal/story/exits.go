@@ -81,10 +81,9 @@ func (e *Entry) checked(end matches.Ending, c Change) matches.Ending {
 			return matches.EndingByExit(own.ExitCode, end.Time)
 		}
 		// The core takes an exit that it cannot see for a crash, and that of a later process for the match's.
-		if latest == nil && game.State.Running != nil || own == nil && latest != nil && e.Container != "" && latest.ContainerID != "" {
+		if latest == nil && game.State.Running != nil || own == nil && latest != nil && e.cameBefore(latest, game) {
 			return replacedUnseen(c.Pod, end.Time)
 		}
-		end.Presumed = own == nil && latest != nil && latest.StartedAt.After(e.Record.Started)
 	case e.Exiting && own != nil, end.Presumed && e.unpromptedExit(c) != nil:
 		return matches.EndingByExit(own.ExitCode, end.Time)
 	case e.Exiting: // whatever ended the run came after the exit
@@ -93,6 +92,12 @@ func (e *Entry) checked(end matches.Ending, c Change) matches.Ending {
 		end.Presumed = true
 	}
 	return end
+}
+
+// cameBefore reports whether an exit that is not known to be the match's is that of a later process. A runtime can date
+// a start after the game's first call, so a pod's only process is never taken for a later one.
+func (e *Entry) cameBefore(exit *corev1.ContainerStateTerminated, game corev1.ContainerStatus) bool {
+	return e.Container != "" && exit.ContainerID != "" || game.RestartCount > 0 && exit.StartedAt.After(e.Record.Started)
 }
 
 // replacedUnseen is the ending of a match whose container has a successor, and whose own exit the kubelet has not shown.

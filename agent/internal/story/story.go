@@ -29,6 +29,8 @@ type Entry struct {
 	Log         Source `json:"log,omitzero"`
 	// Container is the one whose process had the match. It is empty unless the kernel vouched for that.
 	Container string `json:"container,omitempty"`
+	// StandsFor is the id of the failure that needs no record, because the run ended with this match.
+	StandsFor string `json:"standsFor,omitempty"`
 
 	// doubted says that the game may already have exited when its server was freed.
 	doubted bool
@@ -52,6 +54,8 @@ type Run struct {
 	last     *agentpb.Server
 	pod      *corev1.Pod
 	previous time.Time
+	// covered says that the run's ending is on the record of a match.
+	covered bool
 }
 
 // Change is a run as it now is.
@@ -62,7 +66,7 @@ type Change struct {
 	At  time.Time
 	// Omit has the keys of annotations that no record may hold.
 	Omit []string
-	// Recorded reports whether the node has a record of that id.
+	// Recorded reports whether the node has a record of that id, or one that stands for it.
 	Recorded func(id string) bool
 }
 
@@ -81,10 +85,8 @@ func (r *Run) Follow(c Change) (ended []*Entry, corrected *Entry) {
 	}
 	finish := func(e *Entry, ending matches.Ending) {
 		e.End(ending)
-		ended, r.Open = append(ended, e), nil
-		if e.Record.Kind == matches.KindMatch {
-			r.previous = ending.Time
-		}
+		ended, r.Open, r.previous = append(ended, e), nil, ending.Time
+		r.cover(e, s)
 	}
 	if e := r.Open; e != nil && e.releasedAfterExit(s) {
 		e.Exiting = true // the kubelet will say how
@@ -98,24 +100,23 @@ func (r *Run) Follow(c Change) (ended []*Entry, corrected *Entry) {
 		r.Open = begin(id, matches.KindMatch, c)
 		r.Open.Log.From = r.previous
 	}
-	switch {
-	case r.Open != nil:
+	if r.Open != nil {
 		if r.Open.update(c); s.Phase().Ended() {
 			r.final = r.Open
-			finish(r.Open, r.Open.checked(endOfLastMatch(s), c))
+			finish(r.Open, r.Open.checked(endOfRun(s), c))
 		} else if ending, ok := r.Open.exitedUnderLostJournal(c); ok {
 			finish(r.Open, ending)
-		}
-	case len(ended) == 0:
-		if id, ending := failureIn(was, c); id != "" && !c.Recorded(id) {
-			e := begin(id, matches.KindFailure, c)
-			e.update(c)
-			e.Log = Source{Path: logPath(c, ending.Reason == reasons.Crashed || ending.Reason == reasons.ContainerRestarted)}
-			finish(e, ending)
 		}
 	}
 	if r.final != nil && r.final.correct(c) && !slices.Contains(ended, r.final) {
 		corrected = r.final
+		r.cover(corrected, s)
+	}
+	if r.Open == nil && len(ended) == 0 && corrected == nil {
+		ended = r.failures(was, c)
+	}
+	if e := pastMatchIn(was, c); e != nil {
+		ended, r.previous = append(ended, e), e.Record.Ending.Time
 	}
 	return ended, corrected
 }
@@ -130,12 +131,6 @@ func (e *Entry) End(ending matches.Ending) {
 // guessed reports whether the allocation only stands in for what a lost journal may have held.
 func guessed(s *agentpb.Server) bool {
 	return s.Cause().Reason == reasons.JournalLost && s.GetAllocation().GetAt() == s.GetCreatedAt()
-}
-
-// freedBeforeRecall reports whether an ended run has been told of a match that it had already been freed from.
-// No other run that ended while Ready has an allocation.
-func freedBeforeRecall(s *agentpb.Server) bool {
-	return s.GetAllocation() != nil && s.GetFormerState() == string(v1alpha1.Ready)
 }
 
 // restartedIn reports whether the game has restarted since the match was last seen. After a lost journal the count also
@@ -169,12 +164,27 @@ func matchIn(was *agentpb.Server, c Change) string {
 	switch a := s.GetAllocation(); {
 	case a != nil && a.GetAt() == s.GetCreatedAt(): // it was guessed
 		return ""
-	case a != nil && (s.Phase() == v1alpha1.Allocated || s.Phase().Ended() && s.GetFormerState() == string(v1alpha1.Allocated) || freedBeforeRecall(s)):
+	case a != nil && (s.Phase() == v1alpha1.Allocated || s.Phase().Ended() && s.GetFormerState() == string(v1alpha1.Allocated)):
 		return a.GetId()
 	case a == nil && !s.Phase().Ended() && s.OpsState() == v1alpha1.OpsAllocated && was.OpsState() != v1alpha1.OpsAllocated:
 		return servers.IDOf(s.GetSpec().GetRun(), "opsState", s.GetDirectives().GetGeneration())
 	}
 	return ""
+}
+
+// pastMatchIn returns the record of a match that was over when the server heard of it, or nil.
+func pastMatchIn(was *agentpb.Server, c Change) *Entry {
+	past := c.Server.GetPastMatch()
+	if past.GetShown() == nil || was.GetPastMatch().GetShown() != nil || c.Recorded(past.GetShown().GetAllocationId()) {
+		return nil
+	}
+	restarted := c.Server.GetLastExit() != ""
+	c.Server = servers.DuringPastMatch(c.Server)
+	e := begin(c.Server.AllocationID(), matches.KindMatch, c)
+	e.update(c)
+	e.Log.Path = logPath(c, restarted)
+	e.End(ending(reasons.Reason(past.GetReason()), past.GetMessage(), timeOf(past.GetEndedAt())))
+	return e
 }
 
 func timeOf(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }

@@ -34,6 +34,7 @@ func TestAnExitThatIsReportedLateIsTheEnding(t *testing.T) {
 	}
 	terminating := func(pod *corev1.Pod) *corev1.Pod { pod.DeletionTimestamp = new(metav1.Unix(30, 0)); return pod }
 	later := exitAt(26)
+	later.Status.ContainerStatuses[0].RestartCount = 2
 	later.Status.ContainerStatuses[0].LastTerminationState.Terminated.StartedAt = metav1.Unix(20, 0)
 	restarted := &agentpb.Server{State: "Starting", Restarts: 1, LastExit: "exit code 0", LastExitClean: true}
 	for name, c := range map[string]struct {
@@ -52,7 +53,7 @@ func TestAnExitThatIsReportedLateIsTheEnding(t *testing.T) {
 		"released in the second of its exit":   {changes: []Change{{Server: releasedAt30("")}, {Server: exited, Pod: exitAt(30)}}, want: reasons.Released},
 		"deleted and exited, in either order":  {[]Change{{Server: deleted, Pod: terminating(exitAt(26))}}, reasons.PodDeleted, true},
 		"deleted, and then stopped":            {changes: []Change{{Server: deleted}, {Server: deleted, Pod: terminating(exitAt(30))}}, want: reasons.PodDeleted},
-		"only a later process's exit":          {[]Change{{Server: restarted, Pod: later}}, reasons.Exited, true},
+		"only a later process's exit":          {[]Change{{Server: restarted, Pod: later}}, reasons.Unreported, true},
 		"restarted and ended at once":          {changes: []Change{{Server: &agentpb.Server{State: "Unhealthy", Reason: string(reasons.PortConflict), Restarts: 1, LastExit: "exit code 0", LastExitClean: true}}}, want: reasons.Exited},
 		"replaced without a word": {[]Change{{
 			Server: &agentpb.Server{State: "Unhealthy", FormerState: "Allocated", Reason: string(reasons.Crashed), Allocation: match},

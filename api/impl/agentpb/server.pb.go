@@ -88,8 +88,10 @@ type Server struct {
 	AddressOutdatedAt int64 `protobuf:"varint,42,opt,name=address_outdated_at,json=addressOutdatedAt,proto3" json:"address_outdated_at,omitempty"`
 	// AddressWithdrawnAt is set while that address is not known to be its node's at all.
 	AddressWithdrawnAt int64 `protobuf:"varint,43,opt,name=address_withdrawn_at,json=addressWithdrawnAt,proto3" json:"address_withdrawn_at,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// PastMatch is present from the end of an assumed match that no directives came in time for, until the next allocation.
+	PastMatch     *PastMatch `protobuf:"bytes,44,opt,name=past_match,json=pastMatch,proto3" json:"past_match,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Server) Reset() {
@@ -395,6 +397,83 @@ func (x *Server) GetAddressWithdrawnAt() int64 {
 	return 0
 }
 
+func (x *Server) GetPastMatch() *PastMatch {
+	if x != nil {
+		return x.PastMatch
+	}
+	return nil
+}
+
+// PastMatch keeps what a match's record needs, when the run has gone on before it heard of that match.
+type PastMatch struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Reason  string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	EndedAt int64                  `protobuf:"varint,3,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	// Shown is absent until the GameServer has said that there was a match.
+	Shown         *Remembered `protobuf:"bytes,4,opt,name=shown,proto3" json:"shown,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PastMatch) Reset() {
+	*x = PastMatch{}
+	mi := &file_server_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PastMatch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PastMatch) ProtoMessage() {}
+
+func (x *PastMatch) ProtoReflect() protoreflect.Message {
+	mi := &file_server_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PastMatch.ProtoReflect.Descriptor instead.
+func (*PastMatch) Descriptor() ([]byte, []int) {
+	return file_server_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PastMatch) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *PastMatch) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *PastMatch) GetEndedAt() int64 {
+	if x != nil {
+		return x.EndedAt
+	}
+	return 0
+}
+
+func (x *PastMatch) GetShown() *Remembered {
+	if x != nil {
+		return x.Shown
+	}
+	return nil
+}
+
 // RunSpec is what never changes in a run. The pod carries it too, so that an agent can adopt a pod that it has no record of.
 type RunSpec struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -420,7 +499,7 @@ type RunSpec struct {
 
 func (x *RunSpec) Reset() {
 	*x = RunSpec{}
-	mi := &file_server_proto_msgTypes[1]
+	mi := &file_server_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -432,7 +511,7 @@ func (x *RunSpec) String() string {
 func (*RunSpec) ProtoMessage() {}
 
 func (x *RunSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[1]
+	mi := &file_server_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -445,7 +524,7 @@ func (x *RunSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunSpec.ProtoReflect.Descriptor instead.
 func (*RunSpec) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{1}
+	return file_server_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *RunSpec) GetRun() string {
@@ -562,7 +641,7 @@ type Port struct {
 
 func (x *Port) Reset() {
 	*x = Port{}
-	mi := &file_server_proto_msgTypes[2]
+	mi := &file_server_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +653,7 @@ func (x *Port) String() string {
 func (*Port) ProtoMessage() {}
 
 func (x *Port) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[2]
+	mi := &file_server_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +666,7 @@ func (x *Port) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Port.ProtoReflect.Descriptor instead.
 func (*Port) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{2}
+	return file_server_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Port) GetName() string {
@@ -665,7 +744,7 @@ type Health struct {
 
 func (x *Health) Reset() {
 	*x = Health{}
-	mi := &file_server_proto_msgTypes[3]
+	mi := &file_server_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -677,7 +756,7 @@ func (x *Health) String() string {
 func (*Health) ProtoMessage() {}
 
 func (x *Health) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[3]
+	mi := &file_server_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -690,7 +769,7 @@ func (x *Health) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Health.ProtoReflect.Descriptor instead.
 func (*Health) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{3}
+	return file_server_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Health) GetDisabled() bool {
@@ -731,7 +810,7 @@ type Counter struct {
 
 func (x *Counter) Reset() {
 	*x = Counter{}
-	mi := &file_server_proto_msgTypes[4]
+	mi := &file_server_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -743,7 +822,7 @@ func (x *Counter) String() string {
 func (*Counter) ProtoMessage() {}
 
 func (x *Counter) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[4]
+	mi := &file_server_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -756,7 +835,7 @@ func (x *Counter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counter.ProtoReflect.Descriptor instead.
 func (*Counter) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{4}
+	return file_server_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Counter) GetCount() int64 {
@@ -783,7 +862,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_server_proto_msgTypes[5]
+	mi := &file_server_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +874,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[5]
+	mi := &file_server_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +887,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{5}
+	return file_server_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *List) GetCapacity() int64 {
@@ -850,7 +929,7 @@ type Directives struct {
 
 func (x *Directives) Reset() {
 	*x = Directives{}
-	mi := &file_server_proto_msgTypes[6]
+	mi := &file_server_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +941,7 @@ func (x *Directives) String() string {
 func (*Directives) ProtoMessage() {}
 
 func (x *Directives) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[6]
+	mi := &file_server_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +954,7 @@ func (x *Directives) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Directives.ProtoReflect.Descriptor instead.
 func (*Directives) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{6}
+	return file_server_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Directives) GetGeneration() int64 {
@@ -968,7 +1047,7 @@ type InUseWhile struct {
 
 func (x *InUseWhile) Reset() {
 	*x = InUseWhile{}
-	mi := &file_server_proto_msgTypes[7]
+	mi := &file_server_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +1059,7 @@ func (x *InUseWhile) String() string {
 func (*InUseWhile) ProtoMessage() {}
 
 func (x *InUseWhile) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[7]
+	mi := &file_server_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +1072,7 @@ func (x *InUseWhile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InUseWhile.ProtoReflect.Descriptor instead.
 func (*InUseWhile) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{7}
+	return file_server_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *InUseWhile) GetCounter() string {
@@ -1033,7 +1112,7 @@ type Remembered struct {
 
 func (x *Remembered) Reset() {
 	*x = Remembered{}
-	mi := &file_server_proto_msgTypes[8]
+	mi := &file_server_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1045,7 +1124,7 @@ func (x *Remembered) String() string {
 func (*Remembered) ProtoMessage() {}
 
 func (x *Remembered) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[8]
+	mi := &file_server_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1058,7 +1137,7 @@ func (x *Remembered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remembered.ProtoReflect.Descriptor instead.
 func (*Remembered) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{8}
+	return file_server_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Remembered) GetAllocationId() string {
@@ -1120,7 +1199,7 @@ type WindDown struct {
 
 func (x *WindDown) Reset() {
 	*x = WindDown{}
-	mi := &file_server_proto_msgTypes[9]
+	mi := &file_server_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1132,7 +1211,7 @@ func (x *WindDown) String() string {
 func (*WindDown) ProtoMessage() {}
 
 func (x *WindDown) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[9]
+	mi := &file_server_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1145,7 +1224,7 @@ func (x *WindDown) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindDown.ProtoReflect.Descriptor instead.
 func (*WindDown) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{9}
+	return file_server_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WindDown) GetReason() string {
@@ -1174,7 +1253,7 @@ type Probe struct {
 
 func (x *Probe) Reset() {
 	*x = Probe{}
-	mi := &file_server_proto_msgTypes[10]
+	mi := &file_server_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1265,7 @@ func (x *Probe) String() string {
 func (*Probe) ProtoMessage() {}
 
 func (x *Probe) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[10]
+	mi := &file_server_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1278,7 @@ func (x *Probe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Probe.ProtoReflect.Descriptor instead.
 func (*Probe) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{10}
+	return file_server_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Probe) GetName() string {
@@ -1236,7 +1315,7 @@ type Quality struct {
 
 func (x *Quality) Reset() {
 	*x = Quality{}
-	mi := &file_server_proto_msgTypes[11]
+	mi := &file_server_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1248,7 +1327,7 @@ func (x *Quality) String() string {
 func (*Quality) ProtoMessage() {}
 
 func (x *Quality) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[11]
+	mi := &file_server_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1261,7 +1340,7 @@ func (x *Quality) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quality.ProtoReflect.Descriptor instead.
 func (*Quality) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{11}
+	return file_server_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Quality) GetName() string {
@@ -1322,7 +1401,7 @@ type Allocation struct {
 
 func (x *Allocation) Reset() {
 	*x = Allocation{}
-	mi := &file_server_proto_msgTypes[12]
+	mi := &file_server_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1334,7 +1413,7 @@ func (x *Allocation) String() string {
 func (*Allocation) ProtoMessage() {}
 
 func (x *Allocation) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[12]
+	mi := &file_server_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1347,7 +1426,7 @@ func (x *Allocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
 func (*Allocation) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{12}
+	return file_server_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Allocation) GetId() string {
@@ -1446,7 +1525,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_server_proto_msgTypes[13]
+	mi := &file_server_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +1537,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[13]
+	mi := &file_server_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +1550,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{13}
+	return file_server_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Share) GetKey() string {
@@ -1522,7 +1601,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_server_proto_msgTypes[14]
+	mi := &file_server_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1534,7 +1613,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[14]
+	mi := &file_server_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1547,7 +1626,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{14}
+	return file_server_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Claim) GetKey() string {
@@ -1643,7 +1722,7 @@ type Pod struct {
 
 func (x *Pod) Reset() {
 	*x = Pod{}
-	mi := &file_server_proto_msgTypes[15]
+	mi := &file_server_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1655,7 +1734,7 @@ func (x *Pod) String() string {
 func (*Pod) ProtoMessage() {}
 
 func (x *Pod) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[15]
+	mi := &file_server_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1668,7 +1747,7 @@ func (x *Pod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pod.ProtoReflect.Descriptor instead.
 func (*Pod) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{15}
+	return file_server_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Pod) GetUid() string {
@@ -1773,7 +1852,7 @@ type NodeState struct {
 
 func (x *NodeState) Reset() {
 	*x = NodeState{}
-	mi := &file_server_proto_msgTypes[16]
+	mi := &file_server_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1785,7 +1864,7 @@ func (x *NodeState) String() string {
 func (*NodeState) ProtoMessage() {}
 
 func (x *NodeState) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[16]
+	mi := &file_server_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1798,7 +1877,7 @@ func (x *NodeState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeState.ProtoReflect.Descriptor instead.
 func (*NodeState) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{16}
+	return file_server_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *NodeState) GetName() string {
@@ -1926,7 +2005,7 @@ type Repulsion struct {
 
 func (x *Repulsion) Reset() {
 	*x = Repulsion{}
-	mi := &file_server_proto_msgTypes[17]
+	mi := &file_server_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1938,7 +2017,7 @@ func (x *Repulsion) String() string {
 func (*Repulsion) ProtoMessage() {}
 
 func (x *Repulsion) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[17]
+	mi := &file_server_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1951,7 +2030,7 @@ func (x *Repulsion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Repulsion.ProtoReflect.Descriptor instead.
 func (*Repulsion) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{17}
+	return file_server_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Repulsion) GetTopologyKey() string {
@@ -1992,7 +2071,7 @@ type KeyState struct {
 
 func (x *KeyState) Reset() {
 	*x = KeyState{}
-	mi := &file_server_proto_msgTypes[18]
+	mi := &file_server_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2004,7 +2083,7 @@ func (x *KeyState) String() string {
 func (*KeyState) ProtoMessage() {}
 
 func (x *KeyState) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[18]
+	mi := &file_server_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2017,7 +2096,7 @@ func (x *KeyState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyState.ProtoReflect.Descriptor instead.
 func (*KeyState) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{18}
+	return file_server_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *KeyState) GetJournal() int64 {
@@ -2065,7 +2144,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2077,7 +2156,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2090,7 +2169,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{19}
+	return file_server_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Address) GetType() string {
@@ -2126,7 +2205,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2138,7 +2217,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2151,7 +2230,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{20}
+	return file_server_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Range) GetName() string {
@@ -2228,7 +2307,7 @@ type HeldPort struct {
 
 func (x *HeldPort) Reset() {
 	*x = HeldPort{}
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2240,7 +2319,7 @@ func (x *HeldPort) String() string {
 func (*HeldPort) ProtoMessage() {}
 
 func (x *HeldPort) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2253,7 +2332,7 @@ func (x *HeldPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeldPort.ProtoReflect.Descriptor instead.
 func (*HeldPort) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{21}
+	return file_server_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *HeldPort) GetPort() int32 {
@@ -2288,7 +2367,7 @@ type Warning struct {
 
 func (x *Warning) Reset() {
 	*x = Warning{}
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2300,7 +2379,7 @@ func (x *Warning) String() string {
 func (*Warning) ProtoMessage() {}
 
 func (x *Warning) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2313,7 +2392,7 @@ func (x *Warning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warning.ProtoReflect.Descriptor instead.
 func (*Warning) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{22}
+	return file_server_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Warning) GetCode() string {
@@ -2344,7 +2423,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_server_proto_msgTypes[23]
+	mi := &file_server_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2356,7 +2435,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[23]
+	mi := &file_server_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2369,7 +2448,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{23}
+	return file_server_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Counts) GetSeq() uint64 {
@@ -2425,7 +2504,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_server_proto_msgTypes[24]
+	mi := &file_server_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2437,7 +2516,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[24]
+	mi := &file_server_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2450,7 +2529,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{24}
+	return file_server_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Outcome) GetExpires() int64 {
@@ -2510,7 +2589,7 @@ type KeptClaim struct {
 
 func (x *KeptClaim) Reset() {
 	*x = KeptClaim{}
-	mi := &file_server_proto_msgTypes[25]
+	mi := &file_server_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2522,7 +2601,7 @@ func (x *KeptClaim) String() string {
 func (*KeptClaim) ProtoMessage() {}
 
 func (x *KeptClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[25]
+	mi := &file_server_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2535,7 +2614,7 @@ func (x *KeptClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptClaim.ProtoReflect.Descriptor instead.
 func (*KeptClaim) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{25}
+	return file_server_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *KeptClaim) GetExpires() int64 {
@@ -2581,7 +2660,7 @@ type NodeMemory struct {
 
 func (x *NodeMemory) Reset() {
 	*x = NodeMemory{}
-	mi := &file_server_proto_msgTypes[26]
+	mi := &file_server_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2593,7 +2672,7 @@ func (x *NodeMemory) String() string {
 func (*NodeMemory) ProtoMessage() {}
 
 func (x *NodeMemory) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[26]
+	mi := &file_server_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2606,7 +2685,7 @@ func (x *NodeMemory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMemory.ProtoReflect.Descriptor instead.
 func (*NodeMemory) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{26}
+	return file_server_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *NodeMemory) GetNode() []byte {
@@ -2642,7 +2721,7 @@ type Advertised struct {
 
 func (x *Advertised) Reset() {
 	*x = Advertised{}
-	mi := &file_server_proto_msgTypes[27]
+	mi := &file_server_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2654,7 +2733,7 @@ func (x *Advertised) String() string {
 func (*Advertised) ProtoMessage() {}
 
 func (x *Advertised) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[27]
+	mi := &file_server_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2667,7 +2746,7 @@ func (x *Advertised) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advertised.ProtoReflect.Descriptor instead.
 func (*Advertised) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{27}
+	return file_server_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Advertised) GetType() string {
@@ -2695,7 +2774,7 @@ var File_server_proto protoreflect.FileDescriptor
 
 const file_server_proto_rawDesc = "" +
 	"\n" +
-	"\fserver.proto\x12\x0eberth.agent.v1\"\xe9\r\n" +
+	"\fserver.proto\x12\x0eberth.agent.v1\"\xa3\x0e\n" +
 	"\x06Server\x12+\n" +
 	"\x04spec\x18\x01 \x01(\v2\x17.berth.agent.v1.RunSpecR\x04spec\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x14\n" +
@@ -2746,7 +2825,9 @@ const file_server_proto_rawDesc = "" +
 	"sdkRequest\x12 \n" +
 	"\vallocations\x18) \x01(\x04R\vallocations\x12.\n" +
 	"\x13address_outdated_at\x18* \x01(\x03R\x11addressOutdatedAt\x120\n" +
-	"\x14address_withdrawn_at\x18+ \x01(\x03R\x12addressWithdrawnAt\x1a9\n" +
+	"\x14address_withdrawn_at\x18+ \x01(\x03R\x12addressWithdrawnAt\x128\n" +
+	"\n" +
+	"past_match\x18, \x01(\v2\x19.berth.agent.v1.PastMatchR\tpastMatch\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -2759,7 +2840,12 @@ const file_server_proto_rawDesc = "" +
 	"\n" +
 	"ListsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
-	"\x05value\x18\x02 \x01(\v2\x14.berth.agent.v1.ListR\x05value:\x028\x01\"\xd2\x05\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.berth.agent.v1.ListR\x05value:\x028\x01\"\x8a\x01\n" +
+	"\tPastMatch\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
+	"\bended_at\x18\x03 \x01(\x03R\aendedAt\x120\n" +
+	"\x05shown\x18\x04 \x01(\v2\x1a.berth.agent.v1.RememberedR\x05shown\"\xd2\x05\n" +
 	"\aRunSpec\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -3019,102 +3105,105 @@ func file_server_proto_rawDescGZIP() []byte {
 	return file_server_proto_rawDescData
 }
 
-var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
+var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_server_proto_goTypes = []any{
 	(*Server)(nil),     // 0: berth.agent.v1.Server
-	(*RunSpec)(nil),    // 1: berth.agent.v1.RunSpec
-	(*Port)(nil),       // 2: berth.agent.v1.Port
-	(*Health)(nil),     // 3: berth.agent.v1.Health
-	(*Counter)(nil),    // 4: berth.agent.v1.Counter
-	(*List)(nil),       // 5: berth.agent.v1.List
-	(*Directives)(nil), // 6: berth.agent.v1.Directives
-	(*InUseWhile)(nil), // 7: berth.agent.v1.InUseWhile
-	(*Remembered)(nil), // 8: berth.agent.v1.Remembered
-	(*WindDown)(nil),   // 9: berth.agent.v1.WindDown
-	(*Probe)(nil),      // 10: berth.agent.v1.Probe
-	(*Quality)(nil),    // 11: berth.agent.v1.Quality
-	(*Allocation)(nil), // 12: berth.agent.v1.Allocation
-	(*Share)(nil),      // 13: berth.agent.v1.Share
-	(*Claim)(nil),      // 14: berth.agent.v1.Claim
-	(*Pod)(nil),        // 15: berth.agent.v1.Pod
-	(*NodeState)(nil),  // 16: berth.agent.v1.NodeState
-	(*Repulsion)(nil),  // 17: berth.agent.v1.Repulsion
-	(*KeyState)(nil),   // 18: berth.agent.v1.KeyState
-	(*Address)(nil),    // 19: berth.agent.v1.Address
-	(*Range)(nil),      // 20: berth.agent.v1.Range
-	(*HeldPort)(nil),   // 21: berth.agent.v1.HeldPort
-	(*Warning)(nil),    // 22: berth.agent.v1.Warning
-	(*Counts)(nil),     // 23: berth.agent.v1.Counts
-	(*Outcome)(nil),    // 24: berth.agent.v1.Outcome
-	(*KeptClaim)(nil),  // 25: berth.agent.v1.KeptClaim
-	(*NodeMemory)(nil), // 26: berth.agent.v1.NodeMemory
-	(*Advertised)(nil), // 27: berth.agent.v1.Advertised
-	nil,                // 28: berth.agent.v1.Server.LabelsEntry
-	nil,                // 29: berth.agent.v1.Server.AnnotationsEntry
-	nil,                // 30: berth.agent.v1.Server.CountersEntry
-	nil,                // 31: berth.agent.v1.Server.ListsEntry
-	nil,                // 32: berth.agent.v1.RunSpec.CountersEntry
-	nil,                // 33: berth.agent.v1.RunSpec.ListsEntry
-	nil,                // 34: berth.agent.v1.RunSpec.RequestsEntry
-	nil,                // 35: berth.agent.v1.Directives.LabelsEntry
-	nil,                // 36: berth.agent.v1.Directives.AnnotationsEntry
-	nil,                // 37: berth.agent.v1.Remembered.LabelsEntry
-	nil,                // 38: berth.agent.v1.Remembered.AnnotationsEntry
-	nil,                // 39: berth.agent.v1.Remembered.CountersEntry
-	nil,                // 40: berth.agent.v1.Remembered.ListsEntry
-	nil,                // 41: berth.agent.v1.NodeState.RequestedEntry
+	(*PastMatch)(nil),  // 1: berth.agent.v1.PastMatch
+	(*RunSpec)(nil),    // 2: berth.agent.v1.RunSpec
+	(*Port)(nil),       // 3: berth.agent.v1.Port
+	(*Health)(nil),     // 4: berth.agent.v1.Health
+	(*Counter)(nil),    // 5: berth.agent.v1.Counter
+	(*List)(nil),       // 6: berth.agent.v1.List
+	(*Directives)(nil), // 7: berth.agent.v1.Directives
+	(*InUseWhile)(nil), // 8: berth.agent.v1.InUseWhile
+	(*Remembered)(nil), // 9: berth.agent.v1.Remembered
+	(*WindDown)(nil),   // 10: berth.agent.v1.WindDown
+	(*Probe)(nil),      // 11: berth.agent.v1.Probe
+	(*Quality)(nil),    // 12: berth.agent.v1.Quality
+	(*Allocation)(nil), // 13: berth.agent.v1.Allocation
+	(*Share)(nil),      // 14: berth.agent.v1.Share
+	(*Claim)(nil),      // 15: berth.agent.v1.Claim
+	(*Pod)(nil),        // 16: berth.agent.v1.Pod
+	(*NodeState)(nil),  // 17: berth.agent.v1.NodeState
+	(*Repulsion)(nil),  // 18: berth.agent.v1.Repulsion
+	(*KeyState)(nil),   // 19: berth.agent.v1.KeyState
+	(*Address)(nil),    // 20: berth.agent.v1.Address
+	(*Range)(nil),      // 21: berth.agent.v1.Range
+	(*HeldPort)(nil),   // 22: berth.agent.v1.HeldPort
+	(*Warning)(nil),    // 23: berth.agent.v1.Warning
+	(*Counts)(nil),     // 24: berth.agent.v1.Counts
+	(*Outcome)(nil),    // 25: berth.agent.v1.Outcome
+	(*KeptClaim)(nil),  // 26: berth.agent.v1.KeptClaim
+	(*NodeMemory)(nil), // 27: berth.agent.v1.NodeMemory
+	(*Advertised)(nil), // 28: berth.agent.v1.Advertised
+	nil,                // 29: berth.agent.v1.Server.LabelsEntry
+	nil,                // 30: berth.agent.v1.Server.AnnotationsEntry
+	nil,                // 31: berth.agent.v1.Server.CountersEntry
+	nil,                // 32: berth.agent.v1.Server.ListsEntry
+	nil,                // 33: berth.agent.v1.RunSpec.CountersEntry
+	nil,                // 34: berth.agent.v1.RunSpec.ListsEntry
+	nil,                // 35: berth.agent.v1.RunSpec.RequestsEntry
+	nil,                // 36: berth.agent.v1.Directives.LabelsEntry
+	nil,                // 37: berth.agent.v1.Directives.AnnotationsEntry
+	nil,                // 38: berth.agent.v1.Remembered.LabelsEntry
+	nil,                // 39: berth.agent.v1.Remembered.AnnotationsEntry
+	nil,                // 40: berth.agent.v1.Remembered.CountersEntry
+	nil,                // 41: berth.agent.v1.Remembered.ListsEntry
+	nil,                // 42: berth.agent.v1.NodeState.RequestedEntry
 }
 var file_server_proto_depIdxs = []int32{
-	1,  // 0: berth.agent.v1.Server.spec:type_name -> berth.agent.v1.RunSpec
-	6,  // 1: berth.agent.v1.Server.directives:type_name -> berth.agent.v1.Directives
-	28, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
-	29, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
-	30, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
-	31, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
-	12, // 6: berth.agent.v1.Server.allocation:type_name -> berth.agent.v1.Allocation
-	15, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
-	9,  // 8: berth.agent.v1.Server.wind_down:type_name -> berth.agent.v1.WindDown
-	11, // 9: berth.agent.v1.Server.qualities:type_name -> berth.agent.v1.Quality
-	3,  // 10: berth.agent.v1.RunSpec.health:type_name -> berth.agent.v1.Health
-	2,  // 11: berth.agent.v1.RunSpec.ports:type_name -> berth.agent.v1.Port
-	32, // 12: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
-	33, // 13: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
-	34, // 14: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
-	35, // 15: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
-	36, // 16: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
-	9,  // 17: berth.agent.v1.Directives.wind_down:type_name -> berth.agent.v1.WindDown
-	10, // 18: berth.agent.v1.Directives.probes:type_name -> berth.agent.v1.Probe
-	8,  // 19: berth.agent.v1.Directives.remembered:type_name -> berth.agent.v1.Remembered
-	7,  // 20: berth.agent.v1.Directives.in_use_while:type_name -> berth.agent.v1.InUseWhile
-	37, // 21: berth.agent.v1.Remembered.labels:type_name -> berth.agent.v1.Remembered.LabelsEntry
-	38, // 22: berth.agent.v1.Remembered.annotations:type_name -> berth.agent.v1.Remembered.AnnotationsEntry
-	39, // 23: berth.agent.v1.Remembered.counters:type_name -> berth.agent.v1.Remembered.CountersEntry
-	40, // 24: berth.agent.v1.Remembered.lists:type_name -> berth.agent.v1.Remembered.ListsEntry
-	14, // 25: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
-	13, // 26: berth.agent.v1.Allocation.shares:type_name -> berth.agent.v1.Share
-	19, // 27: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
-	20, // 28: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
-	41, // 29: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
-	21, // 30: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
-	22, // 31: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
-	17, // 32: berth.agent.v1.NodeState.repulsions:type_name -> berth.agent.v1.Repulsion
-	18, // 33: berth.agent.v1.NodeState.keys:type_name -> berth.agent.v1.KeyState
-	0,  // 34: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
-	14, // 35: berth.agent.v1.Outcome.claim:type_name -> berth.agent.v1.Claim
-	14, // 36: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
-	14, // 37: berth.agent.v1.KeptClaim.rivals:type_name -> berth.agent.v1.Claim
-	27, // 38: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
-	4,  // 39: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	5,  // 40: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
-	4,  // 41: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	5,  // 42: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
-	4,  // 43: berth.agent.v1.Remembered.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	5,  // 44: berth.agent.v1.Remembered.ListsEntry.value:type_name -> berth.agent.v1.List
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	2,  // 0: berth.agent.v1.Server.spec:type_name -> berth.agent.v1.RunSpec
+	7,  // 1: berth.agent.v1.Server.directives:type_name -> berth.agent.v1.Directives
+	29, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
+	30, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
+	31, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
+	32, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
+	13, // 6: berth.agent.v1.Server.allocation:type_name -> berth.agent.v1.Allocation
+	16, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
+	10, // 8: berth.agent.v1.Server.wind_down:type_name -> berth.agent.v1.WindDown
+	12, // 9: berth.agent.v1.Server.qualities:type_name -> berth.agent.v1.Quality
+	1,  // 10: berth.agent.v1.Server.past_match:type_name -> berth.agent.v1.PastMatch
+	9,  // 11: berth.agent.v1.PastMatch.shown:type_name -> berth.agent.v1.Remembered
+	4,  // 12: berth.agent.v1.RunSpec.health:type_name -> berth.agent.v1.Health
+	3,  // 13: berth.agent.v1.RunSpec.ports:type_name -> berth.agent.v1.Port
+	33, // 14: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
+	34, // 15: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
+	35, // 16: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
+	36, // 17: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
+	37, // 18: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
+	10, // 19: berth.agent.v1.Directives.wind_down:type_name -> berth.agent.v1.WindDown
+	11, // 20: berth.agent.v1.Directives.probes:type_name -> berth.agent.v1.Probe
+	9,  // 21: berth.agent.v1.Directives.remembered:type_name -> berth.agent.v1.Remembered
+	8,  // 22: berth.agent.v1.Directives.in_use_while:type_name -> berth.agent.v1.InUseWhile
+	38, // 23: berth.agent.v1.Remembered.labels:type_name -> berth.agent.v1.Remembered.LabelsEntry
+	39, // 24: berth.agent.v1.Remembered.annotations:type_name -> berth.agent.v1.Remembered.AnnotationsEntry
+	40, // 25: berth.agent.v1.Remembered.counters:type_name -> berth.agent.v1.Remembered.CountersEntry
+	41, // 26: berth.agent.v1.Remembered.lists:type_name -> berth.agent.v1.Remembered.ListsEntry
+	15, // 27: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
+	14, // 28: berth.agent.v1.Allocation.shares:type_name -> berth.agent.v1.Share
+	20, // 29: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
+	21, // 30: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
+	42, // 31: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
+	22, // 32: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
+	23, // 33: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
+	18, // 34: berth.agent.v1.NodeState.repulsions:type_name -> berth.agent.v1.Repulsion
+	19, // 35: berth.agent.v1.NodeState.keys:type_name -> berth.agent.v1.KeyState
+	0,  // 36: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
+	15, // 37: berth.agent.v1.Outcome.claim:type_name -> berth.agent.v1.Claim
+	15, // 38: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
+	15, // 39: berth.agent.v1.KeptClaim.rivals:type_name -> berth.agent.v1.Claim
+	28, // 40: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
+	5,  // 41: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	6,  // 42: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
+	5,  // 43: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	6,  // 44: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
+	5,  // 45: berth.agent.v1.Remembered.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	6,  // 46: berth.agent.v1.Remembered.ListsEntry.value:type_name -> berth.agent.v1.List
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_server_proto_init() }
@@ -3122,14 +3211,14 @@ func file_server_proto_init() {
 	if File_server_proto != nil {
 		return
 	}
-	file_server_proto_msgTypes[2].OneofWrappers = []any{}
+	file_server_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_server_proto_rawDesc), len(file_server_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   42,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -116,9 +116,9 @@ func (p *pass) act(ctx context.Context) error {
 	}
 	if p.s.Live && p.s.Record != nil && !p.s.State().Ended() {
 		p.tell(ctx)
-	} else if p.s.Live && status.EndedUnrecalled(p.s) {
+	} else if p.s.Live && status.EndedUnrecalled(p.s.Record) {
 		// Once the GameServer shows the ending, no later pass tells the agent of the match.
-		if !p.did(reasons.FailedAgentCall, p.direct(ctx)) && p.Queue.NumRequeues(p.key) < patience {
+		if !p.did(reasons.FailedAgentCall, p.direct(ctx)) && status.ShowsMatch(p.s) && p.Queue.NumRequeues(p.key) < patience {
 			return nil
 		}
 	}

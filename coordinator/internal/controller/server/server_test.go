@@ -98,7 +98,7 @@ func TestATakeBackRetiresNoServerThatTheAPIServerShowsAsClaimed(t *testing.T) {
 func TestAnEndingWaitsAFewPassesForItsAgentToHearOfTheMatch(t *testing.T) {
 	for failures, want := range map[int]bool{0: false, patience: true} {
 		p, _ := behind(t, v1alpha1.Shutdown, v1alpha1.OpsNone)
-		p.s.GS.Status.Run, p.s.GS.Status.State = "run", v1alpha1.Allocated
+		p.s.GS.Status = v1alpha1.GameServerStatus{Run: "run", State: v1alpha1.Allocated, AllocationID: "match", AllocatedTime: new(metav1.Now())}
 		p.Queue = queue.New()
 		t.Cleanup(p.Queue.ShutDown)
 		for range failures {

@@ -105,7 +105,7 @@ func Removed(s classify.Server) (labels, annotations []string) {
 // Directives returns what the run's agent should be told, or nil if it must be told nothing yet.
 func Directives(s classify.Server, desired Desired) *agentpb.Directives {
 	// A server is not Ready without directives, so an agent that keeps no status files never hands such a game out.
-	if desired.Spec != nil && desired.Spec.SDK == v1alpha1.SDKFile && !s.Record.GetHasStatusFile() && !EndedUnrecalled(s) {
+	if desired.Spec != nil && desired.Spec.SDK == v1alpha1.SDKFile && !s.Record.GetHasStatusFile() && !EndedUnrecalled(s.Record) {
 		return nil
 	}
 	gs := s.GS
@@ -127,8 +127,8 @@ func Directives(s classify.Server, desired Desired) *agentpb.Directives {
 	}
 	if gs.Status.Run != s.Run() { // the status is still that of the last pod
 		d.Restarts = 0
-	} else if blank(s.Record) || EndedUnrecalled(s) {
-		d.Remembered = remembered(gs, labels, annotations)
+	} else if blank(s.Record) || EndedUnrecalled(s.Record) {
+		d.Remembered = remembered(s, labels, annotations)
 	}
 	if desired.WindDown != "" {
 		d.WindDown = &agentpb.WindDown{Reason: string(desired.WindDown)}

@@ -10,29 +10,35 @@ import (
 )
 
 // blank reports whether a record stands in for one that was lost with a journal, and has yet to be filled in from the
-// GameServer. What it lacks is unknown, and not empty.
+// GameServer. What it lacks is unknown, and not empty. Without directives, a run is used only by assumption.
 func blank(s *agentpb.Server) bool {
-	return s.Cause().Reason == reasons.JournalLost && s.GetDirectives() == nil
+	return s.GetDirectives() == nil && (s.Cause().Reason == reasons.JournalLost || s.GetWasUsed() && !s.Phase().Ended())
 }
 
-// EndedUnrecalled reports whether an agent that lost its journal has ended a run without knowing of the match that the
-// GameServer shows. Only from there can that match still get its record.
-func EndedUnrecalled(s classify.Server) bool {
+// EndedUnrecalled reports whether an adopted run has ended before its first directives. Its agent needs them to tell the
+// end of a match from the failure of an idle server.
+func EndedUnrecalled(s *agentpb.Server) bool {
+	return s.Phase().Ended() && s.GetDirectives() == nil
+}
+
+// ShowsMatch reports whether the GameServer has the id of a match in this run.
+func ShowsMatch(s classify.Server) bool {
 	status := &s.GS.Status
-	return s.Record.Phase().Ended() && s.Record.GetDirectives() == nil && status.Run == s.Run() && status.State == v1alpha1.Allocated
+	// An allocation that has been released may have a successor that the GameServer never heard of.
+	return status.Run == s.Run() && status.AllocatedTime != nil && status.State != v1alpha1.Reserved &&
+		status.AllocationID != s.GS.Annotations[v1alpha1.AnnotationRelease]
 }
 
 // remembered is what a GameServer shows of its run. It leaves out the labels and annotations that the set manages.
-func remembered(gs *v1alpha1.GameServer, setLabels, setAnnotations map[string]string) *agentpb.Remembered {
-	status := &gs.Status
+func remembered(s classify.Server, setLabels, setAnnotations map[string]string) *agentpb.Remembered {
+	gs, status := s.GS, &s.GS.Status
 	r := &agentpb.Remembered{
 		Labels: only(gs.Labels, status.RunLabels), Annotations: only(gs.Annotations, status.RunAnnotations),
 		Counters: map[string]*agentpb.Counter{}, Lists: map[string]*agentpb.List{}, Address: status.Address,
 	}
 	maps.DeleteFunc(r.Labels, func(key, value string) bool { have, ok := setLabels[key]; return ok && have == value })
 	maps.DeleteFunc(r.Annotations, func(key, value string) bool { have, ok := setAnnotations[key]; return ok && have == value })
-	// An allocation that has been released may have a successor that the GameServer never heard of.
-	if status.AllocatedTime != nil && status.AllocationID != gs.Annotations[v1alpha1.AnnotationRelease] {
+	if ShowsMatch(s) {
 		r.AllocationId, r.AllocatedAt = status.AllocationID, status.AllocatedTime.UnixNano()
 	}
 	for name, c := range status.Counters {

@@ -49,10 +49,10 @@ func TestAnAgentIsToldOfAMatchThatEndedBeforeItWasRecalled(t *testing.T) {
 	})
 	s.Record = &agentpb.Server{State: string(v1alpha1.Shutdown), Reason: string(reasons.Exited)}
 	d := Directives(s.Server, s.w)
-	if r := d.GetRemembered(); !EndedUnrecalled(s.Server) || r.GetAllocationId() != "match" || r.GetAddress() != "10.0.0.1" {
+	if r := d.GetRemembered(); !EndedUnrecalled(s.Record) || r.GetAllocationId() != "match" || r.GetAddress() != "10.0.0.1" {
 		t.Errorf("the agent is told %v", d)
 	}
-	if s.Record.Directives = d; EndedUnrecalled(s.Server) {
+	if s.Record.Directives = d; EndedUnrecalled(s.Record) {
 		t.Error("it is told again")
 	}
 }
@@ -64,5 +64,24 @@ func TestAnEndedMatchIsRecalledWithoutAStatusFile(t *testing.T) {
 	s.w.Spec = &v1alpha1.ServerSpec{SDK: v1alpha1.SDKFile}
 	if d := Directives(s.Server, s.w); d.GetRemembered().GetAllocationId() != "match" {
 		t.Errorf("the agent is told %v", d)
+	}
+}
+
+func TestOnlyAMatchIsRecalledHoweverOftenTheStatusIsWrittenFirst(t *testing.T) {
+	guess := &agentpb.Server{State: string(v1alpha1.Allocated), Reason: string(reasons.JournalLost), WasUsed: true}
+	readyAgain := &agentpb.Server{State: string(v1alpha1.Ready), WasUsed: true}
+	for state, want := range map[v1alpha1.State]string{v1alpha1.Allocated: "id", v1alpha1.Reserved: ""} {
+		for _, adopted := range []*agentpb.Server{guess, readyAgain} {
+			take := func(s *scene) {
+				s.Record.State, s.Record.Allocation = string(state), &agentpb.Allocation{Id: "id", At: 1e9}
+			}
+			before := play(t, allocate, take)
+			before.Record = adopted
+			for _, s := range []*scene{before, play(t, allocate, take, func(s *scene) { s.Record = adopted })} {
+				if got := Directives(s.Server, s.w).GetRemembered().GetAllocationId(); got != want {
+					t.Errorf("a server that was %s, is %s and shows as %s: %q is recalled, want %q", state, adopted.GetState(), s.GS.Status.State, got, want)
+				}
+			}
+		}
 	}
 }

@@ -77,6 +77,8 @@ func GameServer(s classify.Server, d Desired, now time.Time) *v1alpha1.GameServe
 		copyRecord(status, s)
 	} else if s.Pod == nil || s.PodWaits() {
 		status.OpsState = gs.Spec.OpsState
+	} else if former == v1alpha1.Reserved && state != former { // or the reservation would be recalled as a match
+		status.AllocationID, status.AllocatedTime, status.ReservedUntil = "", nil, nil
 	}
 	if state.Ended() {
 		recordEnding(s, verdict.Cause, cmp.Or(v1alpha1.State(s.Record.GetFormerState()), former), now)

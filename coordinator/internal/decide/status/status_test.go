@@ -66,8 +66,11 @@ func end(state v1alpha1.State, reason reasons.Reason) step {
 	}
 }
 
+func allocate(s *scene) {
+	s.Record.State, s.Record.WasUsed, s.Record.Directives = string(v1alpha1.Allocated), true, &agentpb.Directives{OpsState: s.Record.GetDirectives().GetOpsState()}
+}
+
 func ops(state v1alpha1.OpsState) step { return func(s *scene) { s.GS.Spec.OpsState = state } }
-func allocate(s *scene)                { s.Record.State, s.Record.WasUsed = string(v1alpha1.Allocated), true }
 func silence(s *scene)                 { s.Record, s.Live = nil, false }
 func podGone(s *scene)                 { s.Pod, s.Record = nil, nil }
 
