@@ -38,7 +38,7 @@ import (
 const (
 	serverDelay = 100 * time.Millisecond
 	// A change of counters, lists or metadata alone waits longer. The set may scale by it, so it hears sooner.
-	detailDelay    = time.Second
+	detailDelay    = server.DetailsEvery
 	setDetailDelay = 250 * time.Millisecond
 	// A pass looks at every server of its set, and any change of a server asks for one. So busy sets would take every
 	// core from the allocator, were it not that each controller's passes look at no more than so many servers a second.

@@ -38,6 +38,7 @@ func (p *pass) observe(ctx context.Context) (ready bool, err error) {
 	if gs == nil || gs.DeletionTimestamp != nil {
 		p.failures.Delete(p.key)
 		p.alone.Delete(p.key)
+		p.detailed.Delete(p.key)
 		return false, nil
 	}
 	p.s = p.Servers().Of(gs)

@@ -69,7 +69,8 @@ func (p *pass) markPod(ctx context.Context) (err error) {
 		}
 		change.owners = []metav1.OwnerReference{act.OwnerRef(s.GS, "GameServer")}
 	}
-	if len(change.labels)+len(change.annotations)+len(change.owners) > 0 {
+	count := len(change.labels) + len(change.annotations) + len(change.owners)
+	if detailsOnly := count == 1 && change.annotations[v1alpha1.AnnotationStatus] != nil; count > 0 && (!detailsOnly || !p.detailsWait()) {
 		p.s.Pod, err = p.patchPod(ctx, s.Pod, change)
 	}
 	return err

@@ -51,6 +51,8 @@ type Controller struct {
 	alone sync.Map
 	// missing holds, by name, the time.Time at which a Node was first found deleted.
 	missing sync.Map
+	// detailed holds, by a server's key, the time.Time of the last write of its details alone.
+	detailed sync.Map
 }
 
 // pass is one look at a server, and what follows from it.
@@ -62,6 +64,8 @@ type pass struct {
 	// failed is the first action of this pass that has failed for good, and errs holds every failure.
 	failed reasons.Cause
 	errs   []error
+	// writesDetails says that this pass has the turn to write details.
+	writesDetails bool
 }
 
 // Sync is one pass over a server.
@@ -139,7 +143,7 @@ func (p *pass) act(ctx context.Context) error {
 		markReinstated(next, p.s)
 	}
 	// The write is conditional, so no step that follows it can overrun a user's edit.
-	if err := p.write(ctx, next); err != nil {
+	if err := p.write(ctx, next, step); err != nil {
 		return err
 	}
 	p.follow(ctx, step)
@@ -184,11 +188,14 @@ func (p *pass) orderTakeBack(ctx context.Context) {
 	}
 }
 
-func (p *pass) write(ctx context.Context, next *v1alpha1.GameServer) error {
+func (p *pass) write(ctx context.Context, next *v1alpha1.GameServer, step lifecycle.Step) error {
 	was := p.s.GS
 	// A pod that is about to be bound is not worth a write of its own.
 	binding := p.s.Pod != nil && !p.s.Bound() && was.Status.Run == "" && was.Status.Class == v1alpha1.ClassStarting && next.Status.Class == v1alpha1.ClassStarting
 	if binding || equality.Semantic.DeepEqual(next, was) {
+		return nil
+	}
+	if step == lifecycle.Wait && status.DetailsOnly(was, next) && p.detailsWait() {
 		return nil
 	}
 	written, err := p.WriteServer(ctx, next)

@@ -1,0 +1,41 @@
+package server
+
+import (
+	"testing"
+
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/controller/queue"
+	"berth.dev/berth/coordinator/internal/decide/lifecycle"
+)
+
+func TestOnlyAMatchsDetailsWaitForTheirTurn(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*agentpb.Server, *v1alpha1.GameServer)
+		step   lifecycle.Step
+		waits  bool
+	}{
+		"a counter": {change: func(*agentpb.Server, *v1alpha1.GameServer) {}, waits: true},
+		"a step":    {change: func(*agentpb.Server, *v1alpha1.GameServer) {}, step: lifecycle.Reinstate},
+		"a probe":   {change: func(_ *agentpb.Server, next *v1alpha1.GameServer) { next.Spec.OpsState = v1alpha1.OpsKill }},
+		"a reason":  {change: func(_ *agentpb.Server, next *v1alpha1.GameServer) { next.Status.Reason = "NodeDrain" }},
+		"a removal": {change: func(_ *agentpb.Server, next *v1alpha1.GameServer) { next.Status.RunLabels = nil }},
+		"the end":   {change: func(s *agentpb.Server, _ *v1alpha1.GameServer) { s.State = string(v1alpha1.Ready) }},
+		"the next":  {change: func(s *agentpb.Server, _ *v1alpha1.GameServer) { s.Allocation.Id = "next" }},
+		"wind-down": {change: func(s *agentpb.Server, _ *v1alpha1.GameServer) { s.WindDown = &agentpb.WindDown{Reason: "NodeDrain"} }},
+	} {
+		p, _ := behind(t, v1alpha1.Allocated, v1alpha1.OpsNone)
+		p.Queue = queue.New()
+		t.Cleanup(p.Queue.ShutDown)
+		p.s.Record.Allocation.Id, p.s.GS.Status = "match", v1alpha1.GameServerStatus{State: v1alpha1.Allocated, AllocationID: "match", RunLabels: []string{"map"}}
+		if earlier := *p; earlier.detailsWait() || earlier.detailsWait() {
+			t.Fatal("the first pass waits")
+		}
+		was, next := p.s.GS, p.s.GS.DeepCopy()
+		next.Status.Counters = map[string]v1alpha1.Counter{"rooms": {Count: 1}}
+		c.change(p.s.Record, next)
+		if err := p.write(t.Context(), next, c.step); err != nil || (p.s.GS == was) != c.waits {
+			t.Errorf("%s: got %v, and written: %t", name, err, p.s.GS != was)
+		}
+	}
+}
