@@ -285,6 +285,26 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 			w.becomes(restarts(1))
 			recall()
 		}, "a ReadyAgain by Game; failure ContainerRestarted by Game"},
+		"lost both, a crash behind its back, and the next process's Ready before it is recalled": {func(w *world) {
+			recall := w.loseAllOf("a", func() { time.Sleep(time.Second); w.edit(restarts(1)) })
+			ready(w)
+			recall()
+		}, "a Crashed by Game, lost"},
+		"lost both, and Ready before its sessions are recalled": {func(w *world) {
+			id, at := w.allocate("a"), time.Now().UnixNano()
+			w.restart(w.loseJournal, w.loseRecords)
+			time.Sleep(time.Minute)
+			ready(w)
+			rule := &agentpb.InUseWhile{Counter: "rooms"}
+			w.direct(&agentpb.Directives{InUseWhile: rule, Remembered: &agentpb.Remembered{
+				AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": "a"}, Counters: map[string]*agentpb.Counter{"rooms": {Count: 3, Capacity: 4}},
+			}})
+			s := w.core.Inspect().GetServers()[0]
+			if !s.InUse() || s.Cause().Reason != reasons.JournalLost {
+				w.Errorf("the server is %s, with the reason %q", s.GetState(), s.GetReason())
+			}
+			w.direct(&agentpb.Directives{InUseWhile: rule, Release: s.AllocationID()})
+		}, "a Released by User"},
 		"lost both, and an exit and a restart before it is recalled": {func(w *world) {
 			recall := w.loseAllOf("a")
 			w.becomes(restarts(0))

@@ -12,7 +12,7 @@ import (
 func Direct(s *agentpb.Server, d *agentpb.Directives) {
 	d = proto.CloneOf(d)
 	if s.Directives == nil { // an adopted pod, whose restarts so far only the GameServer knows
-		recall(s, d.GetRemembered())
+		recall(s, d)
 		s.Restarts += d.GetRestarts()
 	}
 	if is, was := d.GetInUseWhile(), s.Directives.GetInUseWhile(); s.Allocation != nil && (is.GetCounter() != was.GetCounter() || is.GetList() != was.GetList()) {

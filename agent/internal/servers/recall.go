@@ -32,7 +32,12 @@ func keepPastMatch(s *agentpb.Server, why reasons.Reason, message string, now ti
 
 // recall takes back what the GameServer shows of an adopted run. A server that counts as in use goes on doing so, because
 // the GameServer may not have heard of its latest allocation. A match that is over is taken back only for its record.
-func recall(s *agentpb.Server, r *agentpb.Remembered) {
+func recall(s *agentpb.Server, d *agentpb.Directives) {
+	r := d.GetRemembered()
+	if freedTooSoon(s, d) {
+		s.PastMatch, s.Freed, s.ReleasedAt = nil, "", 0
+		AssumeInUse(s, time.Unix(0, s.CreatedAt))
+	}
 	hadMatch := r.GetAllocationId() != "" && r.GetAllocationId() != guessID(s, r.GetAllocatedAt())
 	switch {
 	case s.PastMatch != nil:
@@ -52,6 +57,15 @@ func recall(s *agentpb.Server, r *agentpb.Remembered) {
 		s.Address, s.FormerState, s.WasUsed = r.GetAddress(), string(v1alpha1.Allocated), true
 		recallValues(s, r)
 	}
+}
+
+// freedTooSoon reports whether a game's Ready has ended an assumed match whose GameServer shows sessions. Under inUseWhile
+// that call would have ended nothing. The sessions may have left since, so they must not begin a match that no release can end.
+func freedTooSoon(s *agentpb.Server, d *agentpb.Directives) bool {
+	r := d.GetRemembered()
+	own := &agentpb.Server{Spec: s.Spec, Directives: d, Counters: s.Counters, Lists: s.Lists}
+	shown := &agentpb.Server{Spec: s.Spec, Directives: d, Counters: r.GetCounters(), Lists: r.GetLists()}
+	return s.PastMatch != nil && s.Phase() == v1alpha1.Ready && Doomed(s) == nil && own.Sessions() == 0 && shown.Sessions() > 0
 }
 
 // recallValues leaves alone what the game has set since.

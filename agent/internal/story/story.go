@@ -178,12 +178,16 @@ func pastMatchIn(was *agentpb.Server, c Change) *Entry {
 	if past.GetShown() == nil || was.GetPastMatch().GetShown() != nil || c.Recorded(past.GetShown().GetAllocationId()) {
 		return nil
 	}
-	restarted := c.Server.GetLastExit() != ""
+	restarted, adopted := c.Server.GetLastExit() != "", timeOf(c.Server.GetCreatedAt())
 	c.Server = servers.DuringPastMatch(c.Server)
 	e := begin(c.Server.AllocationID(), matches.KindMatch, c)
 	e.update(c)
+	end := ending(reasons.Reason(past.GetReason()), past.GetMessage(), timeOf(past.GetEndedAt()))
+	if exit, ok := e.exitedUnderLostJournal(c); ok && exit.Time.Before(adopted) { // the core saw only the next process
+		end, restarted = exit, true
+	}
 	e.Log.Path = logPath(c, restarted)
-	e.End(ending(reasons.Reason(past.GetReason()), past.GetMessage(), timeOf(past.GetEndedAt())))
+	e.End(end)
 	return e
 }
 
