@@ -24,9 +24,9 @@ func EndedUnrecalled(s *agentpb.Server) bool {
 // ShowsMatch reports whether the GameServer has the id of a match in this run.
 func ShowsMatch(s classify.Server) bool {
 	status := &s.GS.Status
+	reserved := status.State == v1alpha1.Reserved || recorded(status) && status.LastEnding.FormerState == v1alpha1.Reserved
 	// An allocation that has been released may have a successor that the GameServer never heard of.
-	return status.Run == s.Run() && status.AllocatedTime != nil && status.State != v1alpha1.Reserved &&
-		status.AllocationID != s.GS.Annotations[v1alpha1.AnnotationRelease]
+	return status.Run == s.Run() && status.AllocatedTime != nil && !reserved && status.AllocationID != s.GS.Annotations[v1alpha1.AnnotationRelease]
 }
 
 // remembered is what a GameServer shows of its run. It leaves out the labels and annotations that the set manages.

@@ -85,3 +85,16 @@ func TestOnlyAMatchIsRecalledHoweverOftenTheStatusIsWrittenFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestAReservationThatEndedWithItsPodIsNotRecalledAsAMatch(t *testing.T) {
+	for state, want := range map[v1alpha1.State]string{v1alpha1.Allocated: "id", v1alpha1.Reserved: ""} {
+		take := func(s *scene) {
+			s.Record.State, s.Record.Allocation = string(state), &agentpb.Allocation{Id: "id", At: 1e9}
+		}
+		s := play(t, allocate, take, quiet, failedIn(""))
+		s.Live, s.Record = true, &agentpb.Server{State: string(v1alpha1.Unhealthy), Reason: string(reasons.PodFailed)}
+		if got := Directives(s.Server, s.w).GetRemembered().GetAllocationId(); got != want {
+			t.Errorf("a server that was %s: %q is recalled, want %q", state, got, want)
+		}
+	}
+}
