@@ -11,8 +11,9 @@ import (
 const DetailsEvery = time.Second
 
 // detailsWait reports whether a write of details alone is left to a later pass. One pass may write both objects.
+// A pass that repeats a failed one does not wait: it would count as a success, and clear the back-off and ActionFailed.
 func (p *pass) detailsWait() bool {
-	if p.writesDetails || !status.Shown(p.s) {
+	if p.writesDetails || !status.Shown(p.s) || p.Queue.NumRequeues(p.key) > 0 {
 		return false
 	}
 	last, _ := p.detailed.Load(p.key)

@@ -1,12 +1,20 @@
 package server
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/controller/act"
 	"berth.dev/berth/coordinator/internal/controller/queue"
 	"berth.dev/berth/coordinator/internal/decide/lifecycle"
+	"berth.dev/berth/coordinator/internal/decide/status"
 )
 
 func TestOnlyAMatchsDetailsWaitForTheirTurn(t *testing.T) {
@@ -37,5 +45,26 @@ func TestOnlyAMatchsDetailsWaitForTheirTurn(t *testing.T) {
 		if err := p.write(t.Context(), next, c.step); err != nil || (p.s.GS == was) != c.waits {
 			t.Errorf("%s: got %v, and written: %t", name, err, p.s.GS != was)
 		}
+	}
+}
+
+// A pass that left the write for later would count as a success, which clears ActionFailed and the queue's back-off.
+func TestAFailedWriteOfDetailsIsRepeatedWithoutATurn(t *testing.T) {
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
+	t.Cleanup(api.Close)
+	p, _ := behind(t, v1alpha1.Allocated, v1alpha1.OpsNone)
+	p.Cluster.Kube, p.Queue = kubernetes.NewForConfigOrDie(&rest.Config{Host: api.URL}), queue.New()
+	t.Cleanup(p.Queue.ShutDown)
+	p.s.Record.Allocation.Id, p.s.GS.Status = "match", v1alpha1.GameServerStatus{State: v1alpha1.Allocated, AllocationID: "match"}
+	labels, annotations := status.PodMetadata(p.s.Record, true, nil)
+	p.s.Pod.ObjectMeta = metav1.ObjectMeta{
+		Namespace: "games", Name: "arena-0", Labels: labels, Annotations: annotations, OwnerReferences: []metav1.OwnerReference{act.OwnerRef(p.s.GS, "GameServer")},
+	}
+	p.s.Record.Labels = map[string]string{"map": "dust"}
+	for i := range 3 {
+		if next := *p; next.markPod(t.Context()) == nil {
+			t.Fatalf("pass %d succeeds, though the pod is not written", i)
+		}
+		p.Queue.AddRateLimited(p.key)
 	}
 }
