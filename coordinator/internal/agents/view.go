@@ -64,9 +64,9 @@ type View struct {
 	onNode   []func(old, cur Node)
 	wake     chan struct{} // tells Run that some node needs a link
 	silence  time.Duration // how long a quiet stream stays live; tests shorten it
-	started  time.Time
 
 	mu      sync.RWMutex
+	listed  time.Time              // when the first Node was heard of
 	members map[string]mesh.Member // agents by name, whether or not their Node is known
 	nodes   map[string]*node       // known Nodes by name
 	list    []*node                // the same, in no order
@@ -80,7 +80,7 @@ type View struct {
 // New returns an empty View.
 func New(cfg Config) *View {
 	v := &View{
-		tls: cfg.TLS, log: cfg.Log, tracer: cfg.Tracer, wake: make(chan struct{}, 1), silence: 3 * time.Second, started: time.Now(),
+		tls: cfg.TLS, log: cfg.Log, tracer: cfg.Tracer, wake: make(chan struct{}, 1), silence: 3 * time.Second,
 		members: map[string]mesh.Member{}, nodes: map[string]*node{}, deleted: map[string]time.Time{},
 		runs: map[string]*entry{}, claims: map[string]*entry{}, groups: map[groupKey]*group{}, tally: map[tallyKey]int{},
 	}
@@ -164,6 +164,9 @@ func (v *View) setMember(n *node, m mesh.Member) {
 // SetNode says whether a Kubernetes Node exists. Only the agents of those that do are heard.
 func (v *View) SetNode(name string, exists bool) {
 	v.mu.Lock()
+	if v.listed.IsZero() {
+		v.listed = time.Now()
+	}
 	n := v.nodes[name]
 	switch {
 	case exists && n == nil:
@@ -198,13 +201,14 @@ func (v *View) Gone(name string) bool {
 	return ok && time.Since(at) > GoneAfter
 }
 
-// GoneUnseen reports whether a node that once had servers must have gone before this replica started, so long ago that its
-// matches are over: neither its Node nor its agent is known. That is weaker evidence than Gone has, so end nothing on it.
-func (v *View) GoneUnseen(name string) bool {
+// GoneUnseen reports whether a node that existed at a time must have gone before this replica listed the Nodes, so long ago that
+// its matches are over: neither its Node nor its agent is known. That is weaker evidence than Gone has, so end nothing on it.
+// A node that existed after the list may be a new one, which a stalled watch has not shown.
+func (v *View) GoneUnseen(name string, existed time.Time) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	_, seen := v.deleted[name]
-	return !seen && v.nodes[name] == nil && !v.members[name].Alive && time.Since(v.started) > GoneAfter
+	return !seen && v.nodes[name] == nil && !v.members[name].Alive && !v.listed.IsZero() && existed.Before(v.listed) && time.Since(v.listed) > GoneAfter
 }
 
 // Gossips reports whether a node's agent is alive, with or without its Node.

@@ -241,20 +241,38 @@ func TestFollowsAnAgent(t *testing.T) {
 
 func TestANodeThatWentBeforeTheReplicaStarted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		v := New(Config{})
+		v, claimed := New(Config{}), time.Now().Add(-time.Second)
 		v.SetNode("silent", true)
 		v.SetNode("just-deleted", true)
 		v.SetMember(mesh.Member{Name: "new", Role: mesh.RoleAgent, Alive: true})
 		time.Sleep(GoneAfter)
-		if v.GoneUnseen("earlier") {
+		if v.GoneUnseen("earlier", claimed) {
 			t.Error("it is gone while its matches may outlive it")
 		}
 		time.Sleep(time.Second)
 		v.SetNode("just-deleted", false)
 		for name, want := range map[string]bool{"earlier": true, "silent": false, "just-deleted": false, "new": false} {
-			if got := v.GoneUnseen(name); got != want {
+			if got := v.GoneUnseen(name, claimed); got != want {
 				t.Errorf("%s: got %t, want %t", name, got, want)
 			}
+		}
+	})
+}
+
+func TestANodeIsNotGoneBeforeTheReplicaCouldHaveKnownIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		v, claimed := New(Config{}), time.Now()
+		time.Sleep(2 * GoneAfter) // the API server is away
+		v.SetNode("other", true)
+		if v.GoneUnseen("just-deleted", claimed) {
+			t.Error("its matches are over, though its Node may have gone a moment before the first list")
+		}
+		time.Sleep(2 * GoneAfter)
+		if !v.GoneUnseen("just-deleted", claimed) {
+			t.Error("it is never gone")
+		}
+		if v.GoneUnseen("new", time.Now()) {
+			t.Error("a node is gone that another replica has just used, and that a stalled watch has not shown")
 		}
 	})
 }

@@ -229,7 +229,7 @@ func (r replica) Gone(node string) bool {
 	return deleted && time.Since(at) > agents.GoneAfter
 }
 
-func (r replica) GoneUnseen(node string) (gone bool) {
+func (r replica) GoneUnseen(node string, _ time.Time) (gone bool) {
 	r.locked(func() { gone = node == r.unseen })
 	return gone
 }

@@ -40,7 +40,7 @@ type View interface {
 	Node(name string) (agents.Node, bool)
 	Deletions() map[string]time.Time
 	Gone(node string) bool
-	GoneUnseen(node string) bool
+	GoneUnseen(node string, existed time.Time) bool
 	Client(node string) (agentpb.AgentClient, error)
 	Server(node, run string) (*agentpb.Server, agents.Node, bool)
 	ServersOn(node string) []*agentpb.Server
@@ -300,7 +300,7 @@ func (r *resolution) outcome(claim *agentpb.Claim, reply *agentpb.ServerResponse
 	case code == codes.FailedPrecondition:
 		return nil, ended(status.Convert(err).Message())
 	}
-	if r.View.Gone(node) || r.View.GoneUnseen(node) {
+	if r.View.Gone(node) || r.View.GoneUnseen(node, time.Unix(0, claim.GetAt())) {
 		return nil, ended("the allocation has ended: node " + node + " was deleted")
 	}
 	return nil, agentFailed("may have allocated a server for this idempotency key", node, err)
