@@ -319,6 +319,11 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 		"lost both, and a crash behind its back": {func(w *world) {
 			w.loseAllOf("a", func() { time.Sleep(time.Second); w.edit(exits(3)) })()
 		}, "a Crashed by Game, lost"},
+		"lost records, after a crash under an opsState": {func(w *world) {
+			w.direct(&agentpb.Directives{OpsState: "Allocated"})
+			w.becomes(exits(3))
+			w.restart(w.loseRecords)
+		}, ""},
 		"lost journal, and Ready with nothing to recall": {func(w *world) {
 			w.restart(w.loseJournal)
 			time.Sleep(time.Minute)
@@ -397,6 +402,16 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The pod may have been deleted because its match had ended.
+func TestAnEndingIsPresumedIfThePodWasAlreadyTerminating(t *testing.T) {
+	play(t, func(w *world) {
+		w.loseAllOf("a", func() { w.edit(deleted) })()
+		if all := w.records(); len(all) != 1 || !all[0].Ending.Presumed {
+			w.Errorf("got %+v", all)
+		}
+	})
 }
 
 func TestARecordHoldsWhatTheMatchHad(t *testing.T) {

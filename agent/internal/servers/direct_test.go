@@ -36,3 +36,20 @@ func TestPlayersComeBackAfterALostJournal(t *testing.T) {
 		}
 	}
 }
+
+func TestAServerThatIsReadyAgainGetsBackItsCapacitiesAndNoPlayers(t *testing.T) {
+	s := New(&agentpb.RunSpec{Counters: map[string]*agentpb.Counter{"rooms": {Count: 1, Capacity: 4}}}, nil, time.Now())
+	AssumeInUse(s, time.Now())
+	SDKReady(s, time.Now())
+	Direct(s, &agentpb.Directives{Remembered: &agentpb.Remembered{
+		AllocationId: "match", Labels: map[string]string{"map": "dust"}, Counters: map[string]*agentpb.Counter{"rooms": {Count: 3, Capacity: 5}},
+		Lists: map[string]*agentpb.List{v1alpha1.PlayersList: {Capacity: 8, Values: []string{"ann"}}},
+	}})
+	want := &agentpb.Server{
+		Labels: map[string]string{"map": "dust"}, Counters: map[string]*agentpb.Counter{"rooms": {Count: 1, Capacity: 5}},
+		Lists: map[string]*agentpb.List{v1alpha1.PlayersList: {Capacity: 8}},
+	}
+	if got := (&agentpb.Server{Labels: s.Labels, Counters: s.Counters, Lists: s.Lists}); !proto.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

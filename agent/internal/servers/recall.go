@@ -2,6 +2,7 @@ package servers
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -45,7 +46,7 @@ func recall(s *agentpb.Server, d *agentpb.Directives) {
 			s.PastMatch = nil
 		}
 		if s.Restarts == 0 { // Ready keeps them, and a restart does not
-			recallValues(s, r)
+			recallValues(s, emptied(r, s.Spec))
 		}
 	case blank(s):
 		if hadMatch {
@@ -77,6 +78,19 @@ func recallValues(s *agentpb.Server, r *agentpb.Remembered) {
 	if players := r.GetLists()[v1alpha1.PlayersList]; players != nil && s.Lists[v1alpha1.PlayersList] == nil {
 		s.Lists = overlay(s.Lists, map[string]*agentpb.List{v1alpha1.PlayersList: players})
 	}
+}
+
+// emptied puts counts and values back to their first. A game that has done so itself leaves no sign of it.
+func emptied(r *agentpb.Remembered, spec *agentpb.RunSpec) *agentpb.Remembered {
+	r = proto.CloneOf(r)
+	for name, c := range r.GetCounters() {
+		c.Count = min(spec.GetCounters()[name].GetCount(), c.GetCapacity())
+	}
+	for name, l := range r.GetLists() {
+		first := spec.GetLists()[name].GetValues()
+		l.Values = slices.Clone(first[:min(int64(len(first)), l.GetCapacity())])
+	}
+	return r
 }
 
 // DuringPastMatch returns the server as its GameServer showed it in its past match, or nil if it has none.

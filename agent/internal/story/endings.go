@@ -48,8 +48,8 @@ func endOfRun(s *agentpb.Server) matches.Ending {
 	if why.Reason == reasons.PodDeleted && s.GetPod().GetDisrupted() {
 		e.By = matches.ByKubernetes
 	}
-	// A pod that went without being seen to terminate may have ended while the agent was away.
-	e.Presumed = why.Reason == reasons.PodDeleted && !s.GetPod().GetTerminating()
+	// A pod that went without being seen to terminate, or was adopted as it did, may have ended while the agent was away.
+	e.Presumed = why.Reason == reasons.PodDeleted && (!s.GetPod().GetTerminating() || s.GetStateSince() == s.GetCreatedAt())
 	return e
 }
 

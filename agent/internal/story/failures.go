@@ -5,6 +5,7 @@ import (
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/matches"
 	"berth.dev/berth/api/reasons"
+	"berth.dev/berth/api/v1alpha1"
 )
 
 // failures returns a record if the change shows the game to have failed outside a match.
@@ -33,7 +34,7 @@ func (r *Run) Unconfirmed(c Change) []*Entry {
 func (r *Run) failedEnding(c Change) []*Entry {
 	end := endOfRun(c.Server)
 	switch why := end.Reason; {
-	case r.covered:
+	case r.covered, c.Server.GetFormerState() == string(v1alpha1.Allocated) && c.Server.GetAllocation() == nil: // an opsState marked a match
 	case why == reasons.Crashed, why == reasons.HealthFailed, why == reasons.PodFailed, why == reasons.StartTimeout, why == reasons.Exited && !c.Server.GetWasUsed():
 		return failure(endID(c.Server), end, c)
 	}
