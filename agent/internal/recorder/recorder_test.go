@@ -222,6 +222,12 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 		"idle restart":        {func(w *world) { w.becomes(restarts(3)) }, "failure ContainerRestarted by Game"},
 		"crash after a match": {func(w *world) { w.allocate("a"); ready(w); w.becomes(exits(3)) }, "failure Crashed by Game; a ReadyAgain by Game"},
 		"exit after a match":  {func(w *world) { w.allocate("a"); ready(w); w.becomes(exits(0)) }, "a ReadyAgain by Game"},
+		"crash under the opsState that confirmed a match": {func(w *world) {
+			w.allocate("a")
+			w.direct(&agentpb.Directives{OpsState: "Allocated"})
+			ready(w)
+			w.becomes(exits(3))
+		}, "failure Crashed by Game; a ReadyAgain by Game"},
 		"scale-down": {func(w *world) {
 			_, err := w.core.Retire(&agentpb.RetireRequest{Run: w.spec.GetRun(), Reason: string(reasons.ScaleDown)})
 			w.must(err)

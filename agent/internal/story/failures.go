@@ -16,6 +16,8 @@ func (r *Run) failures(was *agentpb.Server, c Change) []*Entry {
 	case was != nil && !recalled && s.GetRestarts() > was.GetRestarts() && was.RetiredFor() == "" && (!s.GetLastExitClean() || !s.GetWasUsed()):
 		id := servers.IDOf(s.GetSpec().GetRun(), "restart", s.GetCreatedAt(), s.GetRestarts())
 		return failure(id, ending(reasons.ContainerRestarted, s.GetLastExit(), c.At), c)
+	// An earlier process saw the run end, in a match that an opsState marked.
+	case was == nil && s.Phase().Ended() && s.GetFormerState() == string(v1alpha1.Allocated) && s.GetAllocation() == nil:
 	// Until an adopted run has directives, its ending may turn out to be that of a match.
 	case s.Phase().Ended() && s.GetDirectives() != nil && (recalled || !was.Phase().Ended()):
 		return r.failedEnding(c)
@@ -34,7 +36,7 @@ func (r *Run) Unconfirmed(c Change) []*Entry {
 func (r *Run) failedEnding(c Change) []*Entry {
 	end := endOfRun(c.Server)
 	switch why := end.Reason; {
-	case r.covered, c.Server.GetFormerState() == string(v1alpha1.Allocated) && c.Server.GetAllocation() == nil: // an opsState marked a match
+	case r.covered:
 	case why == reasons.Crashed, why == reasons.HealthFailed, why == reasons.PodFailed, why == reasons.StartTimeout, why == reasons.Exited && !c.Server.GetWasUsed():
 		return failure(endID(c.Server), end, c)
 	}
