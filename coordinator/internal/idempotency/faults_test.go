@@ -53,9 +53,30 @@ func TestAKeyDoesNotEndWhileItsMatchMayOutliveItsNode(t *testing.T) {
 func TestAKeyEndsThoughTheReplicaDidNotSeeItsNodeGo(t *testing.T) {
 	withKeepers(t, func(t *testing.T, r replica, table *Table) {
 		r.want(t, table, "d", codes.OK)
-		r.locked(func() { r.joined["d"], r.unseen = false, "d" })
+		r.locked(func() { r.joined["d"], r.unseen, r.listed = false, "d", time.Now() })
 		r.want(t, table, "e", codes.FailedPrecondition)
 	})
+}
+
+func TestAKeyDoesNotEndOnANodeThatMayBeNew(t *testing.T) {
+	for name, at := range map[string]func() int64{
+		"a claim made after the list":   func() int64 { return time.Now().UnixNano() },
+		"a rebuilt claim, with no time": func() int64 { return 0 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withKeepers(t, func(t *testing.T, r replica, table *Table) {
+				r.locked(func() { r.joined["d"], r.unseen, r.listed = false, "d", time.Now() })
+				time.Sleep(time.Minute)
+				claim := &agentpb.Claim{Key: "k", Fingerprint: "same", Attempt: "first", Node: "d", At: at()}
+				for _, k := range table.Keepers {
+					if _, err := r.agents[k.Node].Service().Keep(t.Context(), &agentpb.KeepRequest{Key: "k", Claim: claim, Epoch: 1, Journal: k.Journal}); err != nil {
+						t.Fatal(err)
+					}
+				}
+				r.want(t, table, "e", codes.Unavailable)
+			})
+		})
+	}
 }
 
 func TestAStrayClaimDoesNotEndAKeyWhoseNodeIsSilent(t *testing.T) {

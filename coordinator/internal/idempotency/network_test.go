@@ -33,8 +33,9 @@ type network struct {
 	cut     map[[2]string]time.Time // since when, by coordinator and node
 	full    map[string]bool         // agents that cannot write their journals
 	deleted map[string]time.Time
-	// unseen is a node that was deleted before the replicas started.
+	// unseen is a node that the replicas have not heard of since they listed the Nodes.
 	unseen string
+	listed time.Time
 	// committed lists the servers that agents have allocated for each key, whether or not anybody heard of it.
 	committed map[string][]string
 	// keeps counts the calls of Keep, by node.
@@ -229,8 +230,8 @@ func (r replica) Gone(node string) bool {
 	return deleted && time.Since(at) > agents.GoneAfter
 }
 
-func (r replica) GoneUnseen(node string, _ time.Time) (gone bool) {
-	r.locked(func() { gone = node == r.unseen })
+func (r replica) GoneUnseen(node string, existed time.Time) (gone bool) {
+	r.locked(func() { gone = node == r.unseen && existed.Before(r.listed) })
 	return gone
 }
 

@@ -300,7 +300,8 @@ func (r *resolution) outcome(claim *agentpb.Claim, reply *agentpb.ServerResponse
 	case code == codes.FailedPrecondition:
 		return nil, ended(status.Convert(err).Message())
 	}
-	if r.View.Gone(node) || r.View.GoneUnseen(node, time.Unix(0, claim.GetAt())) {
+	// A rebuilt claim has no time, so its node may be a new one.
+	if r.View.Gone(node) || claim.GetAt() != 0 && r.View.GoneUnseen(node, time.Unix(0, claim.GetAt())) {
 		return nil, ended("the allocation has ended: node " + node + " was deleted")
 	}
 	return nil, agentFailed("may have allocated a server for this idempotency key", node, err)
