@@ -36,8 +36,12 @@ func TestOnlyAMatchsDetailsWaitForTheirTurn(t *testing.T) {
 		p.Queue = queue.New()
 		t.Cleanup(p.Queue.ShutDown)
 		p.s.Record.Allocation.Id, p.s.GS.Status = "match", v1alpha1.GameServerStatus{State: v1alpha1.Allocated, AllocationID: "match", RunLabels: []string{"map"}}
-		if earlier := *p; earlier.detailsWait() || earlier.detailsWait() {
-			t.Fatal("the first pass waits")
+		earlier, writes := *p, 0
+		for _, o := range []object{theGameServer, thePod} {
+			_ = earlier.writeDetails(o, func() error { writes++; return nil })
+		}
+		if writes != 2 {
+			t.Fatalf("the first pass writes %d of its two objects", writes)
 		}
 		was, next := p.s.GS, p.s.GS.DeepCopy()
 		next.Status.Counters = map[string]v1alpha1.Counter{"rooms": {Count: 1}}
@@ -49,7 +53,7 @@ func TestOnlyAMatchsDetailsWaitForTheirTurn(t *testing.T) {
 }
 
 // A pass that left the write for later would count as a success, which clears ActionFailed and the queue's back-off.
-func TestAFailedWriteOfDetailsIsRepeatedWithoutATurn(t *testing.T) {
+func TestOnlyTheFailedWriteOfDetailsIsRepeatedWithoutATurn(t *testing.T) {
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
 	t.Cleanup(api.Close)
 	p, _ := behind(t, v1alpha1.Allocated, v1alpha1.OpsNone)
@@ -66,5 +70,10 @@ func TestAFailedWriteOfDetailsIsRepeatedWithoutATurn(t *testing.T) {
 			t.Fatalf("pass %d succeeds, though the pod is not written", i)
 		}
 		p.Queue.AddRateLimited(p.key)
+	}
+	was, next := p.s.GS, p.s.GS.DeepCopy()
+	next.Status.Counters = map[string]v1alpha1.Counter{"rooms": {Count: 1}}
+	if err := p.write(t.Context(), next, lifecycle.Wait); err != nil || p.s.GS != was {
+		t.Errorf("got %v, and the GameServer is written out of turn: %t", err, p.s.GS != was)
 	}
 }

@@ -51,7 +51,7 @@ func (p *pass) patchPod(ctx context.Context, pod *corev1.Pod, change podPatch) (
 }
 
 // markPod gives the pod the metadata that follows the server's state, and makes an orphaned one go with its new GameServer.
-func (p *pass) markPod(ctx context.Context) (err error) {
+func (p *pass) markPod(ctx context.Context) error {
 	s := p.s
 	labels, annotations := status.PodMetadata(s.Record, s.InUse(), p.desired.Spec)
 	if status.HandsOver(s) {
@@ -69,11 +69,17 @@ func (p *pass) markPod(ctx context.Context) (err error) {
 		}
 		change.owners = []metav1.OwnerReference{act.OwnerRef(s.GS, "GameServer")}
 	}
-	count := len(change.labels) + len(change.annotations) + len(change.owners)
-	if detailsOnly := count == 1 && change.annotations[v1alpha1.AnnotationStatus] != nil; count > 0 && (!detailsOnly || !p.detailsWait()) {
+	patch := func() (err error) {
 		p.s.Pod, err = p.patchPod(ctx, s.Pod, change)
+		return err
 	}
-	return err
+	switch count := len(change.labels) + len(change.annotations) + len(change.owners); {
+	case count == 0:
+		return nil
+	case count == 1 && change.annotations[v1alpha1.AnnotationStatus] != nil:
+		return p.writeDetails(thePod, patch)
+	}
+	return patch()
 }
 
 // changes is the part of a merge patch that turns have into want, where an empty value means absent.

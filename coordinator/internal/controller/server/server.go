@@ -51,7 +51,7 @@ type Controller struct {
 	alone sync.Map
 	// missing holds, by name, the time.Time at which a Node was first found deleted.
 	missing sync.Map
-	// detailed holds, by a server's key, the time.Time of the last write of its details alone.
+	// detailed holds, by a server's key, its detailWrites.
 	detailed sync.Map
 }
 
@@ -64,8 +64,8 @@ type pass struct {
 	// failed is the first action of this pass that has failed for good, and errs holds every failure.
 	failed reasons.Cause
 	errs   []error
-	// writesDetails says that this pass has the turn to write details.
-	writesDetails bool
+	// hasTurn says that this pass may write details.
+	hasTurn bool
 }
 
 // Sync is one pass over a server.
@@ -195,9 +195,14 @@ func (p *pass) write(ctx context.Context, next *v1alpha1.GameServer, step lifecy
 	if binding || equality.Semantic.DeepEqual(next, was) {
 		return nil
 	}
-	if step == lifecycle.Wait && status.DetailsOnly(was, next) && p.detailsWait() {
-		return nil
+	if step == lifecycle.Wait && status.DetailsOnly(was, next) {
+		return p.writeDetails(theGameServer, func() error { return p.save(ctx, next) })
 	}
+	return p.save(ctx, next)
+}
+
+func (p *pass) save(ctx context.Context, next *v1alpha1.GameServer) error {
+	was := p.s.GS
 	written, err := p.WriteServer(ctx, next)
 	if err != nil {
 		return err
