@@ -86,11 +86,11 @@ func TestRecordsInPostgresAndTheirEvents(t *testing.T) {
 func TestAMatchThatEndsWithItsNodesFilesLostHasARecord(t *testing.T) {
 	o := newOperator(t, rig.Exclusive)
 	node := o.Cluster.Nodes()[1]
-	o.CreateSet("arena", 2, rig.OnNode(node.Name), safetyGame(corev1.RestartPolicyAlways, true))
-	o.WaitReady("arena", 2)
+	o.CreateSet("arena", 3, rig.OnNode(node.Name), safetyGame(corev1.RestartPolicyAlways, true))
+	o.WaitReady("arena", 3)
 	_, back := o.storeAway(t)
 
-	crashes, finishes := relMatch(o.Env, "arena"), relMatch(o.Env, "arena")
+	crashes, finishes, released := relMatch(o.Env, "arena"), relMatch(o.Env, "arena"), relMatch(o.Env, "arena")
 	replicas, err := o.Pods(o.Ctx, rig.Coordinator)
 	o.Must(err)
 	var thaws []func()
@@ -119,6 +119,7 @@ func TestAMatchThatEndsWithItsNodesFilesLostHasARecord(t *testing.T) {
 	time.Sleep(30 * time.Second) // for which the agent holds a game's calls back
 	o.Play("tcp", rig.ServerAddress(finishes), "SDK POST /ready {}")
 	agentHas(finishes, v1alpha1.Ready)
+	o.Kubectl("annotate", "-n", o.Namespace, "gameservers.berth.dev", released.Name, v1alpha1.AnnotationRelease+"="+released.Status.AllocationID)
 	for _, thaw := range thaws {
 		thaw()
 	}
@@ -126,6 +127,8 @@ func TestAMatchThatEndsWithItsNodesFilesLostHasARecord(t *testing.T) {
 	back()
 	o.comesToSay(0, "matches --set arena --lost", crashes.Status.AllocationID, rig.ServerAddress(crashes), "Crashed")
 	o.comesToSay(0, "matches --address "+rig.ServerAddress(finishes), finishes.Status.AllocationID, "ReadyAgain")
+	o.comesToSay(0, "matches --address "+rig.ServerAddress(released), released.Status.AllocationID, "Released")
+	agentHas(released, v1alpha1.Allocated) // it may have a later match
 	if all := o.says(0, "matches --set arena"); strings.Count(all, "Crashed") != 1 {
 		t.Errorf("one crash has several records:\n%s", all)
 	}

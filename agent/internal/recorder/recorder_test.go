@@ -113,6 +113,12 @@ func (w *world) loseAllOf(label string, meanwhile ...func()) (recall func()) {
 	}
 }
 
+// recallReleased tells the agent of a match that began a minute ago, and that its GameServer has released.
+func (w *world) recallReleased(id, label string) {
+	at := time.Now().Add(-time.Minute).UnixNano()
+	w.direct(&agentpb.Directives{Release: id, Remembered: &agentpb.Remembered{AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": label}}})
+}
+
 func (w *world) direct(d *agentpb.Directives) {
 	w.generation++
 	d.Generation = w.generation
@@ -325,6 +331,30 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 		"lost both, and a crash behind its back": {func(w *world) {
 			w.loseAllOf("a", func() { time.Sleep(time.Second); w.edit(exits(3)) })()
 		}, "a Crashed by Game, lost"},
+		"lost both, and released before it is recalled": {func(w *world) {
+			id := w.allocate("a")
+			time.Sleep(time.Minute)
+			w.restart(w.loseJournal, w.loseRecords)
+			w.recallReleased(id, "a")
+			if s := w.core.Inspect().GetServers()[0]; !s.InUse() || s.AllocationID() == id {
+				w.Errorf("the server is %s, though it may have a later match", s.GetState())
+			}
+			w.restart()
+		}, "a Released by User"},
+		"lost both, released, and a crash before it is recalled": {func(w *world) {
+			id := w.allocate("a")
+			time.Sleep(time.Minute)
+			w.restart(w.loseJournal, w.loseRecords)
+			w.becomes(exits(3))
+			w.recallReleased(id, "a")
+		}, "a Released by User; failure Crashed by Game"},
+		"lost journal, and released before it is recalled": {func(w *world) {
+			id := w.allocate("a")
+			time.Sleep(time.Minute)
+			w.restart(w.loseJournal)
+			w.recallReleased(id, "a")
+			w.becomes(exits(3))
+		}, "a Released by User; failure Crashed by Game"},
 		"lost records, after a crash under an opsState": {func(w *world) {
 			w.direct(&agentpb.Directives{OpsState: "Allocated"})
 			w.becomes(exits(3))

@@ -41,6 +41,12 @@ func recall(s *agentpb.Server, d *agentpb.Directives) {
 	}
 	hadMatch := r.GetAllocationId() != "" && r.GetAllocationId() != guessID(s, r.GetAllocatedAt())
 	switch {
+	case s.PastMatch == nil && hadMatch && r.GetAllocationId() == d.GetRelease():
+		// The release must not free the server, which may have a later match.
+		s.PastMatch = &agentpb.PastMatch{Reason: string(reasons.Released), EndedAt: s.CreatedAt, Shown: proto.CloneOf(r)}
+		if blank(s) {
+			recallValues(s, r)
+		}
 	case s.PastMatch != nil:
 		if s.PastMatch.Shown = proto.CloneOf(r); !hadMatch {
 			s.PastMatch = nil

@@ -88,7 +88,9 @@ func (r *Run) Follow(c Change) (ended []*Entry, corrected *Entry) {
 		ended, r.Open, r.previous = append(ended, e), nil, ending.Time
 		r.cover(e, s)
 	}
-	if e := r.Open; e != nil && e.releasedAfterExit(s) {
+	if e, past := r.Open, s.GetPastMatch(); e != nil && past.GetReason() == string(reasons.Released) && past.GetShown().GetAllocationId() == e.Record.ID {
+		finish(e, ending(reasons.Released, "", timeOf(past.GetEndedAt()))) // though its server stays in use
+	} else if e != nil && e.releasedAfterExit(s) {
 		e.Exiting = true // the kubelet will say how
 	} else if e != nil && !e.goesOnIn(c) {
 		if s.Phase() == v1alpha1.Ready { // in any other state, the time of the ending is only a bound

@@ -88,7 +88,7 @@ type Server struct {
 	AddressOutdatedAt int64 `protobuf:"varint,42,opt,name=address_outdated_at,json=addressOutdatedAt,proto3" json:"address_outdated_at,omitempty"`
 	// AddressWithdrawnAt is set while that address is not known to be its node's at all.
 	AddressWithdrawnAt int64 `protobuf:"varint,43,opt,name=address_withdrawn_at,json=addressWithdrawnAt,proto3" json:"address_withdrawn_at,omitempty"`
-	// PastMatch is present from the end of an assumed match that no directives came in time for, until the next allocation.
+	// PastMatch is present from the end of a match that ended, or was released, before its first directives, until the next allocation.
 	PastMatch     *PastMatch `protobuf:"bytes,44,opt,name=past_match,json=pastMatch,proto3" json:"past_match,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -25,8 +25,7 @@ func EndedUnrecalled(s *agentpb.Server) bool {
 func ShowsMatch(s classify.Server) bool {
 	status := &s.GS.Status
 	reserved := status.State == v1alpha1.Reserved || recorded(status) && status.LastEnding.FormerState == v1alpha1.Reserved
-	// An allocation that has been released may have a successor that the GameServer never heard of.
-	return status.Run == s.Run() && status.AllocatedTime != nil && !reserved && status.AllocationID != s.GS.Annotations[v1alpha1.AnnotationRelease]
+	return status.Run == s.Run() && status.AllocatedTime != nil && !reserved
 }
 
 // remembered is what a GameServer shows of its run. It leaves out the labels and annotations that the set manages.

@@ -32,8 +32,8 @@ func TestALostJournalChangesNothingOfAMatch(t *testing.T) {
 		t.Errorf("the agent is told %v", d)
 	}
 	s.GS.Annotations[v1alpha1.AnnotationRelease] = "match"
-	if id := Directives(s.Server, s.w).GetRemembered().GetAllocationId(); id != "" {
-		t.Errorf("the released allocation %s is brought back", id)
+	if d := Directives(s.Server, s.w); d.GetRemembered().GetAllocationId() != "match" || d.GetRelease() != "match" {
+		t.Errorf("the agent cannot record the released match from %v", d)
 	}
 
 	// An agent of the last release takes directives, and keeps its count of 0.
