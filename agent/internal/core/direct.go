@@ -17,7 +17,7 @@ func (c *Core) Direct(token string, d *agentpb.Directives) (*agentpb.ServerRespo
 		if d.GetGeneration() < r.server.GetDirectives().GetGeneration() {
 			return agentpb.Refuse(reasons.Stale, "the agent has newer directives"), nil
 		}
-		return nil, c.change(r, now, func(s *agentpb.Server) { servers.Direct(s, d) })
+		return nil, c.change(r, now, func(s *agentpb.Server) { servers.Direct(s, d, now) })
 	})
 }
 

@@ -336,9 +336,6 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 			time.Sleep(time.Minute)
 			w.restart(w.loseJournal, w.loseRecords)
 			w.recallReleased(id, "a")
-			if s := w.core.Inspect().GetServers()[0]; !s.InUse() || s.AllocationID() == id {
-				w.Errorf("the server is %s, though it may have a later match", s.GetState())
-			}
 			w.restart()
 		}, "a Released by User"},
 		"lost both, released, and a crash before it is recalled": {func(w *world) {
@@ -347,7 +344,13 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 			w.restart(w.loseJournal, w.loseRecords)
 			w.becomes(exits(3))
 			w.recallReleased(id, "a")
-		}, "a Released by User; failure Crashed by Game"},
+		}, "a Crashed by Game, lost"},
+		"lost both, released, and a crash behind its back": {func(w *world) {
+			id := w.allocate("a")
+			time.Sleep(time.Minute)
+			w.restart(w.loseJournal, w.loseRecords, func() { w.edit(exits(3)) })
+			w.recallReleased(id, "a")
+		}, "a Crashed by Game, lost"},
 		"lost journal, and released before it is recalled": {func(w *world) {
 			id := w.allocate("a")
 			time.Sleep(time.Minute)
@@ -434,6 +437,30 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 				}
 				if strings.Join(got, "; ") != c.want {
 					w.Errorf("got %q, want %q", got, c.want)
+				}
+			})
+		})
+	}
+}
+
+func TestAMatchThatIsReleasedBeforeItsRecallLastsUntilThen(t *testing.T) {
+	for name, recordsToo := range map[string]bool{"lost journal": false, "lost both": true} {
+		t.Run(name, func(t *testing.T) {
+			play(t, func(w *world) {
+				id := w.allocate("a")
+				w.restart(w.loseJournal, func() {
+					if recordsToo {
+						w.loseRecords()
+					}
+				})
+				time.Sleep(time.Minute)
+				released := time.Now()
+				w.recallReleased(id, "a")
+				if all := w.records(); len(all) != 1 || all[0].Ending == nil || !all[0].Ending.Time.Equal(released) {
+					w.Errorf("got %+v, want an ending at %s", all, released)
+				}
+				if !w.core.Inspect().GetServers()[0].InUse() {
+					w.Error("the server is free, though it may have a later match")
 				}
 			})
 		})

@@ -2,6 +2,7 @@ package servers
 
 import (
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -9,10 +10,10 @@ import (
 )
 
 // Direct replaces a server's directives.
-func Direct(s *agentpb.Server, d *agentpb.Directives) {
+func Direct(s *agentpb.Server, d *agentpb.Directives, now time.Time) {
 	d = proto.CloneOf(d)
 	if s.Directives == nil { // an adopted pod, whose restarts so far only the GameServer knows
-		recall(s, d)
+		recall(s, d, now)
 		s.Restarts += d.GetRestarts()
 	}
 	if is, was := d.GetInUseWhile(), s.Directives.GetInUseWhile(); s.Allocation != nil && (is.GetCounter() != was.GetCounter() || is.GetList() != was.GetList()) {

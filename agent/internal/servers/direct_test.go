@@ -30,7 +30,7 @@ func TestPlayersComeBackAfterALostJournal(t *testing.T) {
 		if test.set != nil {
 			s.Lists = lists(test.set)
 		}
-		Direct(s, &agentpb.Directives{Remembered: &agentpb.Remembered{Lists: lists(test.remembered)}})
+		Direct(s, &agentpb.Directives{Remembered: &agentpb.Remembered{Lists: lists(test.remembered)}}, time.Now())
 		if !proto.Equal(&agentpb.Server{Lists: s.Lists}, &agentpb.Server{Lists: lists(test.want)}) {
 			t.Errorf("%s: got %v, want %v", name, s.Lists, test.want)
 		}
@@ -44,7 +44,8 @@ func TestAServerThatIsReadyAgainGetsBackItsCapacitiesAndNoPlayers(t *testing.T) 
 	Direct(s, &agentpb.Directives{Remembered: &agentpb.Remembered{
 		AllocationId: "match", Labels: map[string]string{"map": "dust"}, Counters: map[string]*agentpb.Counter{"rooms": {Count: 3, Capacity: 5}},
 		Lists: map[string]*agentpb.List{v1alpha1.PlayersList: {Capacity: 8, Values: []string{"ann"}}},
-	}})
+	}}, time.Now())
+
 	want := &agentpb.Server{
 		Labels: map[string]string{"map": "dust"}, Counters: map[string]*agentpb.Counter{"rooms": {Count: 1, Capacity: 5}},
 		Lists: map[string]*agentpb.List{v1alpha1.PlayersList: {Capacity: 8}},

@@ -33,7 +33,7 @@ func keepPastMatch(s *agentpb.Server, why reasons.Reason, message string, now ti
 
 // recall takes back what the GameServer shows of an adopted run. A server that counts as in use goes on doing so, because
 // the GameServer may not have heard of its latest allocation. A match that is over is taken back only for its record.
-func recall(s *agentpb.Server, d *agentpb.Directives) {
+func recall(s *agentpb.Server, d *agentpb.Directives, now time.Time) {
 	r := d.GetRemembered()
 	if freedTooSoon(s, d) {
 		s.PastMatch, s.Freed, s.ReleasedAt = nil, "", 0
@@ -41,12 +41,6 @@ func recall(s *agentpb.Server, d *agentpb.Directives) {
 	}
 	hadMatch := r.GetAllocationId() != "" && r.GetAllocationId() != guessID(s, r.GetAllocatedAt())
 	switch {
-	case s.PastMatch == nil && hadMatch && r.GetAllocationId() == d.GetRelease():
-		// The release must not free the server, which may have a later match.
-		s.PastMatch = &agentpb.PastMatch{Reason: string(reasons.Released), EndedAt: s.CreatedAt, Shown: proto.CloneOf(r)}
-		if blank(s) {
-			recallValues(s, r)
-		}
 	case s.PastMatch != nil:
 		if s.PastMatch.Shown = proto.CloneOf(r); !hadMatch {
 			s.PastMatch = nil
@@ -55,7 +49,9 @@ func recall(s *agentpb.Server, d *agentpb.Directives) {
 			recallValues(s, emptied(r, s.Spec))
 		}
 	case blank(s):
-		if hadMatch {
+		if hadMatch && r.GetAllocationId() == d.GetRelease() { // which must not free a server that may have a later match
+			s.PastMatch = &agentpb.PastMatch{Reason: string(reasons.Released), EndedAt: now.UnixNano(), Shown: proto.CloneOf(r)}
+		} else if hadMatch {
 			s.Allocation.Id, s.Allocation.At = r.GetAllocationId(), r.GetAllocatedAt()
 		}
 		recallValues(s, r)

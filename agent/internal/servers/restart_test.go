@@ -79,13 +79,14 @@ func TestALostRecordComesBackFromTheGameServer(t *testing.T) {
 		Direct(s.Server, &agentpb.Directives{OpsState: string(v1alpha1.OpsAllocated), Restarts: 2, Remembered: &agentpb.Remembered{
 			AllocationId: "match", AllocatedAt: 7, Labels: map[string]string{"map": "dust", "phase": "early"},
 			Counters: map[string]*agentpb.Counter{"rooms": {Count: 3, Capacity: 5}, "undeclared": {}},
-		}})
+		}}, time.Now())
+
 	})
 	if got != "Allocated/JournalLost/JournalLost" || s.Restarts != 2 || s.OpsState() != v1alpha1.OpsAllocated || s.Allocation.GetId() != "match" ||
 		s.Labels["map"] != "dust" || s.Labels["phase"] != "late" || s.Counters["rooms"].GetCount() != 3 || len(s.Counters) != 1 || s.Directives.Remembered != nil {
 		t.Errorf("got %v", s.Server)
 	}
-	if Direct(s.Server, &agentpb.Directives{Restarts: 2}); s.Restarts != 2 {
+	if Direct(s.Server, &agentpb.Directives{Restarts: 2}, time.Now()); s.Restarts != 2 {
 		t.Errorf("later directives made the restarts %d", s.Restarts)
 	}
 }

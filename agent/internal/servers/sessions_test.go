@@ -14,7 +14,7 @@ func inUseWhile(w *agentpb.InUseWhile) step {
 	return func(s *scene) {
 		d := proto.CloneOf(s.Directives)
 		d.InUseWhile = w
-		Direct(s.Server, d)
+		Direct(s.Server, d, time.Now())
 	}
 }
 

@@ -300,7 +300,7 @@ func (r *resolution) outcome(claim *agentpb.Claim, reply *agentpb.ServerResponse
 	case code == codes.FailedPrecondition:
 		return nil, ended(status.Convert(err).Message())
 	}
-	// A rebuilt claim has no time, so its node may be a new one.
+	// The node of a claim that has no time, such as a rebuilt one, may be a new one.
 	if r.View.Gone(node) || claim.GetAt() != 0 && r.View.GoneUnseen(node, time.Unix(0, claim.GetAt())) {
 		return nil, ended("the allocation has ended: node " + node + " was deleted")
 	}
