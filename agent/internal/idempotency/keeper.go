@@ -156,7 +156,8 @@ func (m *Memory) claimOf(attempt string, e encoded, journalID int64) *agentpb.Ke
 	}
 	claim := outcome.GetClaim()
 	claim.Attempt, claim.Node, claim.Run, claim.Journal = attempt, m.node, outcome.GetRun(), journalID
-	return &agentpb.KeptClaim{Expires: outcome.GetExpires() - int64(outcomeLife-agentpb.KeyLife), Claim: claim}
+	claim.At = outcome.GetExpires() - int64(outcomeLife)
+	return &agentpb.KeptClaim{Expires: claim.GetAt() + int64(agentpb.KeyLife), Claim: claim}
 }
 
 func batches(all iter.Seq[*agentpb.KeptClaim]) iter.Seq[*agentpb.KeptClaims] {

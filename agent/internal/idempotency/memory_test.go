@@ -116,6 +116,11 @@ func TestAHandoverMovesEveryClaimAndEndsTheEarlierTable(t *testing.T) {
 	from.check(err)
 	to.room.perNamespace = 1
 	for batch := range batches { // the new keeper's clock is an hour ahead
+		for _, kept := range batch.GetKept() {
+			if claim := kept.GetClaim(); claim.GetKey() == "committed" && claim.GetAt() != kept.GetExpires()-int64(agentpb.KeyLife) {
+				t.Errorf("the rebuilt claim %v lacks the time of its commit", claim)
+			}
+		}
 		to.check(to.TakeOver(&agentpb.TakeOverRequest{Claims: batch, Journal: to.State().GetJournal()}, time.Now().Add(time.Hour)))
 	}
 	to.restart()

@@ -60,8 +60,8 @@ func TestAKeyEndsThoughTheReplicaDidNotSeeItsNodeGo(t *testing.T) {
 
 func TestAKeyDoesNotEndOnANodeThatMayBeNew(t *testing.T) {
 	for name, at := range map[string]func() int64{
-		"a claim made after the list":   func() int64 { return time.Now().UnixNano() },
-		"a rebuilt claim, with no time": func() int64 { return 0 },
+		"a claim made after the list": func() int64 { return time.Now().UnixNano() },
+		"a claim with no time":        func() int64 { return 0 },
 	} {
 		t.Run(name, func(t *testing.T) {
 			withKeepers(t, func(t *testing.T, r replica, table *Table) {

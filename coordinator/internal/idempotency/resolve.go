@@ -300,7 +300,7 @@ func (r *resolution) outcome(claim *agentpb.Claim, reply *agentpb.ServerResponse
 	case code == codes.FailedPrecondition:
 		return nil, ended(status.Convert(err).Message())
 	}
-	// The node of a claim that has no time, such as a rebuilt one, may be a new one.
+	// An earlier coordinator's claim may have no time, and its node may then be a new one.
 	if r.View.Gone(node) || claim.GetAt() != 0 && r.View.GoneUnseen(node, time.Unix(0, claim.GetAt())) {
 		return nil, ended("the allocation has ended: node " + node + " was deleted")
 	}
