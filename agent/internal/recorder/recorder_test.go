@@ -234,6 +234,26 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 			ready(w)
 			w.becomes(exits(3))
 		}, "failure Crashed by Game; a ReadyAgain by Game"},
+		"a restart under the opsState that confirmed a match": {func(w *world) {
+			w.allocate("a")
+			w.direct(&agentpb.Directives{OpsState: "Allocated"})
+			ready(w)
+			w.restart()
+		}, "a ReadyAgain by Game"},
+		"a crash behind its back, under the opsState that confirmed a match": {func(w *world) {
+			w.allocate("a")
+			w.direct(&agentpb.Directives{OpsState: "Allocated"})
+			ready(w)
+			w.restart(func() { w.edit(exits(3)) })
+		}, "failure Crashed by Game; a ReadyAgain by Game"},
+		"an opsState marks the match after one that it confirmed": {func(w *world) {
+			w.allocate("a")
+			w.direct(&agentpb.Directives{OpsState: "Allocated"})
+			ready(w)
+			time.Sleep(time.Minute)
+			w.direct(&agentpb.Directives{})
+			w.direct(&agentpb.Directives{OpsState: "Allocated"})
+		}, "a ReadyAgain by Game; a going on"},
 		"scale-down": {func(w *world) {
 			_, err := w.core.Retire(&agentpb.RetireRequest{Run: w.spec.GetRun(), Reason: string(reasons.ScaleDown)})
 			w.must(err)
@@ -461,6 +481,30 @@ func TestAMatchThatIsReleasedBeforeItsRecallLastsUntilThen(t *testing.T) {
 				}
 				if !w.core.Inspect().GetServers()[0].InUse() {
 					w.Error("the server is free, though it may have a later match")
+				}
+			})
+		})
+	}
+}
+
+func TestALateReportOfACrashCorrectsARecalledRelease(t *testing.T) {
+	for name, recordsToo := range map[string]bool{"lost journal": false, "lost both": true} {
+		t.Run(name, func(t *testing.T) {
+			play(t, func(w *world) {
+				id := w.allocate("a")
+				w.restart(w.loseJournal, func() {
+					if recordsToo {
+						w.loseRecords()
+					}
+				})
+				time.Sleep(30 * time.Second)
+				w.edit(exits(3))
+				time.Sleep(30 * time.Second)
+				w.recallReleased(id, "a")
+				w.records()
+				w.core.SetPod(w.pod)
+				if all := w.records(); len(all) != 1 || all[0].ID != id || all[0].Ending.Reason != reasons.Crashed {
+					w.Errorf("got %+v", all)
 				}
 			})
 		})

@@ -45,7 +45,6 @@ func TestAServerThatIsReadyAgainGetsBackItsCapacitiesAndNoPlayers(t *testing.T) 
 		AllocationId: "match", Labels: map[string]string{"map": "dust"}, Counters: map[string]*agentpb.Counter{"rooms": {Count: 3, Capacity: 5}},
 		Lists: map[string]*agentpb.List{v1alpha1.PlayersList: {Capacity: 8, Values: []string{"ann"}}},
 	}}, time.Now())
-
 	want := &agentpb.Server{
 		Labels: map[string]string{"map": "dust"}, Counters: map[string]*agentpb.Counter{"rooms": {Count: 1, Capacity: 5}},
 		Lists: map[string]*agentpb.List{v1alpha1.PlayersList: {Capacity: 8}},

@@ -80,7 +80,6 @@ func TestALostRecordComesBackFromTheGameServer(t *testing.T) {
 			AllocationId: "match", AllocatedAt: 7, Labels: map[string]string{"map": "dust", "phase": "early"},
 			Counters: map[string]*agentpb.Counter{"rooms": {Count: 3, Capacity: 5}, "undeclared": {}},
 		}}, time.Now())
-
 	})
 	if got != "Allocated/JournalLost/JournalLost" || s.Restarts != 2 || s.OpsState() != v1alpha1.OpsAllocated || s.Allocation.GetId() != "match" ||
 		s.Labels["map"] != "dust" || s.Labels["phase"] != "late" || s.Counters["rooms"].GetCount() != 3 || len(s.Counters) != 1 || s.Directives.Remembered != nil {

@@ -78,6 +78,7 @@ func Settle(s *agentpb.Server, f Facts) {
 		match.Trim(s)
 	}
 	s.WasUsed = s.WasUsed || s.InUse()
+	s.OpsStateConfirmed = s.OpsState() == v1alpha1.OpsAllocated && (s.OpsStateConfirmed || s.Allocation != nil)
 	s.WindDown = windDown(s, f)
 	s.Withheld = string(withheld(s, f))
 }

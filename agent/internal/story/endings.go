@@ -62,6 +62,8 @@ func (e *Entry) freed(c Change) matches.Ending {
 		at = timeOf(a.GetAt())
 	}
 	switch {
+	case e.releaseRecalled(s):
+		return ending(reasons.Released, "", timeOf(s.GetPastMatch().GetEndedAt()))
 	case e.restartedIn(s) && !s.GetLastExitClean():
 		return ending(reasons.Crashed, s.GetLastExit(), at)
 	case e.restartedIn(s):

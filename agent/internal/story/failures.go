@@ -17,7 +17,7 @@ func (r *Run) failures(was *agentpb.Server, c Change) []*Entry {
 		id := servers.IDOf(s.GetSpec().GetRun(), "restart", s.GetCreatedAt(), s.GetRestarts())
 		return failure(id, ending(reasons.ContainerRestarted, s.GetLastExit(), c.At), c)
 	// An earlier process saw the run end, in a match that an opsState marked.
-	case was == nil && s.Phase().Ended() && s.GetFormerState() == string(v1alpha1.Allocated) && s.GetAllocation() == nil:
+	case was == nil && s.Phase().Ended() && s.GetFormerState() == string(v1alpha1.Allocated) && s.GetAllocation() == nil && !s.GetOpsStateConfirmed():
 	// Until an adopted run has directives, its ending may turn out to be that of a match.
 	case s.Phase().Ended() && s.GetDirectives() != nil && (recalled || !was.Phase().Ended()):
 		return r.failedEnding(c)

@@ -88,12 +88,10 @@ func (r *Run) Follow(c Change) (ended []*Entry, corrected *Entry) {
 		ended, r.Open, r.previous = append(ended, e), nil, ending.Time
 		r.cover(e, s)
 	}
-	if e, past := r.Open, s.GetPastMatch(); e != nil && past.GetReason() == string(reasons.Released) && past.GetShown().GetAllocationId() == e.Record.ID {
-		finish(e, ending(reasons.Released, "", timeOf(past.GetEndedAt()))) // though its server stays in use
-	} else if e != nil && e.releasedAfterExit(s) {
+	if e := r.Open; e != nil && e.releasedAfterExit(s) {
 		e.Exiting = true // the kubelet will say how
 	} else if e != nil && !e.goesOnIn(c) {
-		if s.Phase() == v1alpha1.Ready { // in any other state, the time of the ending is only a bound
+		if s.Phase() == v1alpha1.Ready || e.releaseRecalled(s) { // in any other state, the time of the ending is only a bound
 			r.final, e.doubted = e, s.WithheldFor() == reasons.MayHaveExited
 		}
 		finish(e, e.checked(e.freed(c), c))
@@ -118,7 +116,7 @@ func (r *Run) Follow(c Change) (ended []*Entry, corrected *Entry) {
 		ended = r.failures(was, c)
 	}
 	if e := pastMatchIn(was, c); e != nil {
-		ended, r.previous = append(ended, e), e.Record.Ending.Time
+		ended, r.final, r.previous = append(ended, e), e, e.Record.Ending.Time
 	}
 	return ended, corrected
 }
@@ -146,10 +144,18 @@ func (e *Entry) releasedAfterExit(s *agentpb.Server) bool {
 	return s.GetAllocation() == nil && s.GetFreed() == string(reasons.Released) && s.GetPod().GetExitedAt() != 0 && !e.restartedIn(s) && !s.Phase().Ended()
 }
 
+// releaseRecalled reports whether the GameServer has told of the match's release after a lost journal. Its server stays in use.
+func (e *Entry) releaseRecalled(s *agentpb.Server) bool {
+	past := s.GetPastMatch()
+	return past.GetReason() == string(reasons.Released) && past.GetShown().GetAllocationId() == e.Record.ID
+}
+
 // goesOnIn reports whether the match is still the server's, or has ended with its run.
 func (e *Entry) goesOnIn(c Change) bool {
 	s, id := c.Server, c.Server.GetAllocation().GetId()
 	switch {
+	case e.releaseRecalled(s):
+		return false
 	case s.Cause().Reason == reasons.JournalLost && (guessed(s) || c.Recorded(id)): // the GameServer may recall an earlier match
 		return true
 	case id != "":
@@ -168,7 +174,7 @@ func matchIn(was *agentpb.Server, c Change) string {
 		return ""
 	case a != nil && (s.Phase() == v1alpha1.Allocated || s.Phase().Ended() && s.GetFormerState() == string(v1alpha1.Allocated)):
 		return a.GetId()
-	case a == nil && !s.Phase().Ended() && s.OpsState() == v1alpha1.OpsAllocated && was.OpsState() != v1alpha1.OpsAllocated:
+	case a == nil && !s.Phase().Ended() && s.OpsState() == v1alpha1.OpsAllocated && !s.GetOpsStateConfirmed() && was.OpsState() != v1alpha1.OpsAllocated:
 		return servers.IDOf(s.GetSpec().GetRun(), "opsState", s.GetDirectives().GetGeneration())
 	}
 	return ""

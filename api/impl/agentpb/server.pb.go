@@ -89,9 +89,11 @@ type Server struct {
 	// AddressWithdrawnAt is set while that address is not known to be its node's at all.
 	AddressWithdrawnAt int64 `protobuf:"varint,43,opt,name=address_withdrawn_at,json=addressWithdrawnAt,proto3" json:"address_withdrawn_at,omitempty"`
 	// PastMatch is present from the end of a match that ended, or was released, before its first directives, until the next allocation.
-	PastMatch     *PastMatch `protobuf:"bytes,44,opt,name=past_match,json=pastMatch,proto3" json:"past_match,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PastMatch *PastMatch `protobuf:"bytes,44,opt,name=past_match,json=pastMatch,proto3" json:"past_match,omitempty"`
+	// OpsStateConfirmed says that the opsState Allocated has confirmed an allocation, so it marks no match of its own once that ends.
+	OpsStateConfirmed bool `protobuf:"varint,45,opt,name=ops_state_confirmed,json=opsStateConfirmed,proto3" json:"ops_state_confirmed,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Server) Reset() {
@@ -402,6 +404,13 @@ func (x *Server) GetPastMatch() *PastMatch {
 		return x.PastMatch
 	}
 	return nil
+}
+
+func (x *Server) GetOpsStateConfirmed() bool {
+	if x != nil {
+		return x.OpsStateConfirmed
+	}
+	return false
 }
 
 // PastMatch keeps what a match's record needs, when the run has gone on before it heard of that match.
@@ -2774,7 +2783,7 @@ var File_server_proto protoreflect.FileDescriptor
 
 const file_server_proto_rawDesc = "" +
 	"\n" +
-	"\fserver.proto\x12\x0eberth.agent.v1\"\xa3\x0e\n" +
+	"\fserver.proto\x12\x0eberth.agent.v1\"\xd3\x0e\n" +
 	"\x06Server\x12+\n" +
 	"\x04spec\x18\x01 \x01(\v2\x17.berth.agent.v1.RunSpecR\x04spec\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x14\n" +
@@ -2827,7 +2836,8 @@ const file_server_proto_rawDesc = "" +
 	"\x13address_outdated_at\x18* \x01(\x03R\x11addressOutdatedAt\x120\n" +
 	"\x14address_withdrawn_at\x18+ \x01(\x03R\x12addressWithdrawnAt\x128\n" +
 	"\n" +
-	"past_match\x18, \x01(\v2\x19.berth.agent.v1.PastMatchR\tpastMatch\x1a9\n" +
+	"past_match\x18, \x01(\v2\x19.berth.agent.v1.PastMatchR\tpastMatch\x12.\n" +
+	"\x13ops_state_confirmed\x18- \x01(\bR\x11opsStateConfirmed\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
