@@ -42,5 +42,6 @@ func (c *Coordinator) connectRecords() {
 	}, c.credentials.AgentClient())
 	c.feed = feed.New(c.view, c.records, c.registry, c.cfg.Log)
 	c.view.OnServer(c.feed.ServerChanged)
+	c.view.OnNode(c.feed.NodeChanged)
 	c.cluster.Pods.OnChange(c.feed.PodChanged)
 }

@@ -166,7 +166,7 @@ func (c *Coordinator) finish(ctx context.Context) {
 	var group sync.WaitGroup
 	defer group.Wait()
 	if c.feed != nil {
-		group.Go(c.feed.AwaitExits) // which has a limit of its own
+		group.Go(c.feed.Await) // which has a limit of its own
 	}
 	group.Go(func() { c.regions.router.Drain(ctx) })
 	c.allocator.Drain(ctx)

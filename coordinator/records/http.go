@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"berth.dev/berth/api/impl/search"
+	"berth.dev/berth/api/matches"
 	"berth.dev/berth/coordinator/records/internal/events"
 	"berth.dev/berth/coordinator/records/internal/store"
 )
@@ -17,6 +18,9 @@ const maxRequestBytes = 16 << 20
 func handler(db *store.Store, sender *events.Sender) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST /put", call(db.Put))
+	mux.Handle("POST /missing", call(func(ctx context.Context, records []matches.Record) (struct{}, error) {
+		return struct{}{}, db.PutMissing(ctx, records)
+	}))
 	mux.Handle("POST /get", call(db.Get))
 	mux.Handle("POST /find", call(db.Find))
 	mux.Handle("POST /nodes", call(func(ctx context.Context, nodes []string) (struct{}, error) {

@@ -19,7 +19,10 @@ import (
 	"testing"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/matches"
@@ -82,6 +85,36 @@ func TestRecordsInPostgresAndTheirEvents(t *testing.T) {
 	o.says(0, "logs "+before, "out of cheese in before")
 }
 
+// The store is away and the GameServer cannot be written, so only the coordinators' memory has the match.
+func TestAMatchThatOnlyTheCoordinatorsSawHasARecord(t *testing.T) {
+	o := newOperator(t, rig.Exclusive)
+	node := o.Cluster.Nodes()[1]
+	o.CreateSet("arena", 1, rig.OnNode(node.Name), safetyGame(corev1.RestartPolicyAlways, true))
+	gs := &o.WaitReady("arena", 1)[0]
+	_, back := o.storeAway(t)
+	lift := setsForbid(o.Env, admissionv1.Update, v1alpha1.GroupVersion.Group, "gameservers", func(ctx context.Context) error {
+		_, err := o.Berth.Servers(o.Namespace).Patch(ctx, gs.Name, types.MergePatchType, []byte(`{"metadata":{"labels":{"try":"1"}}}`),
+			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	})
+	id := o.Allocate("arena").GetMetadata().GetAnnotations()[v1alpha1.AnnotationAllocationID]
+	relKillAgent(o.Env, node.Name, func() {
+		loseEveryFile(o.Env, node)
+		back()
+		o.comesToSay(0, "matches --address "+rig.ServerAddress(gs), id) // as it would if the node never returned
+	})
+	o.Play("tcp", rig.ServerAddress(gs), "SDK POST /ready {}")
+	o.comesToSay(0, "matches --set arena", id, "ReadyAgain")
+	lift()
+}
+
+func loseEveryFile(e *rig.Env, node *cluster.Node) {
+	relRemoveSpares(e, node)
+	e.Must(os.Remove(node.Dir() + "/run/berth/journal.db"))
+	_, err := node.Run(e.Ctx, "find", "/var/lib/berth/"+rig.SystemNamespace+"/matches", "-type", "f", "-delete")
+	e.Must(err)
+}
+
 // With the store away and the node's files deleted, only the GameServer knows of the match.
 func TestAMatchThatEndsWithItsNodesFilesLostHasARecord(t *testing.T) {
 	o := newOperator(t, rig.Exclusive)
@@ -97,12 +130,7 @@ func TestAMatchThatEndsWithItsNodesFilesLostHasARecord(t *testing.T) {
 	for _, replica := range replicas { // so that the matches end before the new agent is told of them
 		thaws = append(thaws, leaderFreeze(o.Env, replica))
 	}
-	relKillAgent(o.Env, node.Name, func() {
-		relRemoveSpares(o.Env, node)
-		o.Must(os.Remove(node.Dir() + "/run/berth/journal.db"))
-		_, err := node.Run(o.Ctx, "find", "/var/lib/berth/"+rig.SystemNamespace+"/matches", "-type", "f", "-delete")
-		o.Must(err)
-	})
+	relKillAgent(o.Env, node.Name, func() { loseEveryFile(o.Env, node) })
 	agent := leaderClient(o.Env, node.Name)
 	agentHas := func(gs *v1alpha1.GameServer, state v1alpha1.State) {
 		o.Eventually("the agent to hold the server "+string(state), func(ctx context.Context) error {

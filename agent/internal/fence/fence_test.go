@@ -125,6 +125,7 @@ func TestOnlyCommandsNeedTheLeader(t *testing.T) {
 		{agentpb.Agent_Allocate_FullMethodName, nil, codes.OK},
 		{agentpb.Agent_Abandon_FullMethodName, nil, codes.OK},
 		{agentpb.Agent_Exited_FullMethodName, nil, codes.OK},
+		{agentpb.Agent_Remind_FullMethodName, nil, codes.OK},
 		{agentpb.Agent_Inspect_FullMethodName, nil, codes.OK},
 	} {
 		if got := a.call(term.None, c.method, c.req, func() {}); got != c.want {

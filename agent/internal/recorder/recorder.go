@@ -48,8 +48,7 @@ type Recorder struct {
 	cfg   Config
 	log   *slog.Logger
 	queue queue
-	reads chan read
-	exits chan lateExit
+	calls chan func()
 
 	disk  *matchlog.Log
 	runs  map[string]*story.Run
@@ -59,13 +58,10 @@ type Recorder struct {
 	failing          bool
 	// presumed has the latest matches whose ending is.
 	presumed []*story.Entry
+	// settled reports whether the core has adopted the node's pods.
+	settled func() bool
 
 	lost, unstored atomic.Int64
-}
-
-type read struct {
-	after string
-	reply chan<- *agentpb.MatchPage
 }
 
 // New opens the node's records.
@@ -75,7 +71,7 @@ func New(cfg Config, registerer prometheus.Registerer, log *slog.Logger) (*Recor
 		return nil, err
 	}
 	r := &Recorder{
-		cfg: cfg, log: log, queue: newQueue(), reads: make(chan read), exits: make(chan lateExit), disk: disk, runs: map[string]*story.Run{},
+		cfg: cfg, log: log, queue: newQueue(), calls: make(chan func()), disk: disk, runs: map[string]*story.Run{},
 		tails: tails{dir: cfg.PodLogs}, unsaved: map[string]*story.Entry{}, changed: map[string]*story.Entry{},
 	}
 	for _, e := range open {
@@ -96,20 +92,36 @@ func (r *Recorder) Changed(run string, s *agentpb.Server, pod *corev1.Pod) {
 	r.queue.add(change{run, s, pod, time.Now()})
 }
 
-// Read returns the records after a cursor, with all that has happened until now.
-func (r *Recorder) Read(ctx context.Context, after string) (*agentpb.MatchPage, error) {
-	reply := make(chan *agentpb.MatchPage, 1)
+// call runs do in Run's goroutine, and waits for it.
+func (r *Recorder) call(ctx context.Context, do func()) error {
+	done := make(chan struct{})
 	select {
-	case r.reads <- read{after, reply}:
-		return <-reply, nil
+	case r.calls <- func() { defer close(done); do() }:
+		<-done
+		return nil
 	case <-ctx.Done():
-		return nil, status.FromContextError(ctx.Err()).Err()
+		return status.FromContextError(ctx.Err()).Err()
 	}
+}
+
+// Read returns the records after a cursor, with all that has happened until now.
+func (r *Recorder) Read(ctx context.Context, after string) (page *agentpb.MatchPage, err error) {
+	err = r.call(ctx, func() {
+		settled := r.settled()
+		r.follow()
+		r.save(false)
+		page = r.disk.Read(after)
+		if page.Complete = settled && !page.GetMore() && len(r.unsaved) == 0; page.Complete {
+			page.Playing = r.playing()
+		}
+	})
+	return page, err
 }
 
 // Run records until ctx ends. knows reports whether a run may still be on the node.
 func (r *Recorder) Run(ctx context.Context, knows func(run string) bool) {
 	began := time.Now()
+	r.settled = func() bool { return !knows("") && time.Since(began) > settleTime } // no run has that name
 	look := time.NewTicker(lookEvery)
 	defer look.Stop()
 	var gathered <-chan time.Time
@@ -140,17 +152,8 @@ func (r *Recorder) Run(ctx context.Context, knows func(run string) bool) {
 			r.presumed = slices.DeleteFunc(r.presumed, func(e *story.Entry) bool { return now.Sub(e.Record.Ending.Time) > presumedFor })
 			r.disk.Trim(now)
 			r.save(true)
-		case exit := <-r.exits:
-			exit.open <- r.takeExit(exit.Exit)
-		case req := <-r.reads:
-			synced := !knows("") // no run has that name
-			r.follow()
-			r.save(false)
-			page := r.disk.Read(req.after)
-			if page.Complete = synced && !page.GetMore() && time.Since(began) > settleTime && len(r.unsaved) == 0; page.Complete {
-				page.Playing = r.playing()
-			}
-			req.reply <- page
+		case do := <-r.calls:
+			do()
 		}
 	}
 }
@@ -175,31 +178,39 @@ func (r *Recorder) follow() {
 		r.disk.Lose(dropped)
 	}
 	for _, c := range changes {
-		ofRun := func(t *tail) bool { return t.entry.Run == c.run }
 		if c.server == nil {
-			r.tails.finish(ofRun, time.Time{}, r.unsaved)
+			r.tails.finish(ofRun(c.run), time.Time{}, r.unsaved)
 			r.vanish(c.run, c.at)
 			continue
 		}
-		run := r.runs[c.run]
-		if run == nil {
-			run = &story.Run{}
-			r.runs[c.run] = run
-		}
-		was := run.Open
-		ended, corrected := run.Follow(story.Change{Server: c.server, Pod: c.pod, At: c.at, Omit: r.cfg.Omit, Recorded: r.recorded})
-		for _, e := range ended {
-			r.ended(e, c.server.Phase().Ended())
-		}
-		if corrected != nil {
-			r.unsaved[corrected.Record.ID] = corrected
-		}
-		if e := run.Open; e != nil && e != was {
-			r.tails.finish(ofRun, e.Record.Started, r.unsaved) // what follows is the next match's
-			r.unsaved[e.Record.ID] = e
-		} else if e != nil {
-			r.changed[e.Record.ID] = e
-		}
+		r.take(c, (*story.Run).Follow)
+	}
+}
+
+func ofRun(token string) func(*tail) bool {
+	return func(t *tail) bool { return t.entry.Run == token }
+}
+
+// take tells a run's story of a change, and marks for saving what comes of that.
+func (r *Recorder) take(c change, tell func(*story.Run, story.Change) (ended []*story.Entry, corrected *story.Entry)) {
+	run := r.runs[c.run]
+	if run == nil {
+		run = &story.Run{}
+		r.runs[c.run] = run
+	}
+	was := run.Open
+	ended, corrected := tell(run, story.Change{Server: c.server, Pod: c.pod, At: c.at, Omit: r.cfg.Omit, Recorded: r.recorded})
+	for _, e := range ended {
+		r.ended(e, run.Server().Phase().Ended())
+	}
+	if corrected != nil {
+		r.unsaved[corrected.Record.ID] = corrected
+	}
+	if e := run.Open; e != nil && e != was {
+		r.tails.finish(ofRun(c.run), e.Record.Started, r.unsaved) // what follows is the next match's
+		r.unsaved[e.Record.ID] = e
+	} else if e != nil {
+		r.changed[e.Record.ID] = e
 	}
 }
 

@@ -184,6 +184,26 @@ func (w *world) records() (all []matches.Record) {
 	return all
 }
 
+func (w *world) wantRecords(want string) {
+	w.Helper()
+	var got []string
+	for _, r := range w.records() {
+		text := r.Labels["match"]
+		if r.Kind == matches.KindFailure {
+			text = "failure"
+		}
+		if e := r.Ending; e == nil {
+			text += " going on"
+		} else if text += fmt.Sprintf(" %s by %s", e.Reason, e.By); e.Lost {
+			text += ", lost"
+		}
+		got = append(got, text)
+	}
+	if strings.Join(got, "; ") != want {
+		w.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 	ready := func(w *world) { w.must(core.Games{Core: w.core}.Ready(w.spec.GetRun())) }
 	for name, c := range map[string]struct {
@@ -442,22 +462,7 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			play(t, func(w *world) {
 				c.script(w)
-				var got []string
-				for _, r := range w.records() {
-					text := r.Labels["match"]
-					if r.Kind == matches.KindFailure {
-						text = "failure"
-					}
-					if e := r.Ending; e == nil {
-						text += " going on"
-					} else if text += fmt.Sprintf(" %s by %s", e.Reason, e.By); e.Lost {
-						text += ", lost"
-					}
-					got = append(got, text)
-				}
-				if strings.Join(got, "; ") != c.want {
-					w.Errorf("got %q, want %q", got, c.want)
-				}
+				w.wantRecords(c.want)
 			})
 		})
 	}

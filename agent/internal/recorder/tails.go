@@ -33,6 +33,9 @@ type tails struct {
 
 func (ts *tails) begin(e *story.Entry, withRun bool) {
 	missing := func(why string) { e.Record.Log = &matches.Log{Missing: why} }
+	if e.Record.Log != nil {
+		return
+	}
 	if ts.dir == "" {
 		missing("this install keeps no logs (records.podLogsDir)")
 		return

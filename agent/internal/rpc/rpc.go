@@ -31,6 +31,7 @@ const (
 type Matches interface {
 	Read(ctx context.Context, after string) (*agentpb.MatchPage, error)
 	Exited(context.Context, *agentpb.Exit) (*agentpb.ExitResponse, error)
+	Remind(context.Context, *agentpb.Server) error
 }
 
 var errNoRecords = status.Error(codes.Unimplemented, "this agent keeps no records of matches")
@@ -172,6 +173,16 @@ func (s *service) Exited(ctx context.Context, exit *agentpb.Exit) (*agentpb.Exit
 		return nil, errNoRecords
 	}
 	return s.matches.Exited(ctx, exit)
+}
+
+func (s *service) Remind(ctx context.Context, was *agentpb.Server) (*agentpb.RemindResponse, error) {
+	if s.matches == nil {
+		return nil, errNoRecords
+	}
+	if was.GetSpec().GetRun() == "" {
+		return nil, missing("spec.run")
+	}
+	return &agentpb.RemindResponse{}, s.matches.Remind(ctx, was)
 }
 
 func missing(field string) error { return status.Error(codes.InvalidArgument, field+" is required") }

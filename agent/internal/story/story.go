@@ -83,19 +83,7 @@ func (r *Run) Follow(c Change) (ended []*Entry, corrected *Entry) {
 	if was == nil && s.Phase() == v1alpha1.Ready && s.GetFreed() != "" { // an earlier process saw that match end
 		r.previous = timeOf(s.GetStateSince())
 	}
-	finish := func(e *Entry, ending matches.Ending) {
-		e.End(ending)
-		ended, r.Open, r.previous = append(ended, e), nil, ending.Time
-		r.cover(e, s)
-	}
-	if e := r.Open; e != nil && e.releasedAfterExit(s) {
-		e.Exiting = true // the kubelet will say how
-	} else if e != nil && !e.goesOnIn(c) {
-		if s.Phase() == v1alpha1.Ready || e.releaseRecalled(s) { // in any other state, the time of the ending is only a bound
-			r.final, e.doubted = e, s.WithheldFor() == reasons.MayHaveExited
-		}
-		finish(e, e.checked(e.freed(c), c))
-	}
+	ended = r.finishIfOver(c)
 	if id := matchIn(was, c); r.Open == nil && id != "" && !c.Recorded(id) {
 		r.Open = begin(id, matches.KindMatch, c)
 		r.Open.Log.From = r.previous
@@ -103,9 +91,9 @@ func (r *Run) Follow(c Change) (ended []*Entry, corrected *Entry) {
 	if r.Open != nil {
 		if r.Open.update(c); s.Phase().Ended() {
 			r.final = r.Open
-			finish(r.Open, r.Open.checked(endOfRun(s), c))
+			ended = append(ended, r.finish(r.Open.checked(endOfRun(s), c), s))
 		} else if ending, ok := r.Open.exitedUnderLostJournal(c); ok {
-			finish(r.Open, ending)
+			ended = append(ended, r.finish(ending, s))
 		}
 	}
 	if r.final != nil && r.final.correct(c) && !slices.Contains(ended, r.final) {
@@ -121,16 +109,35 @@ func (r *Run) Follow(c Change) (ended []*Entry, corrected *Entry) {
 	return ended, corrected
 }
 
+// finishIfOver returns the open match if the run has gone on without it.
+func (r *Run) finishIfOver(c Change) []*Entry {
+	e, s := r.Open, c.Server
+	switch {
+	case e == nil:
+	case e.releasedAfterExit(s):
+		e.Exiting = true // the kubelet will say how
+	case !e.goesOnIn(c):
+		if s.Phase() == v1alpha1.Ready || e.releaseRecalled(s) { // in any other state, the time of the ending is only a bound
+			r.final, e.doubted = e, s.WithheldFor() == reasons.MayHaveExited
+		}
+		return []*Entry{r.finish(e.checked(e.freed(c), c), s)}
+	}
+	return nil
+}
+
+func (r *Run) finish(ending matches.Ending, s *agentpb.Server) *Entry {
+	e := r.Open
+	e.End(ending)
+	r.Open, r.previous = nil, ending.Time
+	r.cover(e, s)
+	return e
+}
+
 // End closes the record.
 func (e *Entry) End(ending matches.Ending) {
 	ending.Lost = ending.Lost && e.Record.Kind == matches.KindMatch
 	e.Record.Ending = &ending
 	e.Record.Steps = append(e.Record.Steps, matches.Step{Time: ending.Time, What: "Ended", Detail: string(ending.Reason)})
-}
-
-// guessed reports whether the allocation only stands in for what a lost journal may have held.
-func guessed(s *agentpb.Server) bool {
-	return s.Cause().Reason == reasons.JournalLost && s.GetAllocation().GetAt() == s.GetCreatedAt()
 }
 
 // restartedIn reports whether the game has restarted since the match was last seen. After a lost journal the count also
@@ -156,7 +163,7 @@ func (e *Entry) goesOnIn(c Change) bool {
 	switch {
 	case e.releaseRecalled(s):
 		return false
-	case s.Cause().Reason == reasons.JournalLost && (guessed(s) || c.Recorded(id)): // the GameServer may recall an earlier match
+	case s.Cause().Reason == reasons.JournalLost && (s.Guessed() || c.Recorded(id)): // the GameServer may recall an earlier match
 		return true
 	case id != "":
 		return id == e.Allocation || id == e.Record.ID || s.Phase().Ended() && s.GetDirectives() == nil
@@ -170,7 +177,7 @@ func (e *Entry) goesOnIn(c Change) bool {
 func matchIn(was *agentpb.Server, c Change) string {
 	s := c.Server
 	switch a := s.GetAllocation(); {
-	case a != nil && a.GetAt() == s.GetCreatedAt(): // it was guessed
+	case s.Guessed():
 		return ""
 	case a != nil && (s.Phase() == v1alpha1.Allocated || s.Phase().Ended() && s.GetFormerState() == string(v1alpha1.Allocated)):
 		return a.GetId()

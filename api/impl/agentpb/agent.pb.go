@@ -2548,6 +2548,42 @@ func (x *ExitResponse) GetOpen() bool {
 	return false
 }
 
+type RemindResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemindResponse) Reset() {
+	*x = RemindResponse{}
+	mi := &file_agent_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemindResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemindResponse) ProtoMessage() {}
+
+func (x *RemindResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_agent_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemindResponse.ProtoReflect.Descriptor instead.
+func (*RemindResponse) Descriptor() ([]byte, []int) {
+	return file_agent_proto_rawDescGZIP(), []int{39}
+}
+
 type LeaseRequest_Item struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Spec          *RunSpec               `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
@@ -2558,7 +2594,7 @@ type LeaseRequest_Item struct {
 
 func (x *LeaseRequest_Item) Reset() {
 	*x = LeaseRequest_Item{}
-	mi := &file_agent_proto_msgTypes[39]
+	mi := &file_agent_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2570,7 +2606,7 @@ func (x *LeaseRequest_Item) String() string {
 func (*LeaseRequest_Item) ProtoMessage() {}
 
 func (x *LeaseRequest_Item) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[39]
+	mi := &file_agent_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2836,7 +2872,8 @@ const file_agent_proto_rawDesc = "" +
 	"\bfinished\x18\x03 \x01(\x03R\bfinished\x12\x12\n" +
 	"\x04code\x18\x04 \x01(\x05R\x04code\"\"\n" +
 	"\fExitResponse\x12\x12\n" +
-	"\x04open\x18\x01 \x01(\bR\x04open2\xea\v\n" +
+	"\x04open\x18\x01 \x01(\bR\x04open\"\x10\n" +
+	"\x0eRemindResponse2\xac\f\n" +
 	"\x05Agent\x12?\n" +
 	"\x05Watch\x12\x1c.berth.agent.v1.WatchRequest\x1a\x16.berth.agent.v1.Report0\x01\x12D\n" +
 	"\x05Lease\x12\x1c.berth.agent.v1.LeaseRequest\x1a\x1d.berth.agent.v1.LeaseResponse\x12D\n" +
@@ -2858,7 +2895,8 @@ const file_agent_proto_rawDesc = "" +
 	"\x04Edit\x12\x1b.berth.agent.v1.EditRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12E\n" +
 	"\aInspect\x12\x1e.berth.agent.v1.InspectRequest\x1a\x1a.berth.agent.v1.Inspection\x12H\n" +
 	"\vReadMatches\x12\x1e.berth.agent.v1.MatchesRequest\x1a\x19.berth.agent.v1.MatchPage\x12<\n" +
-	"\x06Exited\x12\x14.berth.agent.v1.Exit\x1a\x1c.berth.agent.v1.ExitResponseB\"Z berth.dev/berth/api/impl/agentpbb\x06proto3"
+	"\x06Exited\x12\x14.berth.agent.v1.Exit\x1a\x1c.berth.agent.v1.ExitResponse\x12@\n" +
+	"\x06Remind\x12\x16.berth.agent.v1.Server\x1a\x1e.berth.agent.v1.RemindResponseB\"Z berth.dev/berth/api/impl/agentpbb\x06proto3"
 
 var (
 	file_agent_proto_rawDescOnce sync.Once
@@ -2873,7 +2911,7 @@ func file_agent_proto_rawDescGZIP() []byte {
 }
 
 var file_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_agent_proto_goTypes = []any{
 	(Expression_Operator)(0),  // 0: berth.agent.v1.Expression.Operator
 	(*WatchRequest)(nil),      // 1: berth.agent.v1.WatchRequest
@@ -2915,75 +2953,76 @@ var file_agent_proto_goTypes = []any{
 	(*MatchPage)(nil),         // 37: berth.agent.v1.MatchPage
 	(*Exit)(nil),              // 38: berth.agent.v1.Exit
 	(*ExitResponse)(nil),      // 39: berth.agent.v1.ExitResponse
-	(*LeaseRequest_Item)(nil), // 40: berth.agent.v1.LeaseRequest.Item
-	nil,                       // 41: berth.agent.v1.EditRequest.LabelsEntry
-	nil,                       // 42: berth.agent.v1.EditRequest.AnnotationsEntry
-	nil,                       // 43: berth.agent.v1.Values.CountersEntry
-	nil,                       // 44: berth.agent.v1.Values.ListsEntry
-	nil,                       // 45: berth.agent.v1.AllocateRequest.LabelsEntry
-	nil,                       // 46: berth.agent.v1.AllocateRequest.AnnotationsEntry
-	nil,                       // 47: berth.agent.v1.AllocateRequest.CountersEntry
-	nil,                       // 48: berth.agent.v1.AllocateRequest.ListsEntry
-	nil,                       // 49: berth.agent.v1.Selector.LabelsEntry
-	nil,                       // 50: berth.agent.v1.Selector.CountersEntry
-	nil,                       // 51: berth.agent.v1.Selector.ListsEntry
-	(*Server)(nil),            // 52: berth.agent.v1.Server
-	(*NodeState)(nil),         // 53: berth.agent.v1.NodeState
-	(*Counts)(nil),            // 54: berth.agent.v1.Counts
-	(*Directives)(nil),        // 55: berth.agent.v1.Directives
-	(*Claim)(nil),             // 56: berth.agent.v1.Claim
-	(*KeyState)(nil),          // 57: berth.agent.v1.KeyState
-	(*KeptClaim)(nil),         // 58: berth.agent.v1.KeptClaim
-	(*RunSpec)(nil),           // 59: berth.agent.v1.RunSpec
-	(*Counter)(nil),           // 60: berth.agent.v1.Counter
-	(*List)(nil),              // 61: berth.agent.v1.List
+	(*RemindResponse)(nil),    // 40: berth.agent.v1.RemindResponse
+	(*LeaseRequest_Item)(nil), // 41: berth.agent.v1.LeaseRequest.Item
+	nil,                       // 42: berth.agent.v1.EditRequest.LabelsEntry
+	nil,                       // 43: berth.agent.v1.EditRequest.AnnotationsEntry
+	nil,                       // 44: berth.agent.v1.Values.CountersEntry
+	nil,                       // 45: berth.agent.v1.Values.ListsEntry
+	nil,                       // 46: berth.agent.v1.AllocateRequest.LabelsEntry
+	nil,                       // 47: berth.agent.v1.AllocateRequest.AnnotationsEntry
+	nil,                       // 48: berth.agent.v1.AllocateRequest.CountersEntry
+	nil,                       // 49: berth.agent.v1.AllocateRequest.ListsEntry
+	nil,                       // 50: berth.agent.v1.Selector.LabelsEntry
+	nil,                       // 51: berth.agent.v1.Selector.CountersEntry
+	nil,                       // 52: berth.agent.v1.Selector.ListsEntry
+	(*Server)(nil),            // 53: berth.agent.v1.Server
+	(*NodeState)(nil),         // 54: berth.agent.v1.NodeState
+	(*Counts)(nil),            // 55: berth.agent.v1.Counts
+	(*Directives)(nil),        // 56: berth.agent.v1.Directives
+	(*Claim)(nil),             // 57: berth.agent.v1.Claim
+	(*KeyState)(nil),          // 58: berth.agent.v1.KeyState
+	(*KeptClaim)(nil),         // 59: berth.agent.v1.KeptClaim
+	(*RunSpec)(nil),           // 60: berth.agent.v1.RunSpec
+	(*Counter)(nil),           // 61: berth.agent.v1.Counter
+	(*List)(nil),              // 62: berth.agent.v1.List
 }
 var file_agent_proto_depIdxs = []int32{
-	52, // 0: berth.agent.v1.Report.servers:type_name -> berth.agent.v1.Server
-	53, // 1: berth.agent.v1.Report.node:type_name -> berth.agent.v1.NodeState
-	54, // 2: berth.agent.v1.Report.counts:type_name -> berth.agent.v1.Counts
-	52, // 3: berth.agent.v1.ServerResponse.server:type_name -> berth.agent.v1.Server
+	53, // 0: berth.agent.v1.Report.servers:type_name -> berth.agent.v1.Server
+	54, // 1: berth.agent.v1.Report.node:type_name -> berth.agent.v1.NodeState
+	55, // 2: berth.agent.v1.Report.counts:type_name -> berth.agent.v1.Counts
+	53, // 3: berth.agent.v1.ServerResponse.server:type_name -> berth.agent.v1.Server
 	3,  // 4: berth.agent.v1.ServerResponse.refusal:type_name -> berth.agent.v1.Refusal
-	40, // 5: berth.agent.v1.LeaseRequest.items:type_name -> berth.agent.v1.LeaseRequest.Item
+	41, // 5: berth.agent.v1.LeaseRequest.items:type_name -> berth.agent.v1.LeaseRequest.Item
 	4,  // 6: berth.agent.v1.LeaseResponse.results:type_name -> berth.agent.v1.ServerResponse
-	53, // 7: berth.agent.v1.LeaseResponse.node:type_name -> berth.agent.v1.NodeState
-	54, // 8: berth.agent.v1.LeaseResponse.counts:type_name -> berth.agent.v1.Counts
-	55, // 9: berth.agent.v1.DirectRequest.directives:type_name -> berth.agent.v1.Directives
+	54, // 7: berth.agent.v1.LeaseResponse.node:type_name -> berth.agent.v1.NodeState
+	55, // 8: berth.agent.v1.LeaseResponse.counts:type_name -> berth.agent.v1.Counts
+	56, // 9: berth.agent.v1.DirectRequest.directives:type_name -> berth.agent.v1.Directives
 	12, // 10: berth.agent.v1.EditRequest.was:type_name -> berth.agent.v1.Values
 	12, // 11: berth.agent.v1.EditRequest.to:type_name -> berth.agent.v1.Values
-	41, // 12: berth.agent.v1.EditRequest.labels:type_name -> berth.agent.v1.EditRequest.LabelsEntry
-	42, // 13: berth.agent.v1.EditRequest.annotations:type_name -> berth.agent.v1.EditRequest.AnnotationsEntry
-	43, // 14: berth.agent.v1.Values.counters:type_name -> berth.agent.v1.Values.CountersEntry
-	44, // 15: berth.agent.v1.Values.lists:type_name -> berth.agent.v1.Values.ListsEntry
-	56, // 16: berth.agent.v1.SettleRequest.claim:type_name -> berth.agent.v1.Claim
-	57, // 17: berth.agent.v1.SettleRequest.keys:type_name -> berth.agent.v1.KeyState
-	56, // 18: berth.agent.v1.KeepRequest.claim:type_name -> berth.agent.v1.Claim
-	58, // 19: berth.agent.v1.KeptClaims.kept:type_name -> berth.agent.v1.KeptClaim
+	42, // 12: berth.agent.v1.EditRequest.labels:type_name -> berth.agent.v1.EditRequest.LabelsEntry
+	43, // 13: berth.agent.v1.EditRequest.annotations:type_name -> berth.agent.v1.EditRequest.AnnotationsEntry
+	44, // 14: berth.agent.v1.Values.counters:type_name -> berth.agent.v1.Values.CountersEntry
+	45, // 15: berth.agent.v1.Values.lists:type_name -> berth.agent.v1.Values.ListsEntry
+	57, // 16: berth.agent.v1.SettleRequest.claim:type_name -> berth.agent.v1.Claim
+	58, // 17: berth.agent.v1.SettleRequest.keys:type_name -> berth.agent.v1.KeyState
+	57, // 18: berth.agent.v1.KeepRequest.claim:type_name -> berth.agent.v1.Claim
+	59, // 19: berth.agent.v1.KeptClaims.kept:type_name -> berth.agent.v1.KeptClaim
 	19, // 20: berth.agent.v1.TakeOverRequest.claims:type_name -> berth.agent.v1.KeptClaims
 	19, // 21: berth.agent.v1.VotesResponse.claims:type_name -> berth.agent.v1.KeptClaims
 	25, // 22: berth.agent.v1.AllocateRequest.selector:type_name -> berth.agent.v1.Selector
 	28, // 23: berth.agent.v1.AllocateRequest.priorities:type_name -> berth.agent.v1.Priority
-	45, // 24: berth.agent.v1.AllocateRequest.labels:type_name -> berth.agent.v1.AllocateRequest.LabelsEntry
-	46, // 25: berth.agent.v1.AllocateRequest.annotations:type_name -> berth.agent.v1.AllocateRequest.AnnotationsEntry
-	47, // 26: berth.agent.v1.AllocateRequest.counters:type_name -> berth.agent.v1.AllocateRequest.CountersEntry
-	48, // 27: berth.agent.v1.AllocateRequest.lists:type_name -> berth.agent.v1.AllocateRequest.ListsEntry
-	56, // 28: berth.agent.v1.AllocateRequest.claim:type_name -> berth.agent.v1.Claim
-	49, // 29: berth.agent.v1.Selector.labels:type_name -> berth.agent.v1.Selector.LabelsEntry
+	46, // 24: berth.agent.v1.AllocateRequest.labels:type_name -> berth.agent.v1.AllocateRequest.LabelsEntry
+	47, // 25: berth.agent.v1.AllocateRequest.annotations:type_name -> berth.agent.v1.AllocateRequest.AnnotationsEntry
+	48, // 26: berth.agent.v1.AllocateRequest.counters:type_name -> berth.agent.v1.AllocateRequest.CountersEntry
+	49, // 27: berth.agent.v1.AllocateRequest.lists:type_name -> berth.agent.v1.AllocateRequest.ListsEntry
+	57, // 28: berth.agent.v1.AllocateRequest.claim:type_name -> berth.agent.v1.Claim
+	50, // 29: berth.agent.v1.Selector.labels:type_name -> berth.agent.v1.Selector.LabelsEntry
 	26, // 30: berth.agent.v1.Selector.expressions:type_name -> berth.agent.v1.Expression
-	50, // 31: berth.agent.v1.Selector.counters:type_name -> berth.agent.v1.Selector.CountersEntry
-	51, // 32: berth.agent.v1.Selector.lists:type_name -> berth.agent.v1.Selector.ListsEntry
+	51, // 31: berth.agent.v1.Selector.counters:type_name -> berth.agent.v1.Selector.CountersEntry
+	52, // 32: berth.agent.v1.Selector.lists:type_name -> berth.agent.v1.Selector.ListsEntry
 	0,  // 33: berth.agent.v1.Expression.operator:type_name -> berth.agent.v1.Expression.Operator
-	53, // 34: berth.agent.v1.Inspection.node:type_name -> berth.agent.v1.NodeState
-	54, // 35: berth.agent.v1.Inspection.counts:type_name -> berth.agent.v1.Counts
-	52, // 36: berth.agent.v1.Inspection.servers:type_name -> berth.agent.v1.Server
+	54, // 34: berth.agent.v1.Inspection.node:type_name -> berth.agent.v1.NodeState
+	55, // 35: berth.agent.v1.Inspection.counts:type_name -> berth.agent.v1.Counts
+	53, // 36: berth.agent.v1.Inspection.servers:type_name -> berth.agent.v1.Server
 	33, // 37: berth.agent.v1.Inspection.ports:type_name -> berth.agent.v1.PortStatus
 	34, // 38: berth.agent.v1.Inspection.members:type_name -> berth.agent.v1.Member
 	35, // 39: berth.agent.v1.Inspection.decisions:type_name -> berth.agent.v1.Decision
-	54, // 40: berth.agent.v1.Member.counts:type_name -> berth.agent.v1.Counts
-	59, // 41: berth.agent.v1.LeaseRequest.Item.spec:type_name -> berth.agent.v1.RunSpec
-	55, // 42: berth.agent.v1.LeaseRequest.Item.directives:type_name -> berth.agent.v1.Directives
-	60, // 43: berth.agent.v1.Values.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	61, // 44: berth.agent.v1.Values.ListsEntry.value:type_name -> berth.agent.v1.List
+	55, // 40: berth.agent.v1.Member.counts:type_name -> berth.agent.v1.Counts
+	60, // 41: berth.agent.v1.LeaseRequest.Item.spec:type_name -> berth.agent.v1.RunSpec
+	56, // 42: berth.agent.v1.LeaseRequest.Item.directives:type_name -> berth.agent.v1.Directives
+	61, // 43: berth.agent.v1.Values.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	62, // 44: berth.agent.v1.Values.ListsEntry.value:type_name -> berth.agent.v1.List
 	29, // 45: berth.agent.v1.AllocateRequest.CountersEntry.value:type_name -> berth.agent.v1.CounterAction
 	30, // 46: berth.agent.v1.AllocateRequest.ListsEntry.value:type_name -> berth.agent.v1.ListAction
 	27, // 47: berth.agent.v1.Selector.CountersEntry.value:type_name -> berth.agent.v1.Bounds
@@ -3002,36 +3041,38 @@ var file_agent_proto_depIdxs = []int32{
 	20, // 60: berth.agent.v1.Agent.TakeOver:input_type -> berth.agent.v1.TakeOverRequest
 	22, // 61: berth.agent.v1.Agent.Votes:input_type -> berth.agent.v1.VotesRequest
 	20, // 62: berth.agent.v1.Agent.CatchUp:input_type -> berth.agent.v1.TakeOverRequest
-	56, // 63: berth.agent.v1.Agent.Arbitrate:input_type -> berth.agent.v1.Claim
+	57, // 63: berth.agent.v1.Agent.Arbitrate:input_type -> berth.agent.v1.Claim
 	9,  // 64: berth.agent.v1.Agent.Retire:input_type -> berth.agent.v1.RetireRequest
 	10, // 65: berth.agent.v1.Agent.Reinstate:input_type -> berth.agent.v1.ReinstateRequest
 	11, // 66: berth.agent.v1.Agent.Edit:input_type -> berth.agent.v1.EditRequest
 	31, // 67: berth.agent.v1.Agent.Inspect:input_type -> berth.agent.v1.InspectRequest
 	36, // 68: berth.agent.v1.Agent.ReadMatches:input_type -> berth.agent.v1.MatchesRequest
 	38, // 69: berth.agent.v1.Agent.Exited:input_type -> berth.agent.v1.Exit
-	2,  // 70: berth.agent.v1.Agent.Watch:output_type -> berth.agent.v1.Report
-	6,  // 71: berth.agent.v1.Agent.Lease:output_type -> berth.agent.v1.LeaseResponse
-	4,  // 72: berth.agent.v1.Agent.Cancel:output_type -> berth.agent.v1.ServerResponse
-	4,  // 73: berth.agent.v1.Agent.Direct:output_type -> berth.agent.v1.ServerResponse
-	4,  // 74: berth.agent.v1.Agent.Allocate:output_type -> berth.agent.v1.ServerResponse
-	4,  // 75: berth.agent.v1.Agent.Abandon:output_type -> berth.agent.v1.ServerResponse
-	4,  // 76: berth.agent.v1.Agent.Settle:output_type -> berth.agent.v1.ServerResponse
-	16, // 77: berth.agent.v1.Agent.Ping:output_type -> berth.agent.v1.PingResponse
-	58, // 78: berth.agent.v1.Agent.Keep:output_type -> berth.agent.v1.KeptClaim
-	4,  // 79: berth.agent.v1.Agent.KeepAndAllocate:output_type -> berth.agent.v1.ServerResponse
-	19, // 80: berth.agent.v1.Agent.HandOver:output_type -> berth.agent.v1.KeptClaims
-	21, // 81: berth.agent.v1.Agent.TakeOver:output_type -> berth.agent.v1.TakeOverResponse
-	23, // 82: berth.agent.v1.Agent.Votes:output_type -> berth.agent.v1.VotesResponse
-	21, // 83: berth.agent.v1.Agent.CatchUp:output_type -> berth.agent.v1.TakeOverResponse
-	56, // 84: berth.agent.v1.Agent.Arbitrate:output_type -> berth.agent.v1.Claim
-	4,  // 85: berth.agent.v1.Agent.Retire:output_type -> berth.agent.v1.ServerResponse
-	4,  // 86: berth.agent.v1.Agent.Reinstate:output_type -> berth.agent.v1.ServerResponse
-	4,  // 87: berth.agent.v1.Agent.Edit:output_type -> berth.agent.v1.ServerResponse
-	32, // 88: berth.agent.v1.Agent.Inspect:output_type -> berth.agent.v1.Inspection
-	37, // 89: berth.agent.v1.Agent.ReadMatches:output_type -> berth.agent.v1.MatchPage
-	39, // 90: berth.agent.v1.Agent.Exited:output_type -> berth.agent.v1.ExitResponse
-	70, // [70:91] is the sub-list for method output_type
-	49, // [49:70] is the sub-list for method input_type
+	53, // 70: berth.agent.v1.Agent.Remind:input_type -> berth.agent.v1.Server
+	2,  // 71: berth.agent.v1.Agent.Watch:output_type -> berth.agent.v1.Report
+	6,  // 72: berth.agent.v1.Agent.Lease:output_type -> berth.agent.v1.LeaseResponse
+	4,  // 73: berth.agent.v1.Agent.Cancel:output_type -> berth.agent.v1.ServerResponse
+	4,  // 74: berth.agent.v1.Agent.Direct:output_type -> berth.agent.v1.ServerResponse
+	4,  // 75: berth.agent.v1.Agent.Allocate:output_type -> berth.agent.v1.ServerResponse
+	4,  // 76: berth.agent.v1.Agent.Abandon:output_type -> berth.agent.v1.ServerResponse
+	4,  // 77: berth.agent.v1.Agent.Settle:output_type -> berth.agent.v1.ServerResponse
+	16, // 78: berth.agent.v1.Agent.Ping:output_type -> berth.agent.v1.PingResponse
+	59, // 79: berth.agent.v1.Agent.Keep:output_type -> berth.agent.v1.KeptClaim
+	4,  // 80: berth.agent.v1.Agent.KeepAndAllocate:output_type -> berth.agent.v1.ServerResponse
+	19, // 81: berth.agent.v1.Agent.HandOver:output_type -> berth.agent.v1.KeptClaims
+	21, // 82: berth.agent.v1.Agent.TakeOver:output_type -> berth.agent.v1.TakeOverResponse
+	23, // 83: berth.agent.v1.Agent.Votes:output_type -> berth.agent.v1.VotesResponse
+	21, // 84: berth.agent.v1.Agent.CatchUp:output_type -> berth.agent.v1.TakeOverResponse
+	57, // 85: berth.agent.v1.Agent.Arbitrate:output_type -> berth.agent.v1.Claim
+	4,  // 86: berth.agent.v1.Agent.Retire:output_type -> berth.agent.v1.ServerResponse
+	4,  // 87: berth.agent.v1.Agent.Reinstate:output_type -> berth.agent.v1.ServerResponse
+	4,  // 88: berth.agent.v1.Agent.Edit:output_type -> berth.agent.v1.ServerResponse
+	32, // 89: berth.agent.v1.Agent.Inspect:output_type -> berth.agent.v1.Inspection
+	37, // 90: berth.agent.v1.Agent.ReadMatches:output_type -> berth.agent.v1.MatchPage
+	39, // 91: berth.agent.v1.Agent.Exited:output_type -> berth.agent.v1.ExitResponse
+	40, // 92: berth.agent.v1.Agent.Remind:output_type -> berth.agent.v1.RemindResponse
+	71, // [71:93] is the sub-list for method output_type
+	49, // [49:71] is the sub-list for method input_type
 	49, // [49:49] is the sub-list for extension type_name
 	49, // [49:49] is the sub-list for extension extendee
 	0,  // [0:49] is the sub-list for field type_name
@@ -3051,7 +3092,7 @@ func file_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agent_proto_rawDesc), len(file_agent_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   51,
+			NumMessages:   52,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -40,6 +40,7 @@ const (
 	Agent_Inspect_FullMethodName         = "/berth.agent.v1.Agent/Inspect"
 	Agent_ReadMatches_FullMethodName     = "/berth.agent.v1.Agent/ReadMatches"
 	Agent_Exited_FullMethodName          = "/berth.agent.v1.Agent/Exited"
+	Agent_Remind_FullMethodName          = "/berth.agent.v1.Agent/Remind"
 )
 
 // AgentClient is the client API for Agent service.
@@ -96,6 +97,8 @@ type AgentClient interface {
 	ReadMatches(ctx context.Context, in *MatchesRequest, opts ...grpc.CallOption) (*MatchPage, error)
 	// Exited tells of a game's exit, whose pod may have gone while the agent was away.
 	Exited(ctx context.Context, in *Exit, opts ...grpc.CallOption) (*ExitResponse, error)
+	// Remind gives a server as a coordinator last saw it before the agent lost its journal. It changes only records of matches.
+	Remind(ctx context.Context, in *Server, opts ...grpc.CallOption) (*RemindResponse, error)
 }
 
 type agentClient struct {
@@ -334,6 +337,16 @@ func (c *agentClient) Exited(ctx context.Context, in *Exit, opts ...grpc.CallOpt
 	return out, nil
 }
 
+func (c *agentClient) Remind(ctx context.Context, in *Server, opts ...grpc.CallOption) (*RemindResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RemindResponse)
+	err := c.cc.Invoke(ctx, Agent_Remind_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AgentServer is the server API for Agent service.
 // All implementations must embed UnimplementedAgentServer
 // for forward compatibility.
@@ -388,6 +401,8 @@ type AgentServer interface {
 	ReadMatches(context.Context, *MatchesRequest) (*MatchPage, error)
 	// Exited tells of a game's exit, whose pod may have gone while the agent was away.
 	Exited(context.Context, *Exit) (*ExitResponse, error)
+	// Remind gives a server as a coordinator last saw it before the agent lost its journal. It changes only records of matches.
+	Remind(context.Context, *Server) (*RemindResponse, error)
 	mustEmbedUnimplementedAgentServer()
 }
 
@@ -460,6 +475,9 @@ func (UnimplementedAgentServer) ReadMatches(context.Context, *MatchesRequest) (*
 }
 func (UnimplementedAgentServer) Exited(context.Context, *Exit) (*ExitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Exited not implemented")
+}
+func (UnimplementedAgentServer) Remind(context.Context, *Server) (*RemindResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Remind not implemented")
 }
 func (UnimplementedAgentServer) mustEmbedUnimplementedAgentServer() {}
 func (UnimplementedAgentServer) testEmbeddedByValue()               {}
@@ -846,6 +864,24 @@ func _Agent_Exited_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Agent_Remind_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Server)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServer).Remind(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Agent_Remind_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServer).Remind(ctx, req.(*Server))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Agent_ServiceDesc is the grpc.ServiceDesc for Agent service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -928,6 +964,10 @@ var Agent_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Exited",
 			Handler:    _Agent_Exited_Handler,
+		},
+		{
+			MethodName: "Remind",
+			Handler:    _Agent_Remind_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -75,6 +75,11 @@ func (s *Server) AllocationID() string {
 	return s.GetAllocation().GetId()
 }
 
+// Guessed reports whether the allocation only stands in for what a lost journal may have held.
+func (s *Server) Guessed() bool {
+	return s.GetAllocation() != nil && s.GetAllocation().GetAt() == s.GetCreatedAt()
+}
+
 // Idle reports whether the server is Ready and can be handed out.
 func (s *Server) Idle() bool { return s.Phase() == v1alpha1.Ready && s.GetWithheld() == "" }
 

@@ -5,8 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/api/impl/agentpb"
@@ -16,12 +14,7 @@ import (
 	"berth.dev/berth/coordinator/internal/kubecache"
 )
 
-const (
-	maxExits   = 1000
-	exitsTried = 5 * time.Minute
-	// exitsAwaited fits in the pod's grace period, beside the rest of a replica's shutdown.
-	exitsAwaited = 10 * time.Second
-)
+const maxExits = 1000
 
 // PodChanged tells the store and the node of a game's exits. The pod may be deleted before an agent that is away is back, which could then
 // only say that it is gone. The node may never return, and the store may have to fill again from the nodes, so both need to know.
@@ -30,7 +23,7 @@ const (
 func (f *Feed) PodChanged(pod *corev1.Pod) {
 	game := kubecache.GameStatus(pod)
 	last, present := game.LastTerminationState.Terminated, game.State.Terminated
-	if last != nil && time.Since(last.FinishedAt.Time) < exitsTried { // the pod shows it for as long as the next process runs
+	if last != nil && time.Since(last.FinishedAt.Time) < triedFor { // the pod shows it for as long as the next process runs
 		f.tell(pod, last)
 	}
 	if present != nil && (pod.DeletionTimestamp == nil && pod.Status.Reason == "" || f.mayHaveExitedFirst(pod)) {
@@ -49,28 +42,21 @@ func (f *Feed) tell(pod *corev1.Pod, end *corev1.ContainerStateTerminated) {
 	if _, told := f.told.Get(exit); told || exit.Time.IsZero() {
 		return
 	}
-	f.told.Add(exit, nil, exitsTried)
+	f.told.Add(exit, nil, triedFor)
 	f.keepTrying(&f.toStore, func() bool {
 		_, err := call[struct{}](context.Background(), f.store, "exit", exit)
 		return err == nil
 	})
-	f.keepTrying(&f.toNodes, func() bool { return f.tellNode(exit) })
-}
-
-// tellNode reports false if it is worth trying again.
-func (f *Feed) tellNode(exit search.Exit) bool {
-	agent, err := f.agents.Client(exit.Node)
-	if node, known := f.agents.Node(exit.Node); err != nil || !node.Live {
-		return !known
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), retryAfter)
-	defer cancel()
 	told := &agentpb.Exit{Pod: exit.Pod, Finished: exit.Time.UnixNano(), Code: exit.Code}
 	if !exit.Started.IsZero() {
 		told.Started = exit.Started.UnixNano()
 	}
-	reply, err := agent.Exited(ctx, told)
-	return err == nil && !reply.GetOpen() || status.Code(err) == codes.Unimplemented
+	f.keepTrying(&f.toNodes, func() bool {
+		return f.tellNode(exit.Node, func(ctx context.Context, agent agentpb.AgentClient) (bool, error) {
+			reply, err := agent.Exited(ctx, told)
+			return !reply.GetOpen(), err
+		})
+	})
 }
 
 func (f *Feed) keepTrying(underWay *atomic.Int32, try func() (done bool)) {
@@ -80,16 +66,8 @@ func (f *Feed) keepTrying(underWay *atomic.Int32, try func() (done bool)) {
 	}
 	go func() {
 		defer underWay.Add(-1)
-		for began := time.Now(); time.Since(began) < exitsTried && !try(); {
+		for began := time.Now(); time.Since(began) < triedFor && !try(); {
 			time.Sleep(retryAfter)
 		}
 	}()
-}
-
-// AwaitExits gives the store and the nodes some time to take the exits that are on their way. A replica calls it as it stops, since
-// their pods may be gone before the next one starts.
-func (f *Feed) AwaitExits() {
-	for began := time.Now(); f.toStore.Load()+f.toNodes.Load() > 0 && time.Since(began) < exitsAwaited; {
-		time.Sleep(50 * time.Millisecond)
-	}
 }

@@ -83,7 +83,7 @@ func TestExitsReachTheNodeAndAStoreThatWasAwayBeforeTheReplicaStops(t *testing.T
 		f.PodChanged(cache.Get(kubecache.Key(pod)))
 	}
 	time.AfterFunc(100*time.Millisecond, func() { away.Store(false) })
-	f.AwaitExits()
+	f.Await()
 	for id, c := range cases {
 		if r, err := client.Get(t.Context(), id); err != nil || r.Ending.Reason != c.want {
 			t.Errorf("%s: %+v, %v", id, r.Ending, err)

@@ -1,6 +1,6 @@
 // Package feed carries match records from the agents to the store, and reads them back.
 //
-// It holds none itself. The store has a cursor for each node, and takes only the page that follows it, so a new leader or a new
+// The store has a cursor for each node, and takes only the page that follows it, so a new leader or a new
 // store goes on from the right place.
 package feed
 
@@ -30,6 +30,10 @@ const (
 	// sweepEvery finds what no event tells of, such as a match's new labels.
 	sweepEvery = 10 * time.Second
 	retryAfter = 2 * time.Second
+	// triedFor is how long a replica tries to pass on what only it may know.
+	triedFor = 5 * time.Minute
+	// awaitedFor fits in the pod's grace period, beside the rest of a replica's shutdown.
+	awaitedFor = 10 * time.Second
 )
 
 // Agents is what a Feed needs of the view.
@@ -37,6 +41,7 @@ type Agents interface {
 	Nodes() []agents.Node
 	Node(name string) (agents.Node, bool)
 	Server(node, run string) (*agentpb.Server, agents.Node, bool)
+	ServersOn(node string) []*agentpb.Server
 	Deletions() map[string]time.Time
 	Client(node string) (agentpb.AgentClient, error)
 }
@@ -54,11 +59,15 @@ type Feed struct {
 	// toStore and toNodes count the exits that are on their way, and told has the latest as its keys.
 	toStore, toNodes atomic.Int32
 	told             *cache.LRUExpireCache
+	// unstored and forgotten hold the servers that the store and the nodes have yet to be told of.
+	unstored, forgotten backlog
 }
 
 // New makes a Feed.
 func New(view Agents, store *Client, registerer prometheus.Registerer, log *slog.Logger) *Feed {
 	f := &Feed{agents: view, store: store, log: log, told: cache.NewLRUExpireCache(10 * maxExits)}
+	f.unstored.size, f.unstored.send = storedAtOnce, f.putMissing
+	f.forgotten.size, f.forgotten.send = 1, f.remind
 	promauto.With(registerer).NewGaugeFunc(prometheus.GaugeOpts{Name: "berth_records_away", Help: "1 on a leader that cannot write to the store of match records."}, func() float64 {
 		if f.away.Load() {
 			return 1
@@ -70,6 +79,7 @@ func New(view Agents, store *Client, registerer prometheus.Registerer, log *slog
 
 // ServerChanged takes an event of the view.
 func (f *Feed) ServerChanged(node string, old, cur *agentpb.Server) {
+	f.witness(node, old, cur)
 	queue := f.queue.Load()
 	if queue != nil && (cur == nil || cur.Phase().Ended() || cur.InUse() != old.InUse() || cur.AllocationID() != old.AllocationID() || cur.GetRestarts() != old.GetRestarts()) {
 		(*queue).AddAfter(node, gather)
@@ -104,6 +114,16 @@ func (f *Feed) Run(ctx context.Context) {
 	queue.ShutDown()
 	group.Wait()
 	f.away.Store(false)
+}
+
+// Await gives the store and the nodes some time to take the exits and matches that are on their way. A replica calls it as it
+// stops, since the next one may never hear of them.
+func (f *Feed) Await() {
+	for began := time.Now(); time.Since(began) < awaitedFor; time.Sleep(50 * time.Millisecond) {
+		if f.toStore.Load()+f.toNodes.Load() == 0 && f.unstored.empty() && f.forgotten.empty() {
+			return
+		}
+	}
 }
 
 func (f *Feed) sweep(ctx context.Context, queue workqueue.TypedDelayingInterface[string]) {
@@ -161,4 +181,16 @@ func (f *Feed) carry(ctx context.Context, node string) (more bool, _ error) {
 	f.cursors.Store(node, cursor)
 	// Reading again after records also tells the agent that they are safe.
 	return more || !known || cursor != batch.Cursor || len(batch.Records) > 0, nil
+}
+
+// tellNode reports false if it is worth trying again.
+func (f *Feed) tellNode(name string, tell func(context.Context, agentpb.AgentClient) (taken bool, _ error)) bool {
+	agent, err := f.agents.Client(name)
+	if node, known := f.agents.Node(name); err != nil || !node.Live {
+		return !known
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), retryAfter)
+	defer cancel()
+	taken, err := tell(ctx, agent)
+	return err == nil && taken || status.Code(err) == codes.Unimplemented
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -32,12 +33,16 @@ type node struct {
 	agentpb.AgentClient
 	played, confirmed atomic.Int64
 	exits             sync.Map // the code of each that it has taken, by pod
+	servers           []*agentpb.Server
+	reminded          sync.Map // by run
 }
 
 func (n *node) Nodes() []agents.Node                       { return []agents.Node{{Name: "n", Live: true}} }
 func (n *node) Node(string) (agents.Node, bool)            { return n.Nodes()[0], true }
 func (n *node) Deletions() map[string]time.Time            { return nil }
 func (n *node) Client(string) (agentpb.AgentClient, error) { return n, nil }
+
+func (n *node) ServersOn(string) []*agentpb.Server { return slices.Clone(n.servers) }
 
 // Server knows only the run named "silent".
 func (n *node) Server(_, run string) (*agentpb.Server, agents.Node, bool) {

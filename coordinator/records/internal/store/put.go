@@ -64,8 +64,7 @@ func (s *Store) Put(ctx context.Context, b search.Batch) (cursor string, err err
 		for _, raw := range b.Records {
 			var r matches.Record
 			// A node speaks only for itself.
-			if json.Unmarshal(raw, &r) != nil || r.ID == "" || len(r.ID) > 128 || r.Node != b.Node ||
-				!word.MatchString(r.ID+r.Namespace+r.Set+r.Revision+r.Pod+reasonOf(&r)) {
+			if json.Unmarshal(raw, &r) != nil || r.Node != b.Node || !storable(&r) {
 				lost++
 			} else if endOf(&r) > now.Add(-s.limits.MaxAge).UnixNano() {
 				s.put(t, &r, now)
@@ -82,6 +81,23 @@ func (s *Store) Put(ctx context.Context, b search.Batch) (cursor string, err err
 		}
 	})
 	return cursor, err
+}
+
+func storable(r *matches.Record) bool {
+	return r.ID != "" && len(r.ID) <= 128 && word.MatchString(r.ID+r.Namespace+r.Set+r.Revision+r.Pod+reasonOf(r))
+}
+
+// PutMissing takes those records that the store has nothing of. They are a coordinator's, and their nodes' own replace them.
+func (s *Store) PutMissing(ctx context.Context, records []matches.Record) error {
+	now := s.now()
+	return s.write(ctx, func(t *tx) {
+		for _, r := range records {
+			var n int64
+			if storable(&r) && !t.row(`SELECT n FROM berth_records WHERE id = $1`, []any{r.ID}, &n) {
+				s.put(t, &r, now)
+			}
+		}
+	})
 }
 
 // KeepNodes ends the matches of every node but these.

@@ -417,3 +417,17 @@ func TestAnIdleNodeKeepsItsCursor(t *testing.T) {
 		t.Error("a node that has left keeps its cursor")
 	}
 }
+
+func TestACoordinatorsRecordOnlyFillsAGap(t *testing.T) {
+	d := newDB(t, Limits{MaxEvents: 10})
+	whole := func(r *matches.Record) { r.Image = "game" }
+	d.put(match("open", 5, "", whole), match("over", 5, reasons.Unreported, presume))
+	d.must(d.PutMissing(t.Context(), []matches.Record{match("open", 5, ""), match("over", 5, ""), match("new", 5, ""), match("bad\x00", 5, "")}))
+	if d.get("open").Image == "" || d.get("over").Ending == nil || d.get("new").Ending != nil || d.total("records") != 3 {
+		t.Errorf("the store has %+v and %+v among %d", d.get("open"), d.get("over"), d.total("records"))
+	}
+	d.put(match("new", 5, reasons.Exited, whole))
+	if got, want := d.due(), "open-started over-started over-presumed new-started new-ended"; d.get("new").Image == "" || got != want {
+		t.Errorf("the node's record became %+v, and the events are %q", d.get("new"), got)
+	}
+}
