@@ -72,7 +72,7 @@ type Journal struct {
 	db     *bolt.DB
 	path   string
 	file   os.FileInfo
-	spares spares
+	spares *spares
 	closed atomic.Bool
 }
 
@@ -94,7 +94,7 @@ func OpenWithSpares(path, dir string, now time.Time) (*Journal, Contents, error)
 		contents = Contents{Created: now, Fresh: true, Tables: map[Kind]map[string][]byte{meta: {
 			"format": []byte(format), "created": []byte(strconv.FormatInt(now.UnixNano(), 10)),
 		}}}
-		spares(dir).read(contents.Tables)
+		newSpares(dir).read(contents.Tables)
 		if !errors.Is(err, fs.ErrNotExist) {
 			contents.Damage = err
 			if err := os.Rename(path, path+".damaged"); err != nil {
@@ -106,9 +106,9 @@ func OpenWithSpares(path, dir string, now time.Time) (*Journal, Contents, error)
 	if err != nil {
 		return nil, Contents{}, fmt.Errorf("writing journal %s: %w", path, err)
 	}
-	j.spares = spares(dir)
+	j.spares = newSpares(dir)
 	if err := j.spares.reset(contents.entries()); err != nil {
-		return nil, Contents{}, errors.Join(fmt.Errorf("writing the journal's spares: %w", err), j.db.Close())
+		return nil, Contents{}, errors.Join(fmt.Errorf("writing the journal's spares: %w", err), j.release())
 	}
 	return j, contents, nil
 }
@@ -133,7 +133,7 @@ func rewrite(path string, contents Contents) (*Journal, error) {
 		return nil, err
 	}
 	db.AllocSize = 1 << 20
-	j := &Journal{db: db, path: path}
+	j := &Journal{db: db, path: path, spares: newSpares("")}
 	err = db.Update(func(tx *bolt.Tx) error {
 		for _, kind := range kinds {
 			bucket, err := tx.CreateBucket([]byte(kind))
@@ -276,17 +276,22 @@ func (j *Journal) commit(entries []Entry) (undo []Entry, err error) {
 
 // Close releases the file. The spares may not outlast this process, so one that cannot be read is begun again from them.
 func (j *Journal) Close() error {
-	if err := j.db.Close(); err != nil || j.spares == "" || j.closed.Swap(true) {
+	if err := j.release(); err != nil || j.spares.dir == "" || j.closed.Swap(true) {
 		return err
 	}
 	if _, db, err := read(j.path); db != nil && db.Close() == nil && err == nil {
 		return nil
 	}
-	next, _, err := OpenWithSpares(j.path, string(j.spares), time.Now())
+	next, _, err := OpenWithSpares(j.path, j.spares.dir, time.Now())
 	if err != nil {
 		return err
 	}
-	return next.db.Close()
+	return next.release()
+}
+
+func (j *Journal) release() error {
+	defer j.spares.close()
+	return j.db.Close()
 }
 
 // weight is a stored record's part of its bucket's sequence: one in the count, and its checksum.

@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"reflect"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -207,4 +209,29 @@ func FuzzOpen(f *testing.F) {
 			t.Error("it silently reads as something else")
 		}
 	})
+}
+
+// BenchmarkOpen starts on as many records of idempotency keys as a node may hold.
+func BenchmarkOpen(b *testing.B) {
+	for _, records := range []int{35_000, 350_000} {
+		b.Run(strconv.Itoa(records), func(b *testing.B) {
+			path := filepath.Join(b.TempDir(), "journal")
+			j, _, err := Open(path, epoch)
+			must(b, err)
+			for range records / 500 {
+				batch := make([]Entry, 500)
+				for i := range batch {
+					batch[i] = Entry{Claims, rand.Text(), make([]byte, 170)}
+				}
+				must(b, j.Write(batch...))
+			}
+			must(b, j.Close())
+			b.ReportAllocs()
+			for b.Loop() {
+				j, _, err := Open(path, epoch)
+				must(b, err)
+				must(b, j.Close())
+			}
+		})
+	}
 }

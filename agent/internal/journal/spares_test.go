@@ -87,7 +87,7 @@ func TestADamagedSpareIsUnknown(t *testing.T) {
 func TestSparesFollowTheJournalThatIsOpened(t *testing.T) {
 	j, path, dir := withSpares(t)
 	got, found := reopen(t, j, path, dir, func() {
-		must(t, spares(dir).write([]Entry{{Servers, "a", []byte("ready")}, {Servers, "gone", []byte("ready")}, {Servers, "../b", nil}}))
+		must(t, newSpares(dir).write([]Entry{{Servers, "a", []byte("ready")}, {Servers, "gone", []byte("ready")}, {Servers, "../b", nil}}))
 	})
 	if got.Fresh || found["servers a"] != "used" || found["outcomes try"] != "won" {
 		t.Errorf("a whole journal gave way to its spares: %v", found)
@@ -104,6 +104,18 @@ func TestSparesAreKeptAfterAMend(t *testing.T) {
 	must(t, err)
 	must(t, j.Write(Entry{Servers, "../b", []byte("used")}))
 	if _, found := reopen(t, j, path, dir, func() { must(t, os.Remove(path)) }); found["servers ../b"] != "used" {
+		t.Errorf("found %v", found)
+	}
+}
+
+func TestARemovedSpareReturnsWithItsNextChange(t *testing.T) {
+	j, path, dir := withSpares(t)
+	must(t, os.Remove(filepath.Join(dir, "servers.a")))
+	must(t, j.Write(Entry{Servers, "a", []byte("ended")}))
+	if len(j.spares.open) != 2 {
+		t.Errorf("two servers have these files open: %v", j.spares.open)
+	}
+	if _, found := reopen(t, j, path, dir, func() { must(t, os.Remove(path)) }); found["servers a"] != "ended" {
 		t.Errorf("found %v", found)
 	}
 }
