@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"berth.dev/berth/api/impl/health"
+	"berth.dev/berth/api/impl/heap"
 	"berth.dev/berth/coordinator/internal/dashboard"
 	"berth.dev/berth/coordinator/internal/drain"
 	"berth.dev/berth/coordinator/internal/frontend"
@@ -150,7 +151,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	group.Go(func() error { return health.Serve(serving, listeners[3], gate.Operators(board.Handler())) })
 	group.Go(func() error { board.Run(serving); return nil })
 	group.Go(func() error { c.cluster.Run(knowing); return nil })
-	group.Go(func() error { boundHeap(knowing); return nil })
+	group.Go(func() error { heap.Bound(knowing); return nil })
 	group.Go(func() error { c.watchOver(knowing); return nil })
 	for _, run := range []func(context.Context) error{
 		c.keeper.Run, c.mesh.Run, c.view.Run, c.keyTable.Run, c.keyTable.CatchUp, c.room.Run, c.callers.Run, c.watchPeers, c.regions.directory.Run,

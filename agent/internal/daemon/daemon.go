@@ -28,6 +28,7 @@ import (
 	"berth.dev/berth/agent/internal/statusfile"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/health"
+	"berth.dev/berth/api/impl/heap"
 	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/api/impl/mesh"
 	"berth.dev/berth/api/impl/tracing"
@@ -75,6 +76,9 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	// Under SELinux, what is made in the folder takes this label, which lets a game's pod use its own part. Elsewhere the call fails.
 	_ = unix.Setxattr(cfg.StateDir, "security.selinux", []byte("system_u:object_r:container_file_t:s0"), 0)
+	bounding, stopBounding := context.WithCancel(context.WithoutCancel(ctx)) // closing the journal reads all of it
+	defer stopBounding()
+	go heap.Bound(bounding)
 	book, contents, err := journal.OpenWithSpares(filepath.Join(cfg.StateDir, "journal.db"), cfg.SpareDir, time.Now())
 	if err != nil {
 		return err

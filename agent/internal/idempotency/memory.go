@@ -57,7 +57,7 @@ func (m *Memory) Restore(contents journal.Contents, now time.Time) error {
 			epoch = kept.GetEpoch()
 			continue
 		}
-		m.claims.put(m.claims.entry(key, kept), kept)
+		m.claims.put(journal.Entry{Key: key, Value: value}, kept)
 		m.noteVote(key) // the last process may have ended before anybody read this vote
 	}
 	for attempt, value := range contents.Tables[journal.Outcomes] {
@@ -65,10 +65,12 @@ func (m *Memory) Restore(contents journal.Contents, now time.Time) error {
 		if err := proto.Unmarshal(value, outcome); err != nil {
 			return fmt.Errorf("decoding the journal's outcomes: %w", err)
 		}
+		entry := journal.Entry{Key: attempt, Value: value}
 		if outcome.GetServer() != nil {
 			outcome = shrink(attempt, outcome)
+			entry = m.outcomes.entry(attempt, outcome)
 		}
-		m.outcomes.put(m.outcomes.entry(attempt, outcome), outcome)
+		m.outcomes.put(entry, outcome)
 	}
 	m.room.recount()
 	m.state = &agentpb.KeyState{Journal: contents.Created.UnixNano(), Process: now.UnixNano(), Epoch: epoch}
@@ -83,9 +85,7 @@ func (m *Memory) Expire(now time.Time) {
 	m.room.beginBatch()
 	defer m.room.endBatch()
 	m.acted.age(now)
-	if expired := append(m.claims.expire(now), m.outcomes.expire(now)...); len(expired) > 0 {
-		_ = m.write(expired...)
-	}
+	_ = journal.InBatches(append(m.claims.expire(now), m.outcomes.expire(now)...), m.write)
 	m.trimVotes()
 }
 

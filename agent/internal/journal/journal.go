@@ -6,6 +6,7 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"io/fs"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -27,6 +29,11 @@ const format = "1"
 
 // maxRecord is far above any real record. A garbled length must not send the checksum through gigabytes.
 const maxRecord = 64 << 20
+
+const (
+	batchEntries = 1000
+	packed       = 0.9
+)
 
 // Kind is a table of the journal.
 type Kind string
@@ -147,7 +154,7 @@ func rewrite(path string, contents Contents) (*Journal, error) {
 		return nil
 	})
 	if err == nil {
-		err = j.Write(contents.entries()...)
+		err = j.load(contents.entries())
 	}
 	if err == nil {
 		j.file, err = os.Stat(next)
@@ -159,6 +166,26 @@ func rewrite(path string, contents Contents) (*Journal, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return j, nil
+}
+
+// load fills a new file. Its pages are packed, since a journal in /run takes memory.
+func (j *Journal) load(entries []Entry) error {
+	return InBatches(entries, func(batch ...Entry) error {
+		_, err := j.commit(batch, packed)
+		return err
+	})
+}
+
+// InBatches writes any number of entries that need not change together, and reorders them. One transaction would hold every
+// page that it touches in memory, and would split none until its end, which takes minutes for a node's most keys.
+func InBatches(entries []Entry, write func(...Entry) error) error {
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Key, b.Key)) })
+	for batch := range slices.Chunk(entries, batchEntries) {
+		if err := write(batch...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func read(path string) (contents Contents, db *bolt.DB, err error) {
@@ -229,7 +256,7 @@ func readTable(file io.ReaderAt, bucket *bolt.Bucket) (map[string][]byte, error)
 
 // Write makes all the changes or none.
 func (j *Journal) Write(entries ...Entry) error {
-	undo, err := j.commit(entries)
+	undo, err := j.commit(entries, bolt.DefaultFillPercent)
 	if err != nil {
 		return err
 	}
@@ -237,17 +264,18 @@ func (j *Journal) Write(entries ...Entry) error {
 		return nil
 	}
 	// The caller goes on as if nothing had changed, so the next process must find the same.
-	_, undoErr := j.commit(undo)
+	_, undoErr := j.commit(undo, bolt.DefaultFillPercent)
 	_ = j.spares.write(undo) // one that cannot be put back is removed, or has not changed
 	return errors.Join(err, undoErr)
 }
 
 // commit changes the file alone, and returns the entries that would change it back.
-func (j *Journal) commit(entries []Entry) (undo []Entry, err error) {
+func (j *Journal) commit(entries []Entry, fill float64) (undo []Entry, err error) {
 	undo = make([]Entry, len(entries))
 	err = j.db.Update(func(tx *bolt.Tx) error {
 		for i, e := range entries {
 			bucket, key := tx.Bucket([]byte(e.Kind)), []byte(e.Key)
+			bucket.FillPercent = fill
 			old, back := bucket.Get(key), Entry{Kind: e.Kind, Key: e.Key}
 			if len(old) >= 4 {
 				back.Value = append([]byte{}, old[4:]...)

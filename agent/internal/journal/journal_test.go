@@ -16,6 +16,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	bolt "go.etcd.io/bbolt"
 )
 
 var epoch = time.Unix(1_700_000_000, 0)
@@ -209,6 +211,29 @@ func FuzzOpen(f *testing.F) {
 			t.Error("it silently reads as something else")
 		}
 	})
+}
+
+func TestManyRecordsAreCopiedInOrderAndPacked(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "journal")
+	want, value := map[string][]byte{}, make([]byte, 170)
+	for range 10 * batchEntries {
+		want[rand.Text()] = value
+	}
+	j, err := rewrite(path, Contents{Tables: map[Kind]map[string][]byte{Claims: want, meta: {"format": []byte(format), "created": []byte("1")}}})
+	must(t, err)
+	must(t, j.db.View(func(tx *bolt.Tx) error {
+		if most := int64(len(want) * 300); tx.ID() < 10 || tx.Size() > most {
+			t.Errorf("%d transactions made a file of %d bytes, want at least 10 and at most %d", tx.ID(), tx.Size(), most)
+		}
+		return nil
+	}))
+	must(t, j.Close())
+	j, contents, err := Open(path, epoch)
+	must(t, err)
+	must(t, j.Close())
+	if contents.Fresh || !reflect.DeepEqual(contents.Tables[Claims], want) {
+		t.Errorf("it read %d of %d records: %v", len(contents.Tables[Claims]), len(want), contents.Damage)
+	}
 }
 
 // BenchmarkOpen starts on as many records of idempotency keys as a node may hold.

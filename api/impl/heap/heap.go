@@ -1,4 +1,5 @@
-package coordinator
+// Package heap bounds the garbage of a program whose memory is mostly there to stay.
+package heap
 
 import (
 	"context"
@@ -8,8 +9,8 @@ import (
 	"time"
 )
 
-// Go lets a heap double between collections. Nearly all of a large coordinator's is a view of the cluster, or callers
-// who wait, and stays. So it gets this much room for garbage instead, and never less than a fifth of its size.
+// Go lets a heap double between collections. Nearly all of a large one is a coordinator's view of the cluster, callers who wait,
+// or an agent's idempotency keys. So it gets this much room for garbage instead, and never less than a fifth of its size.
 // docs/performance.md gives the gain.
 const (
 	heapRoom       = 32 << 20
@@ -20,8 +21,8 @@ func gcPercent(live uint64) int {
 	return int(min(max(100*heapRoom/max(live, 1), leastGCPercent), 100))
 }
 
-// boundHeap applies gcPercent until ctx ends, unless the operator has set GOGC.
-func boundHeap(ctx context.Context) {
+// Bound applies gcPercent until ctx ends, unless the operator has set GOGC.
+func Bound(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
