@@ -492,6 +492,28 @@ func TestAMatchThatIsReleasedBeforeItsRecallLastsUntilThen(t *testing.T) {
 	}
 }
 
+func TestAMatchWhoseReleaseWaitsForItsSessionsGoesOnAfterItsRecall(t *testing.T) {
+	for name, recordsToo := range map[string]bool{"lost journal": false, "lost both": true} {
+		t.Run(name, func(t *testing.T) {
+			play(t, func(w *world) {
+				id, at := w.allocate("a"), time.Now().UnixNano()
+				w.restart(w.loseJournal, func() {
+					if recordsToo {
+						w.loseRecords()
+					}
+				})
+				w.direct(&agentpb.Directives{Release: id, InUseWhile: &agentpb.InUseWhile{Counter: "rooms"}, Remembered: &agentpb.Remembered{
+					AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": "a"}, Counters: map[string]*agentpb.Counter{"rooms": {Count: 3, Capacity: 4}},
+				}})
+				w.wantRecords("a going on")
+				w.restart()
+				w.becomes(exits(3))
+				w.wantRecords("a Crashed by Game, lost")
+			})
+		})
+	}
+}
+
 func TestALateReportOfACrashCorrectsARecalledRelease(t *testing.T) {
 	for name, recordsToo := range map[string]bool{"lost journal": false, "lost both": true} {
 		t.Run(name, func(t *testing.T) {

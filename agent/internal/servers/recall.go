@@ -50,7 +50,9 @@ func recall(s *agentpb.Server, d *agentpb.Directives, now time.Time) {
 		}
 	case blank(s):
 		if hadMatch && r.GetAllocationId() == d.GetRelease() { // which must not free a server that may have a later match
-			s.PastMatch = &agentpb.PastMatch{Reason: string(reasons.Released), EndedAt: now.UnixNano(), Shown: proto.CloneOf(r)}
+			if s.PastMatch = (&agentpb.PastMatch{Shown: proto.CloneOf(r)}); !showsSessions(s, d) { // for which the release waits
+				s.PastMatch.Reason, s.PastMatch.EndedAt = string(reasons.Released), now.UnixNano()
+			}
 		} else if hadMatch {
 			s.Allocation.Id, s.Allocation.At = r.GetAllocationId(), r.GetAllocatedAt()
 		}
@@ -65,10 +67,13 @@ func recall(s *agentpb.Server, d *agentpb.Directives, now time.Time) {
 // freedTooSoon reports whether a game's Ready has ended an assumed match whose GameServer shows sessions. Under inUseWhile
 // that call would have ended nothing. The sessions may have left since, so they must not begin a match that no release can end.
 func freedTooSoon(s *agentpb.Server, d *agentpb.Directives) bool {
-	r := d.GetRemembered()
 	own := &agentpb.Server{Spec: s.Spec, Directives: d, Counters: s.Counters, Lists: s.Lists}
-	shown := &agentpb.Server{Spec: s.Spec, Directives: d, Counters: r.GetCounters(), Lists: r.GetLists()}
-	return s.PastMatch != nil && s.Phase() == v1alpha1.Ready && Doomed(s) == nil && own.Sessions() == 0 && shown.Sessions() > 0
+	return s.PastMatch != nil && s.Phase() == v1alpha1.Ready && Doomed(s) == nil && own.Sessions() == 0 && showsSessions(s, d)
+}
+
+func showsSessions(s *agentpb.Server, d *agentpb.Directives) bool {
+	r := d.GetRemembered()
+	return (&agentpb.Server{Spec: s.Spec, Directives: d, Counters: r.GetCounters(), Lists: r.GetLists()}).Sessions() > 0
 }
 
 // recallValues leaves alone what the game has set since.

@@ -103,8 +103,10 @@ func (r *Run) Follow(c Change) (ended []*Entry, corrected *Entry) {
 	if r.Open == nil && len(ended) == 0 && corrected == nil {
 		ended = r.failures(was, c)
 	}
-	if e := pastMatchIn(was, c); e != nil {
+	if e := pastMatchIn(was, c); e != nil && e.Record.Ending != nil {
 		ended, r.final, r.previous = append(ended, e), e, e.Record.Ending.Time
+	} else if e != nil && r.Open == nil && s.Guessed() {
+		r.Open, e.Allocation = e, s.GetAllocation().GetId()
 	}
 	return ended, corrected
 }
@@ -187,7 +189,7 @@ func matchIn(was *agentpb.Server, c Change) string {
 	return ""
 }
 
-// pastMatchIn returns the record of a match that was over when the server heard of it, or nil.
+// pastMatchIn returns the record of a match that was over or released when the server heard of it, or nil.
 func pastMatchIn(was *agentpb.Server, c Change) *Entry {
 	past := c.Server.GetPastMatch()
 	if past.GetShown() == nil || was.GetPastMatch().GetShown() != nil || c.Recorded(past.GetShown().GetAllocationId()) {
@@ -200,6 +202,9 @@ func pastMatchIn(was *agentpb.Server, c Change) *Entry {
 	end := ending(reasons.Reason(past.GetReason()), past.GetMessage(), timeOf(past.GetEndedAt()))
 	if exit, ok := e.exitedUnderLostJournal(c); ok && exit.Time.Before(adopted) { // the core saw only the next process
 		end, restarted = exit, true
+	}
+	if end.Reason == "" {
+		return e
 	}
 	e.Log.Path = logPath(c, restarted)
 	e.End(end)

@@ -415,10 +415,11 @@ func (x *Server) GetOpsStateConfirmed() bool {
 
 // PastMatch keeps what a match's record needs, when the run has gone on before it heard of that match.
 type PastMatch struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Reason  string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
-	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
-	EndedAt int64                  `protobuf:"varint,3,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Reason is empty if the match goes on, under an id that its server cannot take back because a release names it.
+	Reason  string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	EndedAt int64  `protobuf:"varint,3,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
 	// Shown is absent until the GameServer has said that there was a match.
 	Shown         *Remembered `protobuf:"bytes,4,opt,name=shown,proto3" json:"shown,omitempty"`
 	unknownFields protoimpl.UnknownFields
