@@ -54,8 +54,8 @@ type Recorder struct {
 	runs  map[string]*story.Run
 	tails tails
 	// unsaved is written at once, and changed at the next look.
-	unsaved, changed map[string]*story.Entry
-	failing          bool
+	unsaved, changed  map[string]*story.Entry
+	failing, stopping bool
 	// presumed has the latest matches whose ending is.
 	presumed []*story.Entry
 	// settled reports whether the core has adopted the node's pods.
@@ -129,6 +129,7 @@ func (r *Recorder) Run(ctx context.Context, knows func(run string) bool) {
 	for {
 		select {
 		case <-ctx.Done():
+			r.stopping = true
 			r.follow()
 			r.tails.finish(func(*tail) bool { return true }, time.Time{}, r.unsaved)
 			r.save(true)
@@ -219,6 +220,10 @@ func (r *Recorder) ended(e *story.Entry, withRun bool) {
 		r.presumed = append(r.presumed, e)
 	}
 	r.unsaved[e.Record.ID] = e
+	if failure := r.unsaved[e.StandsFor]; failure != nil {
+		r.tails.finish(func(t *tail) bool { return t.entry == failure }, time.Time{}, r.unsaved)
+		delete(r.unsaved, e.StandsFor)
+	}
 }
 
 func (r *Recorder) vanish(token string, now time.Time) {
@@ -254,6 +259,9 @@ func (r *Recorder) save(changedToo bool) {
 		}
 	}
 	for id, e := range r.unsaved {
+		if !r.stopping && time.Now().Before(e.NotBefore) {
+			continue
+		}
 		err := r.disk.Write(e, time.Now())
 		if err != nil && !r.failing {
 			r.log.Error("cannot write the record of a match", "error", err)

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"berth.dev/berth/agent/internal/core"
 	"berth.dev/berth/api/impl/agentpb"
 )
@@ -25,6 +27,9 @@ func (w *world) loseLast(last func(), meanwhile ...func()) (remind func()) {
 
 func TestAReminderMakesUpForWhatWasNeverWritten(t *testing.T) {
 	ready := func(w *world) { w.must(core.Games{Core: w.core}.Ready(w.spec.GetRun())) }
+	later := func(w *world, change func(*corev1.Pod)) func() {
+		return func() { time.Sleep(3 * time.Second); w.edit(change) }
+	}
 	// The GameServer shows no match.
 	lose := func(w *world, meanwhile ...func()) func() {
 		remind := w.loseLast(func() { w.allocate("a") }, meanwhile...)
@@ -43,7 +48,7 @@ func TestAReminderMakesUpForWhatWasNeverWritten(t *testing.T) {
 		"before directives":   {func(w *world) { w.loseLast(func() { w.allocate("a") })(); w.becomes(exits(0)) }, "a Exited by Game"},
 		"after Ready":         {func(w *world) { remind := lose(w); ready(w); remind() }, "a ReadyAgain by Game"},
 		"after an exit":       {func(w *world) { remind := lose(w); w.becomes(exits(0)); remind() }, "a Exited by Game"},
-		"after a restart":     {func(w *world) { lose(w, func() { time.Sleep(time.Second); w.edit(restarts(1)) })() }, "a Crashed by Game, lost"},
+		"after a restart":     {func(w *world) { lose(w, later(w, restarts(1)))() }, "a Crashed by Game, lost"},
 		"after its pod":       {func(w *world) { lose(w, func() { w.pod = nil })() }, "a Unreported by Node"},
 		"during the next one": {func(w *world) { remind := lose(w); ready(w); w.allocate("b"); remind() }, "a Unreported by Node; b going on"},
 		"after the next one": {func(w *world) {
@@ -63,6 +68,39 @@ func TestAReminderMakesUpForWhatWasNeverWritten(t *testing.T) {
 			w.loseLast(func() { ready(w); w.allocate("b") })()
 			w.becomes(exits(0))
 		}, "a ReadyAgain by Game; b Exited by Game"},
+		"of an ending, on a server that had restarted": {func(w *world) {
+			time.Sleep(2 * time.Second)
+			w.becomes(restarts(1))
+			time.Sleep(2 * time.Second)
+			ready(w)
+			w.allocate("a")
+			w.loseLast(func() { ready(w) })()
+		}, "failure ContainerRestarted by Game; a ReadyAgain by Game"},
+		"of an ending before a crash": {func(w *world) {
+			w.allocate("a")
+			w.loseLast(func() { ready(w) }, later(w, exits(3)))()
+		}, "a ReadyAgain by Game"},
+		"of the next match, which crashed": {func(w *world) {
+			w.allocate("a")
+			w.loseLast(func() { ready(w); w.allocate("b") }, later(w, exits(3)))()
+		}, "a ReadyAgain by Game; b Crashed by Game, lost"},
+		"of the next match, which crashed and restarted": {func(w *world) {
+			w.allocate("a")
+			w.loseLast(func() { ready(w); w.allocate("b") }, later(w, restarts(3)))()
+		}, "a ReadyAgain by Game; b Crashed by Game, lost"},
+		"after a crash and directives": {func(w *world) {
+			remind := lose(w, later(w, exits(3)))
+			time.Sleep(time.Second)
+			remind()
+			w.core.DropPod(w.pod)
+		}, "a Crashed by Game, lost"},
+		"from a replica that is behind the other": {func(w *world) {
+			w.allocate("a")
+			stale := w.core.Inspect().GetServers()[0]
+			remind := w.loseLast(func() { ready(w) })
+			w.must(w.recorder.Remind(w.Context(), stale))
+			remind()
+		}, "a ReadyAgain by Game"},
 		"from a replica that is behind the GameServer": {func(w *world) {
 			w.allocate("a")
 			time.Sleep(1100 * time.Millisecond)

@@ -1,12 +1,17 @@
 package story
 
 import (
+	"time"
+
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/matches"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
+
+// remindersArrive is long enough for every replica to find an agent that the leader has found.
+const remindersArrive = 2 * time.Second
 
 // failures returns a record if the change shows the game to have failed outside a match.
 func (r *Run) failures(was *agentpb.Server, c Change) []*Entry {
@@ -38,7 +43,11 @@ func (r *Run) failedEnding(c Change) []*Entry {
 	switch why := end.Reason; {
 	case r.covered:
 	case why == reasons.Crashed, why == reasons.HealthFailed, why == reasons.PodFailed, why == reasons.StartTimeout, why == reasons.Exited && !c.Server.GetWasUsed():
-		return failure(endID(c.Server), end, c)
+		found := failure(endID(c.Server), end, c)
+		if s := c.Server; len(found) > 0 && (s.Guessed() || s.GetStateSince() == s.GetCreatedAt()) {
+			found[0].NotBefore = c.At.Add(remindersArrive)
+		}
+		return found
 	}
 	return nil
 }

@@ -13,12 +13,20 @@ import (
 func (r *Run) Remind(then Change) (ended []*Entry, corrected *Entry) {
 	s := then.Server
 	then.Pod = r.pod
-	if r.Open != nil && r.Open.beganBefore(s.GetStateSince()) {
+	if e := r.inherited; e != nil && e.freedBy(then) { // what ended it here came later
+		e.Record.Steps, r.inherited, corrected = e.Record.Steps[:len(e.Record.Steps)-1], nil, e
+		e.Allocation, e.Restarts, e.StandsFor = e.Record.ID, s.GetRestarts(), ""
+		e.End(e.freed(then))
+	}
+	if e := r.Open; e != nil && e.beganBefore(s.GetStateSince()) {
+		if e.freedBy(then) { // an adoption begins the count again
+			e.Restarts = s.GetRestarts()
+		}
 		ended = r.finishIfOver(then)
 	}
 	id := matchIn(s, then)
 	if id == "" || then.Recorded(id) {
-		return ended, nil
+		return ended, corrected
 	}
 	e := begin(id, matches.KindMatch, then)
 	e.update(then)
@@ -30,16 +38,22 @@ func (r *Run) Remind(then Change) (ended []*Entry, corrected *Entry) {
 	if r.Open != nil || handedOutAfresh(r.last) {
 		e.Record.Log = &matches.Log{Missing: "the node heard of this match only after the next had begun"}
 		e.End(ending(reasons.Unreported, "", r.nextBegan(e)))
-		return append(ended, e), nil
+		return append(ended, e), corrected
 	}
 	if r.Open = e; r.last == nil {
-		return ended, nil
+		return ended, corrected
 	}
 	if e.JournalLost = true; r.last.Guessed() {
 		e.Allocation = r.last.GetAllocation().GetId()
 	}
-	since, corrected := r.Follow(now)
+	since, _ := r.Follow(now) // the run is unchanged, so it corrects nothing
 	return append(ended, since...), corrected
+}
+
+// freedBy reports whether the server had returned to the pool after this match, with no restart since.
+func (e *Entry) freedBy(then Change) bool {
+	s := then.Server
+	return s.GetFreed() != "" && e.beganBefore(s.GetStateSince()) && !e.releasedAfterExit(s) && !e.goesOnIn(then)
 }
 
 // beganBefore allows for a start that was recalled from a GameServer, and so is cut to the second.

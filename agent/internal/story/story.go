@@ -32,6 +32,9 @@ type Entry struct {
 	// StandsFor is the id of the failure that needs no record, because the run ended with this match.
 	StandsFor string `json:"standsFor,omitempty"`
 
+	// NotBefore holds back the record of a failure, while a reminder may still show it to be the end of a match.
+	NotBefore time.Time `json:"-"`
+
 	// doubted says that the game may already have exited when its server was freed.
 	doubted bool
 }
@@ -50,10 +53,12 @@ type Run struct {
 	Open *Entry
 
 	// final is the last match, if a late report of an exit may still correct its ending.
-	final    *Entry
-	last     *agentpb.Server
-	pod      *corev1.Pod
-	previous time.Time
+	final *Entry
+	// inherited is a match from before a lost journal that has ended since, as far as this node knows.
+	inherited *Entry
+	last      *agentpb.Server
+	pod       *corev1.Pod
+	previous  time.Time
 	// covered says that the run's ending is on the record of a match.
 	covered bool
 }
@@ -131,6 +136,9 @@ func (r *Run) finish(ending matches.Ending, s *agentpb.Server) *Entry {
 	e := r.Open
 	e.End(ending)
 	r.Open, r.previous = nil, ending.Time
+	if e.Record.Started.Before(timeOf(s.GetCreatedAt())) {
+		r.inherited = e
+	}
 	r.cover(e, s)
 	return e
 }

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -14,43 +15,60 @@ type backlog struct {
 	send func(node string, servers []*agentpb.Server) bool
 
 	mu      sync.Mutex
-	waiting map[string][]*agentpb.Server
+	waiting map[string][]owed
 }
 
+type owed struct {
+	*agentpb.Server
+	until time.Time
+}
+
+// add holds one state of a run once, however often its node comes and goes.
 func (b *backlog) add(node string, servers ...*agentpb.Server) {
-	if len(servers) == 0 {
-		return
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.waiting == nil {
-		b.waiting = map[string][]*agentpb.Server{}
+		b.waiting = map[string][]owed{}
 	}
-	if _, draining := b.waiting[node]; !draining {
-		go b.drain(node)
+	for _, s := range servers {
+		list, draining := b.waiting[node]
+		if !draining {
+			go b.drain(node)
+		}
+		i := slices.IndexFunc(list, func(o owed) bool {
+			return o.GetSpec().GetRun() == s.GetSpec().GetRun() && o.GetStateSince() == s.GetStateSince()
+		})
+		if i < 0 {
+			i, list = len(list), append(list, owed{})
+		}
+		list[i], b.waiting[node] = owed{s, time.Now().Add(triedFor)}, list
 	}
-	b.waiting[node] = append(b.waiting[node], servers...)
 }
 
 func (b *backlog) drain(node string) {
-	began := time.Now()
-	for batch := b.take(node); len(batch) > 0; batch = b.take(node) {
-		for !b.send(node, batch) && time.Since(began) < triedFor {
+	for batch := b.next(node, 0); len(batch) > 0; {
+		sent := len(batch)
+		if !b.send(node, batch) {
+			sent = 0
 			time.Sleep(retryAfter)
 		}
+		batch = b.next(node, sent)
 	}
 }
 
-// take forgets the node only when it finds nothing, which is after the last batch has been sent.
-func (b *backlog) take(node string) []*agentpb.Server {
+// next drops the servers that have been sent or have had their time, and forgets the node if none is left.
+func (b *backlog) next(node string, sent int) (batch []*agentpb.Server) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	all := b.waiting[node]
-	n := min(len(all), b.size)
-	if b.waiting[node] = all[n:]; n == 0 {
+	now := time.Now()
+	list := slices.DeleteFunc(b.waiting[node][sent:], func(o owed) bool { return now.After(o.until) })
+	if b.waiting[node] = list; len(list) == 0 {
 		delete(b.waiting, node)
 	}
-	return all[:n]
+	for _, o := range list[:min(len(list), b.size)] {
+		batch = append(batch, o.Server)
+	}
+	return batch
 }
 
 func (b *backlog) empty() bool {

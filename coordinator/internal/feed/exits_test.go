@@ -2,19 +2,13 @@ package feed
 
 import (
 	"encoding/json"
-	"errors"
-	"log/slog"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"berth.dev/berth/agent/agenttest"
-	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/api/impl/search"
 	"berth.dev/berth/api/matches"
 	"berth.dev/berth/api/reasons"
@@ -23,23 +17,8 @@ import (
 )
 
 func TestExitsReachTheNodeAndAStoreThatWasAwayBeforeTheReplicaStops(t *testing.T) {
-	keys, err := identity.Generate()
-	if err != nil {
-		t.Fatal(err)
-	}
-	var address atomic.Value
-	var away atomic.Bool
-	client := NewClient(func() (string, error) {
-		if at, _ := address.Load().(string); at != "" && !away.Load() {
-			return at, nil
-		}
-		return "", errors.New("no store runs")
-	}, keys.Coordinator.AgentClient())
 	agent := &node{}
-	f := New(agent, client, prometheus.NewRegistry(), slog.New(slog.DiscardHandler))
-	startStore(t, keys, &address)
-	agenttest.Eventually(t, "the store answers", func() bool { _, err := client.Summary(t.Context()); return err == nil })
-
+	f, client, away := withStore(t, agent)
 	now := time.Now()
 	exit := func(code int32) corev1.ContainerState {
 		return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, FinishedAt: metav1.NewTime(now.Add(-5 * time.Second))}}

@@ -163,7 +163,7 @@ func (f *Feed) carry(ctx context.Context, node string) (more bool, _ error) {
 		defer cancel()
 		page, err := agent.ReadMatches(reading, &agentpb.MatchesRequest{After: after.(string)})
 		if status.Code(err) == codes.Unimplemented {
-			return false, nil
+			page = &agentpb.MatchPage{Cursor: after.(string), Complete: true, Playing: f.playing(node)} // which ends its outlines
 		} else if err != nil {
 			return false, err
 		}

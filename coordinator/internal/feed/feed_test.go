@@ -97,6 +97,26 @@ func startStore(t *testing.T, keys *identity.Install, address *atomic.Value) (st
 	})
 }
 
+// withStore returns a feed whose store answers, unless away is set.
+func withStore(t *testing.T, agent Agents) (_ *Feed, _ *Client, away *atomic.Bool) {
+	keys, err := identity.Generate()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var address atomic.Value
+	away = new(atomic.Bool)
+	client := NewClient(func() (string, error) {
+		if at, _ := address.Load().(string); at != "" && !away.Load() {
+			return at, nil
+		}
+		return "", errors.New("no store runs")
+	}, keys.Coordinator.AgentClient())
+	f := New(agent, client, prometheus.NewRegistry(), slog.New(slog.DiscardHandler))
+	startStore(t, keys, &address)
+	agenttest.Eventually(t, "the store answers", func() bool { _, err := client.Summary(t.Context()); return err == nil })
+	return f, client, away
+}
+
 func TestAStoreThatComesBackEmptyFillsAgain(t *testing.T) {
 	keys, err := identity.Generate()
 	if err != nil {

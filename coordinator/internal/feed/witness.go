@@ -65,6 +65,15 @@ func outline(node string, s *agentpb.Server) matches.Record {
 	return r
 }
 
+func (f *Feed) playing(node string) (pods []string) {
+	for _, s := range f.agents.ServersOn(node) {
+		if s.InUse() {
+			pods = append(pods, s.GetPod().GetUid())
+		}
+	}
+	return pods
+}
+
 func (f *Feed) remind(node string, servers []*agentpb.Server) bool {
 	return f.tellNode(node, func(ctx context.Context, agent agentpb.AgentClient) (bool, error) {
 		_, err := agent.Remind(ctx, servers[0])

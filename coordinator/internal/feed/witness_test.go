@@ -2,19 +2,17 @@ package feed
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
-	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/impl/agentpb"
-	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/api/impl/search"
 	"berth.dev/berth/coordinator/internal/agents"
 )
@@ -26,7 +24,7 @@ func (n *node) Remind(_ context.Context, s *agentpb.Server, _ ...grpc.CallOption
 
 func server(run, state string, created, allocated int64) *agentpb.Server {
 	s := &agentpb.Server{
-		Spec: agenttest.Spec(run), State: state, CreatedAt: created,
+		Spec: agenttest.Spec(run), Pod: &agentpb.Pod{Uid: run}, State: state, CreatedAt: created,
 		Labels: map[string]string{"match": run}, Annotations: map[string]string{"join-token": "secret"},
 	}
 	if s.Spec.Run = run; allocated != 0 {
@@ -36,23 +34,8 @@ func server(run, state string, created, allocated int64) *agentpb.Server {
 }
 
 func TestWhatANodeMayHaveLostIsPassedOn(t *testing.T) {
-	keys, err := identity.Generate()
-	if err != nil {
-		t.Fatal(err)
-	}
-	var address atomic.Value
-	var away atomic.Bool
-	client := NewClient(func() (string, error) {
-		if at, _ := address.Load().(string); at != "" && !away.Load() {
-			return at, nil
-		}
-		return "", errors.New("no store runs")
-	}, keys.Coordinator.AgentClient())
 	agent := &node{}
-	f := New(agent, client, prometheus.NewRegistry(), slog.New(slog.DiscardHandler))
-	startStore(t, keys, &address)
-	agenttest.Eventually(t, "the store answers", func() bool { _, err := client.Summary(t.Context()); return err == nil })
-
+	f, client, away := withStore(t, agent)
 	now := time.Now().UnixNano()
 	freed := server("freed", "Ready", 1, 0)
 	freed.Freed = "Released"
@@ -95,4 +78,58 @@ func TestWhatANodeMayHaveLostIsPassedOn(t *testing.T) {
 	if err != nil || len(found.Records) != 1 || found.Records[0].Node != "n" || found.Records[0].Ending != nil || len(found.Records[0].Annotations) != 0 {
 		t.Errorf("a search by label found %+v: %v", found.Records, err)
 	}
+}
+
+// recordless is an agent of the first release, or one that cannot open its folder.
+type recordless struct{ *node }
+
+func (n recordless) Client(string) (agentpb.AgentClient, error) { return n, nil }
+
+func (recordless) ReadMatches(context.Context, *agentpb.MatchesRequest, ...grpc.CallOption) (*agentpb.MatchPage, error) {
+	return nil, status.Error(codes.Unimplemented, "this agent keeps no records of matches")
+}
+
+func TestAnOutlineEndsThoughItsAgentKeepsNoRecords(t *testing.T) {
+	agent := recordless{&node{}}
+	f, client, _ := withStore(t, agent)
+	now := time.Now().UnixNano()
+	agent.servers = []*agentpb.Server{server("goes-on", "Allocated", 1, now), server("ends", "Allocated", 1, now)}
+	f.NodeChanged(agents.Node{Name: "n", Live: true}, agents.Node{Name: "n"})
+	f.Await()
+	agent.servers[1] = server("ends", "Ready", 1, 0)
+	for more := true; more; {
+		var err error
+		if more, err = f.carry(t.Context(), "n"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for id, over := range map[string]bool{"goes-on": false, "ends": true} {
+		if r, err := client.Get(t.Context(), id); err != nil || (r.Ending != nil) != over {
+			t.Errorf("%s: %+v, %v", id, r.Ending, err)
+		}
+	}
+}
+
+func TestABacklogTriesEachServerOnceAndForItsOwnTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		var got []string
+		b := &backlog{size: 50, send: func(_ string, servers []*agentpb.Server) bool {
+			if time.Since(began) < triedFor+time.Minute {
+				return false
+			}
+			for _, s := range servers {
+				got = append(got, s.GetSpec().GetRun())
+			}
+			return true
+		}}
+		b.add("n", server("early", "Allocated", 1, 2))
+		time.Sleep(triedFor - time.Second)
+		b.add("n", server("late", "Allocated", 1, 2))
+		b.add("n", server("late", "Allocated", 1, 2))
+		time.Sleep(triedFor)
+		if !b.empty() || fmt.Sprint(got) != "[late]" {
+			t.Errorf("it sent %v", got)
+		}
+	})
 }

@@ -73,3 +73,28 @@ func TestTheExitsOfTheFirstSchemaAreKept(t *testing.T) {
 		t.Errorf("%+v, with %d exits", got, d.total("exits"))
 	}
 }
+
+func TestAMatchThatItsNodeForgotEndsWhereTheNextBegins(t *testing.T) {
+	d := newDB(t, Limits{})
+	pod := func(r *matches.Record) { r.Pod = "p" }
+	d.must(d.PutMissing(t.Context(), []matches.Record{match("a", 60, "", pod)}))
+	d.crash("p", 7200, 240)
+	b := batch(match("b", 30, reasons.ReadyAgain, pod), match("c", 5, "", pod))
+	b.Complete, b.Playing = true, []string{"p"}
+	d.send(b)
+	if e := d.get("a").Ending; e == nil || !e.Presumed || !e.Time.Equal(d.get("b").Started) || d.get("c").Ending != nil {
+		t.Errorf("a ended %+v, and c %+v", e, d.get("c").Ending)
+	}
+}
+
+func TestANodeCanMoveAnEndingOnlyToAnEarlierOne(t *testing.T) {
+	d := newDB(t, Limits{})
+	by := func(shift time.Duration) func(*matches.Record) {
+		return func(r *matches.Record) { r.Ending.Time = r.Ending.Time.Add(shift) }
+	}
+	d.put(match("a", 5, reasons.Crashed), match("a", 5, reasons.ReadyAgain, by(-time.Second)))
+	d.put(match("a", 5, reasons.Exited, by(time.Second)), match("a", 5, reasons.Unreported, presume, by(-time.Minute)))
+	if got := d.get("a").Ending; got.Reason != reasons.ReadyAgain {
+		t.Errorf("got %+v", got)
+	}
+}

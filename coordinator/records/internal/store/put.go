@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"berth.dev/berth/api/impl/search"
 	"berth.dev/berth/api/matches"
 	"berth.dev/berth/api/reasons"
@@ -72,8 +74,12 @@ func (s *Store) Put(ctx context.Context, b search.Batch) (cursor string, err err
 		}
 		t.dropped("records", lost, now)
 		if b.Complete {
+			playing := sets.New(b.Playing...)
 			s.presume(t, now, reasons.Unreported, "its node no longer has the match, and has no record of how it ended",
-				`SELECT id, pod FROM berth_records WHERE ended = $1 AND node = $2`, b.Node, b.Playing)
+				`SELECT id, pod FROM berth_records WHERE ended = $1 AND node = $2 ORDER BY started DESC`, b.Node, func(pod string) bool {
+					defer playing.Delete(pod) // only its latest match can be the one
+					return playing.Has(pod)
+				})
 		}
 		if cursor != b.Cursor || cursor != "" && written < now.Add(-s.limits.MaxAge/2).UnixNano() { // or Trim would take the node to have left
 			cursor = b.Cursor
@@ -106,20 +112,19 @@ func (s *Store) KeepNodes(ctx context.Context, nodes []string) (err error) {
 		now := s.now()
 		err = s.write(ctx, func(t *tx) {
 			more = s.presume(t, now, reasons.NodeDeleted, "its node has left the cluster; this is when that was noticed",
-				`SELECT id, node FROM berth_records WHERE ended = $1 AND started < $2`, now.Add(-settleTime).UnixNano(), nodes)
+				`SELECT id, node FROM berth_records WHERE ended = $1 AND started < $2`, now.Add(-settleTime).UnixNano(), sets.New(nodes...).Has)
 		})
 	}
 	return err
 }
 
-// presume ends those open matches of a query whose second column is not among the living, and reports whether more may be left.
-func (s *Store) presume(t *tx, now time.Time, reason reasons.Reason, message, query string, arg any, living []string) (more bool) {
-	living = slices.Sorted(slices.Values(living))
+// presume ends those open matches of a query whose second column does not live, and reports whether more may be left.
+func (s *Store) presume(t *tx, now time.Time, reason reasons.Reason, message, query string, arg any, lives func(string) bool) (more bool) {
 	var id, owner string
 	var over []string
 	if t.err == nil {
 		t.err = each(t.ctx, t.Tx, query, []any{never, arg}, []any{&id, &owner}, func() bool {
-			if _, lives := slices.BinarySearch(living, owner); !lives {
+			if !lives(owner) {
 				over = append(over, id)
 			}
 			return len(over) < maxPresumed
@@ -130,8 +135,14 @@ func (s *Store) presume(t *tx, now time.Time, reason reasons.Reason, message, qu
 		if t.err == nil {
 			r, t.err = get(t.ctx, t.Tx, id)
 		}
-		r.Ending = &matches.Ending{Time: now.UTC(), Reason: reason, Message: message, By: matches.ByNode, Lost: reason == reasons.NodeDeleted, Presumed: true}
-		r.Steps, r.Log = append(r.Steps, matches.Step{Time: now.UTC(), What: "Ended", Detail: string(reason)}), &matches.Log{Missing: "the node never sent it"}
+		var next int64 // an exit after that is not this match's
+		at := now.UTC()
+		if t.row(`SELECT started FROM berth_records WHERE namespace = $1 AND set_name = $2 AND started > $3 AND pod = $4 AND is_match = 1 ORDER BY started LIMIT 1`,
+			[]any{r.Namespace, r.Set, r.Started.UnixNano(), r.Pod}, &next) {
+			at = time.Unix(0, next).UTC()
+		}
+		r.Ending = &matches.Ending{Time: at, Reason: reason, Message: message, By: matches.ByNode, Lost: reason == reasons.NodeDeleted, Presumed: true}
+		r.Steps, r.Log = append(r.Steps, matches.Step{Time: at, What: "Ended", Detail: string(reason)}), &matches.Log{Missing: "the node never sent it"}
 		s.put(t, &r, now)
 	}
 	return len(over) == maxPresumed
@@ -151,9 +162,10 @@ func reasonOf(r *matches.Record) string {
 	return string(r.Ending.Reason)
 }
 
-// replaces says that a reported ending stands, though its log may grow, and that no node rewrites another's record.
+// replaces says that a reported ending stands, though its log may grow, until its node learns of an earlier one. No node
+// rewrites another's record.
 func replaces(next, old *matches.Record) bool {
-	return next.Node == old.Node && (old.Ending == nil || old.Ending.Presumed || endOf(next) == endOf(old))
+	return next.Node == old.Node && (old.Ending == nil || old.Ending.Presumed || endOf(next) == endOf(old) || endOf(next) < endOf(old) && !next.Ending.Presumed)
 }
 
 func number(b bool) int {
