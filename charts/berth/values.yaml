@@ -78,10 +78,10 @@ agent:
   maxUnavailable: 1
   # How long a new agent must be ready before the upgrade moves on.
   minReadySeconds: 5
-  # The container's requests and limits.
+  # The container's requests and limits. The limit lets an agent start with the most idempotency keys that a node may hold.
   resources:
     requests: {cpu: 50m, memory: 64Mi}
-    limits: {memory: 512Mi}
+    limits: {memory: 1Gi}
   # Your own PriorityClass. Empty uses the chart's.
   priorityClassName: ""
   # The nodes that get an agent. Only they can run game servers.

@@ -6,7 +6,6 @@
 package journal
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -15,7 +14,6 @@ import (
 	"io/fs"
 	"os"
 	"runtime/debug"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -29,11 +27,6 @@ const format = "1"
 
 // maxRecord is far above any real record. A garbled length must not send the checksum through gigabytes.
 const maxRecord = 64 << 20
-
-const (
-	batchEntries = 1000
-	packed       = 0.9
-)
 
 // Kind is a table of the journal.
 type Kind string
@@ -109,83 +102,15 @@ func OpenWithSpares(path, dir string, now time.Time) (*Journal, Contents, error)
 			}
 		}
 	}
-	j, err := rewrite(path, contents)
+	j, err := rewrite(path, contents.entries)
 	if err != nil {
 		return nil, Contents{}, fmt.Errorf("writing journal %s: %w", path, err)
 	}
 	j.spares = newSpares(dir)
-	if err := j.spares.reset(contents.entries()); err != nil {
+	if err := j.spares.reset(contents.entries); err != nil {
 		return nil, Contents{}, errors.Join(fmt.Errorf("writing the journal's spares: %w", err), j.release())
 	}
 	return j, contents, nil
-}
-
-func (c Contents) entries() (entries []Entry) {
-	for kind, table := range c.Tables {
-		for key, value := range table {
-			entries = append(entries, Entry{kind, key, value})
-		}
-	}
-	return entries
-}
-
-// rewrite copies the contents to a new file, so that damage which reading did not reach cannot strike later.
-func rewrite(path string, contents Contents) (*Journal, error) {
-	next := path + ".new"
-	if err := os.RemoveAll(next); err != nil {
-		return nil, err
-	}
-	db, err := bolt.Open(next, 0o600, &bolt.Options{NoSync: true, NoGrowSync: true, NoFreelistSync: true, Timeout: time.Second})
-	if err != nil {
-		return nil, err
-	}
-	db.AllocSize = 1 << 20
-	j := &Journal{db: db, path: path, spares: newSpares("")}
-	err = db.Update(func(tx *bolt.Tx) error {
-		for _, kind := range kinds {
-			bucket, err := tx.CreateBucket([]byte(kind))
-			if err == nil {
-				err = bucket.SetSequence(1)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err == nil {
-		err = j.load(contents.entries())
-	}
-	if err == nil {
-		j.file, err = os.Stat(next)
-	}
-	if err == nil {
-		err = os.Rename(next, path)
-	}
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return j, nil
-}
-
-// load fills a new file. Its pages are packed, since a journal in /run takes memory.
-func (j *Journal) load(entries []Entry) error {
-	return InBatches(entries, func(batch ...Entry) error {
-		_, err := j.commit(batch, packed)
-		return err
-	})
-}
-
-// InBatches writes any number of entries that need not change together, and reorders them. One transaction would hold every
-// page that it touches in memory, and would split none until its end, which takes minutes for a node's most keys.
-func InBatches(entries []Entry, write func(...Entry) error) error {
-	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Key, b.Key)) })
-	for batch := range slices.Chunk(entries, batchEntries) {
-		if err := write(batch...); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func read(path string) (contents Contents, db *bolt.DB, err error) {

@@ -219,7 +219,7 @@ func TestManyRecordsAreCopiedInOrderAndPacked(t *testing.T) {
 	for range 10 * batchEntries {
 		want[rand.Text()] = value
 	}
-	j, err := rewrite(path, Contents{Tables: map[Kind]map[string][]byte{Claims: want, meta: {"format": []byte(format), "created": []byte("1")}}})
+	j, err := rewrite(path, Contents{Tables: map[Kind]map[string][]byte{Claims: want, meta: {"format": []byte(format), "created": []byte("1")}}}.entries)
 	must(t, err)
 	must(t, j.db.View(func(tx *bolt.Tx) error {
 		if most := int64(len(want) * 300); tx.ID() < 10 || tx.Size() > most {

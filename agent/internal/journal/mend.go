@@ -13,21 +13,20 @@ func (j *Journal) Mend() (bool, error) {
 	if found, err := os.Stat(j.path); err == nil && os.SameFile(found, j.file) {
 		return false, nil
 	}
-	contents := Contents{Tables: map[Kind]map[string][]byte{}}
-	err := j.db.View(func(tx *bolt.Tx) error {
-		return tx.ForEach(func(kind []byte, bucket *bolt.Bucket) error {
-			table := map[string][]byte{}
-			contents.Tables[Kind(kind)] = table
-			return bucket.ForEach(func(key, record []byte) error {
-				table[string(key)] = append([]byte{}, record[4:]...)
-				return nil
-			})
-		})
-	})
 	var next *Journal
-	if err == nil {
-		next, err = rewrite(j.path, contents)
-	}
+	err := j.db.View(func(tx *bolt.Tx) (err error) {
+		next, err = rewrite(j.path, func(yield func(Entry) bool) {
+			for _, kind := range kinds {
+				cursor := tx.Bucket([]byte(kind)).Cursor()
+				for key, record := cursor.First(); key != nil; key, record = cursor.Next() {
+					if !yield(Entry{kind, string(key), record[4:]}) {
+						return
+					}
+				}
+			}
+		})
+		return err
+	})
 	if err != nil {
 		return false, fmt.Errorf("journal %s is gone, and cannot be written again: %w", j.path, err)
 	}

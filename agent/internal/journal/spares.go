@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -119,14 +119,16 @@ func (s *spares) read(tables map[Kind]map[string][]byte) {
 
 // reset makes the spares those of these entries. The last process may have ended between the journal and a spare.
 // It leaves the releases alone: a journal has one for every port ever used, and an old one is as good as none.
-func (s *spares) reset(entries []Entry) error {
+func (s *spares) reset(all iter.Seq[Entry]) error {
 	if s.dir == "" {
 		return nil
 	}
-	entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.Kind == Releases || !spared(e.Kind, e.Key) })
+	var entries []Entry
 	wanted := map[string]bool{}
-	for _, e := range entries {
-		wanted[spareName(e.Kind, e.Key)] = true
+	for e := range all {
+		if e.Kind != Releases && spared(e.Kind, e.Key) {
+			entries, wanted[spareName(e.Kind, e.Key)] = append(entries, e), true
+		}
 	}
 	files, err := os.ReadDir(s.dir)
 	for _, file := range files {
