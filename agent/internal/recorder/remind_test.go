@@ -88,6 +88,16 @@ func TestAReminderMakesUpForWhatWasNeverWritten(t *testing.T) {
 			w.allocate("a")
 			w.loseLast(func() { ready(w); w.allocate("b") }, later(w, restarts(3)))()
 		}, "a ReadyAgain by Game; b Crashed by Game, lost"},
+		"of a release that came after a crash": {func(w *world) {
+			id := w.allocate("a")
+			w.loseLast(func() { w.edit(exits(3)); time.Sleep(2 * time.Second); w.direct(&agentpb.Directives{Release: id}) })()
+		}, "a Crashed by Game, lost"},
+		"of what this agent has seen itself": {func(w *world) {
+			lose(w)()
+			ready(w)
+			w.direct(&agentpb.Directives{Release: w.allocate("b")})
+			w.must(w.recorder.Remind(w.Context(), w.core.Inspect().GetServers()[0]))
+		}, "a ReadyAgain by Game; b Released by User"},
 		"after a crash and directives": {func(w *world) {
 			remind := lose(w, later(w, exits(3)))
 			time.Sleep(time.Second)

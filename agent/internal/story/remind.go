@@ -13,10 +13,11 @@ import (
 func (r *Run) Remind(then Change) (ended []*Entry, corrected *Entry) {
 	s := then.Server
 	then.Pod = r.pod
-	if e := r.inherited; e != nil && e.freedBy(then) { // what ended it here came later
+	if e := r.inherited; e != nil && e.freedBy(then) && timeOf(s.GetCreatedAt()).Before(e.Record.Started) { // what ended it here came later
 		e.Record.Steps, r.inherited, corrected = e.Record.Steps[:len(e.Record.Steps)-1], nil, e
 		e.Allocation, e.Restarts, e.StandsFor = e.Record.ID, s.GetRestarts(), ""
 		e.End(e.freed(then))
+		e.correct(then)
 	}
 	if e := r.Open; e != nil && e.beganBefore(s.GetStateSince()) {
 		if e.freedBy(then) { // an adoption begins the count again

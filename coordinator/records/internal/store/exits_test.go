@@ -94,6 +94,8 @@ func TestANodeCanMoveAnEndingOnlyToAnEarlierOne(t *testing.T) {
 	}
 	d.put(match("a", 5, reasons.Crashed), match("a", 5, reasons.ReadyAgain, by(-time.Second)))
 	d.put(match("a", 5, reasons.Exited, by(time.Second)), match("a", 5, reasons.Unreported, presume, by(-time.Minute)))
+	d.crash("pod-a", 900, 242) // cut to the second, and so seemingly before that ending
+	d.put(match("a", 5, reasons.Unreported, presume))
 	if got := d.get("a").Ending; got.Reason != reasons.ReadyAgain {
 		t.Errorf("got %+v", got)
 	}

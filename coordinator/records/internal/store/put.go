@@ -27,6 +27,8 @@ const settleTime = 30 * time.Second
 // maxPresumed keeps a transaction short, so that other writers get their turn and a caller who gives up undoes little.
 const maxPresumed = 50
 
+const nextOfPod = `SELECT started FROM berth_records WHERE pod = $1 AND started > $2 AND is_match = 1 ORDER BY started LIMIT 1`
+
 type details struct {
 	Steps []matches.Step `json:"steps,omitempty"`
 	Log   *matches.Log   `json:"log,omitempty"`
@@ -137,8 +139,7 @@ func (s *Store) presume(t *tx, now time.Time, reason reasons.Reason, message, qu
 		}
 		var next int64 // an exit after that is not this match's
 		at := now.UTC()
-		if t.row(`SELECT started FROM berth_records WHERE namespace = $1 AND set_name = $2 AND started > $3 AND pod = $4 AND is_match = 1 ORDER BY started LIMIT 1`,
-			[]any{r.Namespace, r.Set, r.Started.UnixNano(), r.Pod}, &next) {
+		if t.row(nextOfPod, []any{r.Pod, r.Started.UnixNano()}, &next) {
 			at = time.Unix(0, next).UTC()
 		}
 		r.Ending = &matches.Ending{Time: at, Reason: reason, Message: message, By: matches.ByNode, Lost: reason == reasons.NodeDeleted, Presumed: true}
@@ -164,8 +165,8 @@ func reasonOf(r *matches.Record) string {
 
 // replaces says that a reported ending stands, though its log may grow, until its node learns of an earlier one. No node
 // rewrites another's record.
-func replaces(next, old *matches.Record) bool {
-	return next.Node == old.Node && (old.Ending == nil || old.Ending.Presumed || endOf(next) == endOf(old) || endOf(next) < endOf(old) && !next.Ending.Presumed)
+func replaces(next, old *matches.Record, reported bool) bool {
+	return next.Node == old.Node && (old.Ending == nil || old.Ending.Presumed || endOf(next) == endOf(old) || endOf(next) < endOf(old) && reported)
 }
 
 func number(b bool) int {
@@ -179,9 +180,10 @@ func (s *Store) put(t *tx, r *matches.Record, now time.Time) {
 	var n, oldSize int64
 	var oldBody []byte
 	var old *matches.Record
+	reported := r.Ending != nil && !r.Ending.Presumed // by the node, which an exit that explains it does not change
 	t.explain(r)
 	if t.row(`SELECT n, size, body FROM berth_records WHERE id = $1`, []any{r.ID}, &n, &oldSize, &oldBody) {
-		if t.err = json.Unmarshal(oldBody, &old); t.err != nil || !replaces(r, old) {
+		if t.err = json.Unmarshal(oldBody, &old); t.err != nil || !replaces(r, old, reported) {
 			return
 		}
 		r.Started = old.Started // one that is recalled after a lost journal is only to the second

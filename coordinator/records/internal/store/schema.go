@@ -35,6 +35,8 @@ ALTER TABLE berth_exits_next RENAME TO berth_exits;
 `, `
 CREATE INDEX berth_exits_at ON berth_exits (at);
 INSERT INTO berth_totals SELECT 'exits', COUNT(*) FROM berth_exits;
+`, `
+CREATE INDEX berth_records_pod ON berth_records (pod, started);
 `}
 
 // migrate applies all the steps that are missing, or none.
