@@ -107,7 +107,7 @@ func OpenWithSpares(path, dir string, now time.Time) (*Journal, Contents, error)
 		return nil, Contents{}, fmt.Errorf("writing journal %s: %w", path, err)
 	}
 	j.spares = newSpares(dir)
-	if err := j.spares.reset(contents.entries); err != nil {
+	if err := j.spares.reset(contents.Tables); err != nil {
 		return nil, Contents{}, errors.Join(fmt.Errorf("writing the journal's spares: %w", err), j.release())
 	}
 	return j, contents, nil

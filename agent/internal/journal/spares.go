@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"iter"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -117,17 +116,19 @@ func (s *spares) read(tables map[Kind]map[string][]byte) {
 	}
 }
 
-// reset makes the spares those of these entries. The last process may have ended between the journal and a spare.
+// reset makes the spares those of these tables. The last process may have ended between the journal and a spare.
 // It leaves the releases alone: a journal has one for every port ever used, and an old one is as good as none.
-func (s *spares) reset(all iter.Seq[Entry]) error {
+func (s *spares) reset(tables map[Kind]map[string][]byte) error {
 	if s.dir == "" {
 		return nil
 	}
 	var entries []Entry
 	wanted := map[string]bool{}
-	for e := range all {
-		if e.Kind != Releases && spared(e.Kind, e.Key) {
-			entries, wanted[spareName(e.Kind, e.Key)] = append(entries, e), true
+	for _, kind := range []Kind{Servers, Node} {
+		for key, value := range tables[kind] {
+			if spared(kind, key) {
+				entries, wanted[spareName(kind, key)] = append(entries, Entry{kind, key, value}), true
+			}
 		}
 	}
 	files, err := os.ReadDir(s.dir)

@@ -65,6 +65,16 @@ func play(t *testing.T, script func(*world)) {
 	})
 }
 
+// playEachLoss plays a script whose restart loses the journal, and again with the records lost too.
+func playEachLoss(t *testing.T, script func(w *world, lose func())) {
+	t.Run("lost journal", func(t *testing.T) {
+		play(t, func(w *world) { script(w, func() { w.restart(w.loseJournal) }) })
+	})
+	t.Run("lost both", func(t *testing.T) {
+		play(t, func(w *world) { script(w, func() { w.restart(w.loseJournal, w.loseRecords) }) })
+	})
+}
+
 func (w *world) start() {
 	time.Sleep(2 * time.Second)
 	r, err := New(w.cfg, prometheus.NewRegistry(), w.node.Log)
@@ -469,73 +479,49 @@ func TestEachMatchHasOneRecordWithItsEnding(t *testing.T) {
 }
 
 func TestAMatchThatIsReleasedBeforeItsRecallLastsUntilThen(t *testing.T) {
-	for name, recordsToo := range map[string]bool{"lost journal": false, "lost both": true} {
-		t.Run(name, func(t *testing.T) {
-			play(t, func(w *world) {
-				id := w.allocate("a")
-				w.restart(w.loseJournal, func() {
-					if recordsToo {
-						w.loseRecords()
-					}
-				})
-				time.Sleep(time.Minute)
-				released := time.Now()
-				w.recallReleased(id, "a")
-				if all := w.records(); len(all) != 1 || all[0].Ending == nil || !all[0].Ending.Time.Equal(released) {
-					w.Errorf("got %+v, want an ending at %s", all, released)
-				}
-				if !w.core.Inspect().GetServers()[0].InUse() {
-					w.Error("the server is free, though it may have a later match")
-				}
-			})
-		})
-	}
+	playEachLoss(t, func(w *world, lose func()) {
+		id := w.allocate("a")
+		lose()
+		time.Sleep(time.Minute)
+		released := time.Now()
+		w.recallReleased(id, "a")
+		if all := w.records(); len(all) != 1 || all[0].Ending == nil || !all[0].Ending.Time.Equal(released) {
+			w.Errorf("got %+v, want an ending at %s", all, released)
+		}
+		if !w.core.Inspect().GetServers()[0].InUse() {
+			w.Error("the server is free, though it may have a later match")
+		}
+	})
 }
 
 func TestAMatchWhoseReleaseWaitsForItsSessionsGoesOnAfterItsRecall(t *testing.T) {
-	for name, recordsToo := range map[string]bool{"lost journal": false, "lost both": true} {
-		t.Run(name, func(t *testing.T) {
-			play(t, func(w *world) {
-				id, at := w.allocate("a"), time.Now().UnixNano()
-				w.restart(w.loseJournal, func() {
-					if recordsToo {
-						w.loseRecords()
-					}
-				})
-				w.direct(&agentpb.Directives{Release: id, InUseWhile: &agentpb.InUseWhile{Counter: "rooms"}, Remembered: &agentpb.Remembered{
-					AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": "a"}, Counters: map[string]*agentpb.Counter{"rooms": {Count: 3, Capacity: 4}},
-				}})
-				w.wantRecords("a going on")
-				w.restart()
-				w.becomes(exits(3))
-				w.wantRecords("a Crashed by Game, lost")
-			})
-		})
-	}
+	playEachLoss(t, func(w *world, lose func()) {
+		id, at := w.allocate("a"), time.Now().UnixNano()
+		lose()
+		w.direct(&agentpb.Directives{Release: id, InUseWhile: &agentpb.InUseWhile{Counter: "rooms"}, Remembered: &agentpb.Remembered{
+			AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": "a"}, Counters: map[string]*agentpb.Counter{"rooms": {Count: 3, Capacity: 4}},
+		}})
+		w.wantRecords("a going on")
+		w.restart()
+		w.becomes(exits(3))
+		w.wantRecords("a Crashed by Game, lost")
+	})
 }
 
 func TestALateReportOfACrashCorrectsARecalledRelease(t *testing.T) {
-	for name, recordsToo := range map[string]bool{"lost journal": false, "lost both": true} {
-		t.Run(name, func(t *testing.T) {
-			play(t, func(w *world) {
-				id := w.allocate("a")
-				w.restart(w.loseJournal, func() {
-					if recordsToo {
-						w.loseRecords()
-					}
-				})
-				time.Sleep(30 * time.Second)
-				w.edit(exits(3))
-				time.Sleep(30 * time.Second)
-				w.recallReleased(id, "a")
-				w.records()
-				w.core.SetPod(w.pod)
-				if all := w.records(); len(all) != 1 || all[0].ID != id || all[0].Ending.Reason != reasons.Crashed {
-					w.Errorf("got %+v", all)
-				}
-			})
-		})
-	}
+	playEachLoss(t, func(w *world, lose func()) {
+		id := w.allocate("a")
+		lose()
+		time.Sleep(30 * time.Second)
+		w.edit(exits(3))
+		time.Sleep(30 * time.Second)
+		w.recallReleased(id, "a")
+		w.records()
+		w.core.SetPod(w.pod)
+		if all := w.records(); len(all) != 1 || all[0].ID != id || all[0].Ending.Reason != reasons.Crashed {
+			w.Errorf("got %+v", all)
+		}
+	})
 }
 
 // The pod may have been deleted because its match had ended.

@@ -127,8 +127,7 @@ func (e *Entry) correct(c Change) (changed bool) {
 		changed = e.Exiting
 	}
 	if changed {
-		e.Record.Steps = e.Record.Steps[:len(e.Record.Steps)-1]
-		e.End(matches.EndingByExit(exit.ExitCode, end.Time))
+		e.amend(matches.EndingByExit(exit.ExitCode, end.Time))
 	}
 	return changed
 }
@@ -146,8 +145,7 @@ func (e *Entry) Explain(exit *agentpb.Exit) bool {
 	if !r.Ending.Presumed || !e.MayHaveEndedBy(exit) || exit.GetFinished() > r.Ending.Time.UnixNano() {
 		return false
 	}
-	r.Steps = r.Steps[:len(r.Steps)-1]
-	e.End(matches.EndingByExit(exit.GetCode(), timeOf(max(exit.GetFinished(), r.Started.UnixNano()))))
+	e.amend(matches.EndingByExit(exit.GetCode(), timeOf(max(exit.GetFinished(), r.Started.UnixNano()))))
 	r.Ending.Message += ", while its node's agent was away"
 	return true
 }

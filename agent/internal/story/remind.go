@@ -14,9 +14,9 @@ func (r *Run) Remind(then Change) (ended []*Entry, corrected *Entry) {
 	s := then.Server
 	then.Pod = r.pod
 	if e := r.inherited; e != nil && e.freedBy(then) && timeOf(s.GetCreatedAt()).Before(e.Record.Started) { // what ended it here came later
-		e.Record.Steps, r.inherited, corrected = e.Record.Steps[:len(e.Record.Steps)-1], nil, e
+		r.inherited, corrected = nil, e
 		e.Allocation, e.Restarts, e.StandsFor = e.Record.ID, s.GetRestarts(), ""
-		e.End(e.freed(then))
+		e.amend(e.freed(then))
 		e.correct(then)
 	}
 	if e := r.Open; e != nil && e.beganBefore(s.GetStateSince()) {

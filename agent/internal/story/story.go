@@ -150,6 +150,12 @@ func (e *Entry) End(ending matches.Ending) {
 	e.Record.Steps = append(e.Record.Steps, matches.Step{Time: ending.Time, What: "Ended", Detail: string(ending.Reason)})
 }
 
+// amend puts another ending in the place of the record's.
+func (e *Entry) amend(ending matches.Ending) {
+	e.Record.Steps = e.Record.Steps[:len(e.Record.Steps)-1]
+	e.End(ending)
+}
+
 // restartedIn reports whether the game has restarted since the match was last seen. After a lost journal the count also
 // rises by the earlier restarts that the GameServer recalls, and those come with no exit.
 func (e *Entry) restartedIn(s *agentpb.Server) bool {
