@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"berth.dev/berth/agent/internal/journal"
 	"berth.dev/berth/agent/internal/servers"
@@ -63,9 +62,14 @@ func (c *Core) allocate(ctx context.Context, req *agentpb.AllocateRequest, remem
 		}
 		return &agentpb.ServerResponse{Refusal: refused}, nil
 	}
+	before := r.server.GetVersion()
 	err := remember(req, next, now, func(with ...journal.Entry) error { return c.commit(r, next, with...) })
 	if err = cmp.Or(err, r.file.err); err != nil {
 		return nil, unavailable(err)
+	}
+	// A version from the future is of a journal that has been lost.
+	if known := req.GetKnown(); r == c.runs[req.GetRun()] && r.directedAt <= known && known <= before {
+		next = next.Brief()
 	}
 	return &agentpb.ServerResponse{Server: next}, nil
 }
@@ -77,9 +81,13 @@ func (c *Core) prepare(req *agentpb.AllocateRequest, now time.Time) (*run, *agen
 		if r == nil {
 			return nil, nil, refused
 		}
-		next := proto.CloneOf(r.server)
+		next := r.server.Next()
 		servers.Allocate(next, req, now)
-		if c.settle(r, next, now); c.stageFile(r, next) {
+		var running string
+		if pod := r.server.GetPod(); pod.GetWatched() { // so pick has looked
+			running = pod.GetContainerId()
+		}
+		if c.settleWith(r, next, now, running); c.stageFile(r, next) {
 			return r, next, nil
 		}
 		// The server stays out of the running even if its present file, which may be smaller, can be written again.

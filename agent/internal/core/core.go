@@ -84,7 +84,9 @@ type Config struct {
 // run is a server and what is known of it only in memory.
 type run struct {
 	server *agentpb.Server
-	health health.Monitor
+	// directedAt is a version since which the server has had its present spec and directives.
+	directedAt uint64
+	health     health.Monitor
 	// pingedThrough is the relay's container at the last ping.
 	pingedThrough string
 	// container is the game's, since containerSeen.
@@ -172,7 +174,7 @@ func New(cfg Config) *Core {
 
 // change edits a copy of a server, settles it, and commits it if it differs.
 func (c *Core) change(r *run, now time.Time, edit func(*agentpb.Server)) error {
-	next := proto.CloneOf(r.server)
+	next := r.server.Next()
 	if edit != nil {
 		edit(next)
 	}
@@ -188,7 +190,10 @@ func (c *Core) update(r *run, next *agentpb.Server, now time.Time) error {
 	return c.commit(r, next)
 }
 
-func (c *Core) settle(r *run, s *agentpb.Server, now time.Time) {
+func (c *Core) settle(r *run, s *agentpb.Server, now time.Time) { c.settleWith(r, s, now, "") }
+
+// settleWith takes a container that has just been seen to run, so that the kernel is not asked twice.
+func (c *Core) settleWith(r *run, s *agentpb.Server, now time.Time, running string) {
 	token := s.GetSpec().GetRun()
 	address := cmp.Or(s.GetAddress(), c.node.Tracker.Address())
 	facts := servers.Facts{
@@ -199,7 +204,9 @@ func (c *Core) settle(r *run, s *agentpb.Server, now time.Time) {
 		NodeStale: !c.node.Live, ReportedUpTo: r.reportedUpTo, HeardSince: c.catchUpUntil.Add(-health.Grace),
 	}
 	if container := servers.Container(s, facts.Pod); container != "" {
-		facts.Process = c.containers.Process(container)
+		if facts.Process = servers.Present; container != running {
+			facts.Process = c.containers.Process(container)
+		}
 		facts.Doubted = c.doubts(r, container, facts.Process, now)
 	}
 	c.listen(r, s, &facts)
@@ -223,6 +230,9 @@ func (c *Core) commit(r *run, next *agentpb.Server, with ...journal.Entry) error
 	}
 	old := r.server
 	r.server, c.runs[token] = next, r
+	if old.GetSpec() != next.GetSpec() || old.GetDirectives() != next.GetDirectives() {
+		r.directedAt = next.GetVersion()
+	}
 	c.showFile(r)
 	if old.GetPod() == nil {
 		c.stale = true

@@ -32,7 +32,7 @@ func (c *Core) RemoveMetadata(token string, labels, annotations []string) (*agen
 func (c *Core) Edit(req *agentpb.EditRequest) (*agentpb.ServerResponse, error) {
 	return c.command(req.GetRun(), func(r *run, now time.Time) (*agentpb.Refusal, error) {
 		exited := c.exited(r) // puts an exit on the record before the kubelet reports it
-		next := proto.CloneOf(r.server)
+		next := r.server.Next()
 		if refused := servers.Edit(next, req, now); refused != nil || proto.Equal(next, r.server) {
 			return refused, nil
 		}
@@ -58,7 +58,7 @@ func (c *Core) Retire(req *agentpb.RetireRequest) (*agentpb.ServerResponse, erro
 				return nil, err
 			}
 		}
-		next := proto.CloneOf(r.server)
+		next := r.server.Next()
 		if refused := servers.Retire(next, reasons.Reason(req.GetReason()), now); refused != nil || req.GetDryRun() {
 			return refused, nil
 		}

@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"berth.dev/berth/agent/internal/podindex"
 	"berth.dev/berth/agent/internal/servers"
@@ -145,7 +144,7 @@ func (g Games) edit(r *run, edit func(*agentpb.Server) error, now time.Time) (*a
 	if err := g.Core.unsettled(r, now); err != nil {
 		return nil, err
 	}
-	next := proto.CloneOf(r.server)
+	next := r.server.Next()
 	if err := edit(next); err != nil {
 		return nil, err
 	}

@@ -61,7 +61,7 @@ func (c *Core) Restore(j *journal.Journal, contents journal.Contents) ([]netip.A
 			return nil, fmt.Errorf("decoding the journal's run %s: %w", token, err)
 		}
 		r := inherited(s, now)
-		r.server = s
+		r.server, r.directedAt = s, s.GetVersion()
 		c.containers.Follow(s.GetPod().GetContainerId())
 		c.runs[token] = r
 		c.version = max(c.version, s.GetVersion())

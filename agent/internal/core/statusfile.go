@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"google.golang.org/protobuf/proto"
+
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/agent/internal/statusfile"
 	"berth.dev/berth/api/impl/agentpb"
@@ -25,8 +27,9 @@ type statusFile struct {
 // checkFile gathers what is known of a run's file.
 func (c *Core) checkFile(r *run, s *agentpb.Server, f *servers.Facts) {
 	// The agent that adopted the pod may have been one that knows no such files.
-	if s.GetDirectives() == nil && !s.GetSpec().GetStatusFile() && f.Pod != nil {
-		s.Spec.StatusFile = agentpb.RunOf(f.Pod.Annotations).GetStatusFile()
+	if s.GetDirectives() == nil && !s.GetSpec().GetStatusFile() && f.Pod != nil && agentpb.RunOf(f.Pod.Annotations).GetStatusFile() {
+		s.Spec = proto.CloneOf(s.Spec)
+		s.Spec.StatusFile = true
 	}
 	if s.GetSpec().GetStatusFile() {
 		f.FileLost, f.FileBehind = s.GetHasStatusFile() && c.cfg.StatusDir.Lost(s.GetSpec().GetRun()), r.file.err != nil

@@ -73,24 +73,31 @@ func (m *Memory) PrepareVote(req *agentpb.AllocateRequest, now time.Time) error 
 	return nil
 }
 
-// VoteAndCommit is Commit for a claim that has passed PrepareVote, and keeps that claim in the same write.
+// VoteAndCommit is Commit for a claim that has passed PrepareVote, and keeps that claim. In the journal, the outcome stands for both.
 func (m *Memory) VoteAndCommit(req *agentpb.AllocateRequest, s *agentpb.Server, now time.Time, commit func(...journal.Entry) error) error {
 	key, kept := req.GetClaim().GetKey(), &agentpb.KeptClaim{}
 	if m.claims.get(key, kept) {
 		return m.Commit(req, s, now, commit)
 	}
-	kept.Vote(&agentpb.KeepRequest{Claim: req.GetClaim()}, now)
-	vote := m.claims.entry(key, kept)
 	m.room.beginBatch()
 	defer m.room.endBatch()
-	return m.Commit(req, s, now, func(with ...journal.Entry) error {
-		err := commit(append(with, vote)...)
-		if err == nil {
-			m.claims.put(vote, kept)
-			m.noteVote(key)
-		}
+	if err := m.commitKeyed(req, s, true, now, commit); err != nil {
 		return err
-	})
+	}
+	kept.Vote(&agentpb.KeepRequest{Claim: req.GetClaim()}, now)
+	m.claims.put(m.claims.entry(key, kept), kept)
+	m.noteVote(key)
+	return nil
+}
+
+// restoreVote takes in the claim of an outcome that was also a vote. A record of the key that lasts as long came later.
+func (m *Memory) restoreVote(attempt string, outcome *agentpb.Outcome, journalID int64, now time.Time) {
+	kept := m.claimOf(attempt, outcome, journalID)
+	key := kept.GetClaim().GetKey()
+	if kept.GetExpires() > max(m.claims.records[key].expires, now.UnixNano()) {
+		m.claims.put(m.claims.entry(key, kept), kept)
+		m.noteVote(key)
+	}
 }
 
 // Arbitrate keeps a claim if its try is the latest, and returns the claim that stands.
@@ -141,7 +148,9 @@ func (m *Memory) HandOver(req *agentpb.HandOverRequest) (iter.Seq[*agentpb.KeptC
 			}
 		}
 		for attempt, e := range outcomes {
-			if kept := m.claimOf(attempt, e, req.GetJournal()); kept != nil && !yield(kept) {
+			outcome := &agentpb.Outcome{}
+			_ = proto.Unmarshal(e.value, outcome) // this process has encoded or read it
+			if kept := m.claimOf(attempt, outcome, req.GetJournal()); kept != nil && !yield(kept) {
 				return
 			}
 		}
@@ -149,12 +158,11 @@ func (m *Memory) HandOver(req *agentpb.HandOverRequest) (iter.Seq[*agentpb.KeptC
 }
 
 // claimOf returns the claim that led to an outcome, or nil if it had no key or got no server.
-func (m *Memory) claimOf(attempt string, e encoded, journalID int64) *agentpb.KeptClaim {
-	outcome := &agentpb.Outcome{}
-	if proto.Unmarshal(e.value, outcome) != nil || outcome.GetRun() == "" || outcome.GetClaim().GetKey() == "" {
+func (m *Memory) claimOf(attempt string, outcome *agentpb.Outcome, journalID int64) *agentpb.KeptClaim {
+	if outcome.GetRun() == "" || outcome.GetClaim().GetKey() == "" {
 		return nil
 	}
-	claim := outcome.GetClaim()
+	claim := proto.CloneOf(outcome.GetClaim())
 	claim.Attempt, claim.Node, claim.Run, claim.Journal = attempt, m.node, outcome.GetRun(), journalID
 	claim.At = outcome.GetExpires() - int64(outcomeLife)
 	return &agentpb.KeptClaim{Expires: claim.GetAt() + int64(agentpb.KeyLife), Claim: claim}

@@ -71,6 +71,9 @@ func (m *Memory) Restore(contents journal.Contents, now time.Time) error {
 			entry = m.outcomes.entry(attempt, outcome)
 		}
 		m.outcomes.put(entry, outcome)
+		if outcome.GetVoted() {
+			m.restoreVote(attempt, outcome, contents.Created.UnixNano(), now)
+		}
 	}
 	m.room.recount()
 	m.state = &agentpb.KeyState{Journal: contents.Created.UnixNano(), Process: now.UnixNano(), Epoch: epoch}

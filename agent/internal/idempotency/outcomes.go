@@ -43,17 +43,21 @@ func (m *Memory) Bar(attempt string, claim *agentpb.Claim, now time.Time) error 
 // Commit calls commit, which must journal the allocated server s together with the entries that it is given, and
 // remembers that the request got s.
 func (m *Memory) Commit(req *agentpb.AllocateRequest, s *agentpb.Server, now time.Time, commit func(...journal.Entry) error) error {
-	attempt := req.GetAttempt()
-	if req.GetClaim() == nil {
-		// An attempt without a key is noted outside the journal, where it costs next to nothing.
-		err := commit()
-		if err == nil && req.Acts() {
-			m.acted.add(attempt, s)
-		}
-		return err
+	if req.GetClaim() != nil {
+		return m.commitKeyed(req, s, false, now, commit)
 	}
+	// An attempt without a key is noted outside the journal, where it costs next to nothing.
+	err := commit()
+	if err == nil && req.Acts() {
+		m.acted.add(req.GetAttempt(), s)
+	}
+	return err
+}
+
+func (m *Memory) commitKeyed(req *agentpb.AllocateRequest, s *agentpb.Server, voted bool, now time.Time, commit func(...journal.Entry) error) error {
 	outcome := outcomeOf(s, req.GetClaim().GetKey(), req.GetClaim().GetFingerprint(), now.Add(outcomeLife).UnixNano())
-	e := m.outcomes.entry(attempt, outcome)
+	outcome.Voted = voted
+	e := m.outcomes.entry(req.GetAttempt(), outcome)
 	if err := commit(e); err != nil {
 		return err
 	}

@@ -93,3 +93,31 @@ func TestCatchingUpKeepsANamespacesLimit(t *testing.T) {
 		to.want(to.keep(1, "games", key, ""), want)
 	}
 }
+
+func TestAVoteThatCameWithItsOutcomeOutlivesTheProcess(t *testing.T) {
+	n := newNode(t)
+	commit := func(key, attempt string, at time.Time) {
+		req := &agentpb.AllocateRequest{Attempt: attempt, Claim: &agentpb.Claim{Namespace: "games", Key: key, Attempt: attempt, Fingerprint: "asked"}}
+		n.check(n.VoteAndCommit(req, match(attempt), at, n.write))
+	}
+	// The outcomes of these two outlast their keys, and one key is used again.
+	commit("reused", "1", time.Now().Add(-agentpb.KeyLife-time.Second))
+	commit("expired", "2", time.Now().Add(-agentpb.KeyLife-time.Second))
+	n.Expire(time.Now())
+	commit("reused", "3", time.Now())
+	commit("contested", "4", time.Now())
+	rival := &agentpb.KeptClaim{Claim: &agentpb.Claim{Namespace: "games", Key: "contested", Attempt: "5"}}
+	n.check(n.TakeOver(&agentpb.TakeOverRequest{Journal: n.State().GetJournal(), Claims: &agentpb.KeptClaims{Kept: []*agentpb.KeptClaim{rival}, Now: time.Now().UnixNano()}}, time.Now()))
+	n.check(n.Commit(&agentpb.AllocateRequest{Attempt: "6", Claim: &agentpb.Claim{Key: "kept elsewhere"}}, match("6"), time.Now(), n.write))
+
+	n.restart()
+	for key, want := range map[string]string{"reused": "3", "expired": "", "contested": "4 5", "kept elsewhere": ""} {
+		n.want(n.keep(0, "games", key, ""), want)
+	}
+	for _, kept := range n.Votes(&agentpb.VotesRequest{}, time.Now()).GetClaims().GetKept() {
+		if c := kept.GetClaim(); c.GetKey() == "reused" && c.GetNode() == "node" && c.GetFingerprint() == "asked" && c.GetJournal() == n.State().GetJournal() {
+			return
+		}
+	}
+	t.Error("other keepers are not told of the vote")
+}

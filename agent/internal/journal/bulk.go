@@ -48,7 +48,9 @@ func rewrite(path string, entries iter.Seq[Entry]) (*Journal, error) {
 	if err := os.RemoveAll(next); err != nil {
 		return nil, err
 	}
-	db, err := bolt.Open(next, 0o600, &bolt.Options{NoSync: true, NoGrowSync: true, NoFreelistSync: true, Timeout: time.Second})
+	db, err := bolt.Open(next, 0o600, &bolt.Options{
+		NoSync: true, NoGrowSync: true, NoFreelistSync: true, NoStatistics: true, FreelistType: bolt.FreelistMapType, Timeout: time.Second,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -25,6 +25,8 @@ const (
 	gather = 10 * time.Millisecond
 	// reportBytes keeps a report well under gRPC's limit on a message.
 	reportBytes = 1 << 20
+	// streamWorkers keep their stacks from call to call. A call beyond them has to grow one.
+	streamWorkers = 32
 )
 
 // Matches is a node's records of matches. It is nil on a node that keeps none.
@@ -56,7 +58,7 @@ func Serve(ctx context.Context, listener net.Listener, config *tls.Config, c *co
 ) error {
 	server := grpc.NewServer(append(options, grpc.Creds(credentials.NewTLS(config)), grpc.ConnectionTimeout(10*time.Second),
 		grpc.ChainUnaryInterceptor(leader.Intercept), grpc.ChainStreamInterceptor(leader.InterceptStream),
-		grpc.NumStreamWorkers(8), grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(4<<20),
+		grpc.NumStreamWorkers(streamWorkers), grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(4<<20),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))...)
 	agentpb.RegisterAgentServer(server, &service{core: c, inspect: inspect, matches: matches, stopping: ctx.Done()})

@@ -1430,7 +1430,10 @@ type AllocateRequest struct {
 	// Claim makes the agent remember the outcome.
 	Claim *Claim `protobuf:"bytes,10,opt,name=claim,proto3" json:"claim,omitempty"`
 	// Epoch is that of the table whose keepers chose the claim. An agent that has handed over since fails with Aborted.
-	Epoch         uint64 `protobuf:"varint,11,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch uint64 `protobuf:"varint,11,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Known is the version of the coordinator's record of run, or 0. If that record has the server's present spec and
+	// directives, the reply may leave both out.
+	Known         uint64 `protobuf:"varint,12,opt,name=known,proto3" json:"known,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1538,6 +1541,13 @@ func (x *AllocateRequest) GetClaim() *Claim {
 func (x *AllocateRequest) GetEpoch() uint64 {
 	if x != nil {
 		return x.Epoch
+	}
+	return 0
+}
+
+func (x *AllocateRequest) GetKnown() uint64 {
+	if x != nil {
+		return x.Known
 	}
 	return 0
 }
@@ -2748,7 +2758,7 @@ const file_agent_proto_rawDesc = "" +
 	"\x06claims\x18\x01 \x01(\v2\x1a.berth.agent.v1.KeptClaimsR\x06claims\x12\x18\n" +
 	"\aprocess\x18\x02 \x01(\x03R\aprocess\x12\x12\n" +
 	"\x04next\x18\x03 \x01(\x04R\x04next\x12\x12\n" +
-	"\x04more\x18\x04 \x01(\bR\x04more\"\xe1\x06\n" +
+	"\x04more\x18\x04 \x01(\bR\x04more\"\xf7\x06\n" +
 	"\x0fAllocateRequest\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\tR\aattempt\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x10\n" +
@@ -2763,7 +2773,8 @@ const file_agent_proto_rawDesc = "" +
 	"\x05lists\x18\t \x03(\v2*.berth.agent.v1.AllocateRequest.ListsEntryR\x05lists\x12+\n" +
 	"\x05claim\x18\n" +
 	" \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\x12\x14\n" +
-	"\x05epoch\x18\v \x01(\x04R\x05epoch\x1a9\n" +
+	"\x05epoch\x18\v \x01(\x04R\x05epoch\x12\x14\n" +
+	"\x05known\x18\f \x01(\x04R\x05known\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +

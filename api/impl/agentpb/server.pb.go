@@ -2505,9 +2505,11 @@ type Outcome struct {
 	// Claim has the key, fingerprint and namespace, if there was a key.
 	Claim *Claim `protobuf:"bytes,3,opt,name=claim,proto3" json:"claim,omitempty"`
 	// Run is empty if the attempt was refused or barred. Otherwise these three name the match.
-	Run           string `protobuf:"bytes,4,opt,name=run,proto3" json:"run,omitempty"`
-	Allocation    string `protobuf:"bytes,5,opt,name=allocation,proto3" json:"allocation,omitempty"`
-	Restarts      int32  `protobuf:"varint,6,opt,name=restarts,proto3" json:"restarts,omitempty"`
+	Run        string `protobuf:"bytes,4,opt,name=run,proto3" json:"run,omitempty"`
+	Allocation string `protobuf:"bytes,5,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	Restarts   int32  `protobuf:"varint,6,opt,name=restarts,proto3" json:"restarts,omitempty"`
+	// Voted says that this record is also the node's vote for the claim, as one of the key's keepers.
+	Voted         bool `protobuf:"varint,7,opt,name=voted,proto3" json:"voted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2582,6 +2584,13 @@ func (x *Outcome) GetRestarts() int32 {
 		return x.Restarts
 	}
 	return 0
+}
+
+func (x *Outcome) GetVoted() bool {
+	if x != nil {
+		return x.Voted
+	}
+	return false
 }
 
 // KeptClaim is what a keeper holds for one key.
@@ -3076,7 +3085,7 @@ const file_server_proto_rawDesc = "" +
 	"\x05ready\x18\x03 \x01(\rR\x05ready\x12\x1c\n" +
 	"\tallocated\x18\x04 \x01(\rR\tallocated\x12\x1d\n" +
 	"\n" +
-	"free_ports\x18\x05 \x01(\rR\tfreePorts\"\xce\x01\n" +
+	"free_ports\x18\x05 \x01(\rR\tfreePorts\"\xe4\x01\n" +
 	"\aOutcome\x12\x18\n" +
 	"\aexpires\x18\x01 \x01(\x03R\aexpires\x12.\n" +
 	"\x06server\x18\x02 \x01(\v2\x16.berth.agent.v1.ServerR\x06server\x12+\n" +
@@ -3085,7 +3094,8 @@ const file_server_proto_rawDesc = "" +
 	"\n" +
 	"allocation\x18\x05 \x01(\tR\n" +
 	"allocation\x12\x1a\n" +
-	"\brestarts\x18\x06 \x01(\x05R\brestarts\"\x97\x01\n" +
+	"\brestarts\x18\x06 \x01(\x05R\brestarts\x12\x14\n" +
+	"\x05voted\x18\a \x01(\bR\x05voted\"\x97\x01\n" +
 	"\tKeptClaim\x12\x18\n" +
 	"\aexpires\x18\x01 \x01(\x03R\aexpires\x12+\n" +
 	"\x05claim\x18\x02 \x01(\v2\x15.berth.agent.v1.ClaimR\x05claim\x12-\n" +

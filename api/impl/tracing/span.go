@@ -82,6 +82,9 @@ func start(ctx context.Context, name string, kind trace.SpanKind) (context.Conte
 	return ctx, Span{span}
 }
 
+// Traced reports whether the span is part of a trace.
+func (s Span) Traced() bool { return s.span != nil }
+
 // Background returns a context that is in the span, and that never ends.
 func (s Span) Background() context.Context {
 	if s.span == nil {

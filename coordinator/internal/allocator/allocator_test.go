@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"berth.dev/berth/agent/agenttest"
 	"berth.dev/berth/api/impl/agentpb"
@@ -297,5 +298,30 @@ func TestOverloadIsRefusedAtOnce(t *testing.T) {
 	w.want(a, Request{}, "a-1")
 	if got := <-second; got != "Unavailable" {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestABriefReplyGivesTheWholeServer(t *testing.T) {
+	w := newWorld(t, 2)
+	a := w.replica("a")
+	var brief atomic.Int32
+	w.agents[0].SetHook(func(_ context.Context, req any, do func()) error {
+		if r, ok := req.(*agentpb.AllocateRequest); ok && r.GetKnown() != 0 {
+			brief.Add(1)
+		}
+		do()
+		return nil
+	})
+	for _, key := range []string{"", "key"} {
+		got, err := a.Allocate(t.Context(), &Request{Namespace: "default", Key: key})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !slices.ContainsFunc(w.agents[0].In(v1alpha1.Allocated), func(s *agentpb.Server) bool { return proto.Equal(s, got.Server) }) {
+			t.Errorf("with the key %q, got %v", key, got.Server)
+		}
+	}
+	if brief.Load() != 2 {
+		t.Errorf("%d of 2 requests said what was known", brief.Load())
 	}
 }

@@ -103,7 +103,7 @@ func (k *keyedAttempts) Commit(client agentpb.AgentClient, claim *agentpb.Claim,
 	// A caller that has gone will be back with the same key, so its leaving cancels nothing.
 	ctx, cancel := context.WithTimeout(k.span.Background(), k.timing.patient)
 	defer cancel()
-	reply, err := client.Allocate(ctx, req)
+	reply, err := k.send(ctx, client, req)
 	switch {
 	case idempotency.Outvoted(err): // the claim may yet win
 		return nil, err

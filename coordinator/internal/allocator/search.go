@@ -7,6 +7,7 @@ import (
 	"maps"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -302,6 +303,17 @@ func (s *search) message(attempt, run string, selector int) *agentpb.AllocateReq
 		Attempt: attempt, Namespace: r.Namespace, Run: run, Selector: sel, Priorities: r.Priorities,
 		Labels: r.Labels, Annotations: annotations, Counters: r.Counters, Lists: r.Lists,
 	}
+}
+
+// send commits a message. The agent need not repeat what the pick's record already has, unless spans are to name the server.
+func (s *search) send(ctx context.Context, client agentpb.AgentClient, req *agentpb.AllocateRequest, options ...grpc.CallOption) (*agentpb.ServerResponse, error) {
+	var known *agentpb.Server
+	if c := s.latest; c != nil && c.Server.GetSpec().GetRun() == req.GetRun() && !s.span.Traced() {
+		known, req.Known = c.Server, c.Server.GetVersion()
+	}
+	reply, err := client.Allocate(ctx, req, options...)
+	reply.GetServer().Complete(known)
+	return reply, err
 }
 
 // committed returns the server of a reply that is not a refusal.

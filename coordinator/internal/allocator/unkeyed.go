@@ -40,7 +40,7 @@ func (s *search) unkeyed(ctx context.Context) (*Result, error) {
 		var reply *agentpb.ServerResponse
 		var reached peer.Peer // gRPC fills it in unless the call failed before it had a connection
 		err = s.call(c.Node, func(ctx context.Context) (err error) {
-			reply, err = client.Allocate(ctx, req, grpc.Peer(&reached))
+			reply, err = s.send(ctx, client, req, grpc.Peer(&reached))
 			return err
 		})
 		if err != nil {

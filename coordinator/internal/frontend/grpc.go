@@ -93,9 +93,6 @@ func connOf(ctx context.Context) *conn {
 func (f *Frontend) allocateProto(ctx context.Context, c *conn, in *allocation.AllocationRequest, release func()) (_ *allocation.AllocationResponse, err error) {
 	ctx, span := f.Tracer.JoinGRPC(ctx, SpanName)
 	defer func() { span.End(err) }()
-	if err := checkKnown(in.ProtoReflect()); err != nil {
-		return nil, err
-	}
 	result, err := f.allocate(ctx, c, in, metadata.ValueFromIncomingContext(ctx, "idempotency-key"), metadata.ValueFromIncomingContext(ctx, "prefer"), release)
 	if seconds := RetryAfter(err); seconds != "" {
 		_ = grpc.SetTrailer(ctx, metadata.Pairs("retry-after", seconds)) // it fails only if the call is over

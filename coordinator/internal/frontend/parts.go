@@ -6,9 +6,12 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/impl/peerpb"
 )
 
-// Two bytes of a request can decode to an object of over a hundred, so a large request's parts are counted first.
+// Two bytes of a request can decode to an object of over a hundred, so a request's parts are counted first.
 const (
 	countAboveBytes = 4 << 10
 	// maxObjects is more than the limits on selectors and their conditions allow.
@@ -19,7 +22,11 @@ const (
 )
 
 // parts counts the objects in a request, and its fields and items at every depth.
-type parts struct{ objects, fields int }
+type parts struct {
+	objects, fields int
+	// odd is set by a field that the decoder may not understand.
+	odd bool
+}
 
 func (p *parts) check() error {
 	if p.objects > maxObjects || p.fields > maxFields {
@@ -45,13 +52,26 @@ func (p *parts) addProto(data []byte, m protoreflect.MessageDescriptor) {
 			return
 		}
 		p.fields++
-		if field := m.Fields().ByNumber(number); kind == protowire.BytesType && field != nil && field.Message() != nil {
+		if field := m.Fields().ByNumber(number); field == nil || !usualWire(field.Kind(), kind) {
+			p.odd = true
+		} else if field.Message() != nil {
 			_, _, tag := protowire.ConsumeTag(data)
 			inner, _ := protowire.ConsumeBytes(data[tag:])
 			p.objects++
 			p.addProto(inner, field.Message())
 		}
 		data = data[n:]
+	}
+}
+
+func usualWire(kind protoreflect.Kind, wire protowire.Type) bool {
+	switch kind {
+	case protoreflect.MessageKind, protoreflect.StringKind, protoreflect.BytesKind:
+		return wire == protowire.BytesType
+	case protoreflect.BoolKind, protoreflect.EnumKind, protoreflect.Int32Kind, protoreflect.Int64Kind, protoreflect.Uint32Kind, protoreflect.Uint64Kind:
+		return wire == protowire.VarintType
+	default:
+		return false
 	}
 }
 
@@ -77,7 +97,7 @@ type received struct {
 	refusal error
 }
 
-// checkingCodec decodes only a message that is within the limits.
+// checkingCodec decodes only a message that is within the limits, and refuses a request that was not understood.
 type checkingCodec struct{ encoding.CodecV2 }
 
 func (checkingCodec) Unmarshal(data mem.BufferSlice, into any) error {
@@ -89,12 +109,19 @@ func (checkingCodec) Unmarshal(data mem.BufferSlice, into any) error {
 	buffer := data.MaterializeToBuffer(mem.DefaultBufferPool())
 	defer buffer.Free()
 	var p parts
-	if buffer.Len() > countAboveBytes {
-		p.addProto(buffer.ReadOnlyData(), got.message.ProtoReflect().Descriptor())
-	}
+	p.addProto(buffer.ReadOnlyData(), got.message.ProtoReflect().Descriptor())
 	if got.refusal = p.check(); got.refusal != nil {
 		return nil //nolint:nilerr // the handler returns the refusal
 	}
 	got.bytes = int64(buffer.Len() + p.objects*objectBytes + p.fields*fieldBytes)
-	return proto.Unmarshal(buffer.ReadOnlyData(), got.message)
+	if err := proto.Unmarshal(buffer.ReadOnlyData(), got.message); err != nil || !p.odd {
+		return err
+	}
+	switch m := got.message.(type) {
+	case *allocation.AllocationRequest:
+		got.refusal = checkKnown(m.ProtoReflect())
+	case *peerpb.Try: // which a later version may add to
+		got.refusal = checkKnown(m.GetRequest().ProtoReflect())
+	}
+	return nil
 }

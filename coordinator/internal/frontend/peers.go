@@ -44,9 +44,6 @@ func (f *Frontend) summarize(_ context.Context, c *conn, in *peerpb.SummaryReque
 func (f *Frontend) forwarded(ctx context.Context, c *conn, in *peerpb.Try, release func()) (_ *peerpb.Outcome, err error) {
 	ctx, span := f.Tracer.JoinGRPC(ctx, SpanName)
 	defer func() { span.End(err) }()
-	if err := checkKnown(in.GetRequest().ProtoReflect()); err != nil {
-		return nil, err
-	}
 	req, err := convertRequest(in.GetRequest(), []string{string(in.GetKey())})
 	switch {
 	case err != nil:
