@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"net/netip"
@@ -111,7 +110,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 		if c.bridge == nil {
 			return nil
 		}
-		return c.bridge.Run(serving, leading.Done(), agones)
+		return c.bridge.Run(serving, agones)
 	})
 	answered := make(chan struct{}) // likewise for the other fronts
 	group.Go(func() error {
@@ -129,7 +128,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 		if people != nil {
 			answering.Go(func() error {
 				pages := gate.Handler(board.ByRights(), &c.regions, untilOneFails.Done())
-				return health.Serve(untilOneFails, tls.NewListener(people, c.credentials.WebhookServer()), health.Draining(leading.Done(), pages))
+				return health.ServeAPIServer(untilOneFails, people, c.credentials.WebhookServer(), pages)
 			})
 		}
 		return answering.Wait()
@@ -144,9 +143,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 		c.finish(finishing)
 		return nil
 	})
-	group.Go(func() error {
-		return health.Serve(serving, tls.NewListener(listeners[1], c.credentials.WebhookServer()), health.Draining(leading.Done(), webhook))
-	})
+	group.Go(func() error { return health.ServeAPIServer(serving, listeners[1], c.credentials.WebhookServer(), webhook) })
 	group.Go(func() error { return health.Serve(serving, listeners[2], health.Handler(c.registry, c.alive, c.ready)) })
 	group.Go(func() error { return health.Serve(serving, listeners[3], gate.Operators(board.Handler())) })
 	group.Go(func() error { board.Run(serving); return nil })

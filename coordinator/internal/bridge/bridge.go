@@ -194,8 +194,8 @@ func (b *Bridge) allocates() bool {
 	return active
 }
 
-// Run answers the API server on a listener until ctx ends. stopping is closed a while before that.
-func (b *Bridge) Run(ctx context.Context, stopping <-chan struct{}, listener net.Listener) error {
+// Run answers the API server on a listener until ctx ends.
+func (b *Bridge) Run(ctx context.Context, listener net.Listener) error {
 	guard, err := allocation.NewGuard(b.replica.Kube, b.cfg.Log)
 	if err != nil {
 		return err
@@ -215,8 +215,6 @@ func (b *Bridge) Run(ctx context.Context, stopping <-chan struct{}, listener net
 		}
 		return nil
 	})
-	group.Go(func() error {
-		return health.Serve(ctx, tls.NewListener(listener, allocation.TLS(b.cfg.TLS)), health.Draining(stopping, mux))
-	})
+	group.Go(func() error { return health.ServeAPIServer(ctx, listener, allocation.TLS(b.cfg.TLS), mux) })
 	return group.Wait()
 }

@@ -81,9 +81,6 @@ func (w *Webhook) Handler() http.Handler {
 }
 
 func (w *Webhook) serve(out http.ResponseWriter, in *http.Request) {
-	// A drain also stops this replica, which closes its idle connections. The API server does not repeat a call that meets
-	// that, and kubectl then gives up. A new connection goes to a replica that is not stopping.
-	out.Header().Set("Connection", "close")
 	var review admissionv1.AdmissionReview
 	if err := json.NewDecoder(http.MaxBytesReader(out, in.Body, 1<<20)).Decode(&review); err != nil || review.Request == nil {
 		http.Error(out, "the body must be an AdmissionReview of at most 1 MiB", http.StatusBadRequest)

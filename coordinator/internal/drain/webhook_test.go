@@ -106,22 +106,6 @@ func review(t *testing.T, w *Webhook, path, namespace string, dryRun bool) strin
 	return reply.Response.Result.Message
 }
 
-func TestNoConnectionIsLeftForAStoppingReplicaToClose(t *testing.T) {
-	w, _ := setup(t, v1alpha1.Allocated)
-	server := httptest.NewServer(w.Handler())
-	defer server.Close()
-	body, _ := json.Marshal(admissionv1.AdmissionReview{Request: &admissionv1.AdmissionRequest{Namespace: "red", Name: "arena-0"}})
-	request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/evict/new", bytes.NewReader(body))
-	reply, err := server.Client().Do(request)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer reply.Body.Close()
-	if reply.StatusCode != http.StatusOK || !reply.Close {
-		t.Errorf("got %s, and the connection is closed: %t", reply.Status, reply.Close)
-	}
-}
-
 func TestOnlyTheAPIServerWithholdsAServer(t *testing.T) {
 	for name, c := range map[string]struct {
 		path, namespace         string
