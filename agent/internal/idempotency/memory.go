@@ -33,18 +33,20 @@ type Memory struct {
 	outcomes *table // agentpb.Outcome by attempt
 	acted    acted
 	votes    votes
+	unnoted  int // changes of the room since the state last followed it
 }
 
 // New returns the empty Memory of a node. write journals all of its entries or none.
 func New(node string, write func(...journal.Entry) error) *Memory {
 	m := &Memory{node: node, write: write}
-	m.room = newRoom(m.noteRoom)
+	m.room = newRoom(m.countsChanged)
 	m.claims, m.outcomes = newTable(journal.Claims, m.room), newTable(journal.Outcomes, m.room)
 	return m
 }
 
 // Restore takes in the journal.
 func (m *Memory) Restore(contents journal.Contents, now time.Time) error {
+	defer m.noteRoom()
 	m.room.beginBatch()
 	defer m.room.endBatch()
 	var epoch uint64
@@ -85,6 +87,7 @@ func (m *Memory) State() *agentpb.KeyState { return m.state }
 
 // Expire forgets what has had its time. If the journal cannot be written, the next process forgets it again.
 func (m *Memory) Expire(now time.Time) {
+	defer m.noteRoom()
 	m.room.beginBatch()
 	defer m.room.endBatch()
 	m.acted.age(now)

@@ -16,6 +16,8 @@ const (
 	namespaceRecords = 100_000
 	// nodeRecords is what the namespaces share.
 	nodeRecords = 200_000
+	// looksPerChange is how many namespaces a change of the counts may look at, on average.
+	looksPerChange = 32
 )
 
 // room counts records by namespace. Those of no namespace, which are bars on attempts without a key and claims from
@@ -126,8 +128,17 @@ func (r *room) full() (namespaces []string, all bool) {
 	return namespaces, false
 }
 
-// noteRoom follows each change in the number of records, so that the state says which namespaces are full.
+// countsChanged follows each change in the number of records. Finding the full namespaces can take a look at every one,
+// so with many the state lags by some changes. It only steers coordinators, and follows any refusal at once.
+func (m *Memory) countsChanged() {
+	if m.unnoted++; m.unnoted*looksPerChange >= len(m.room.used) {
+		m.noteRoom()
+	}
+}
+
+// noteRoom makes the state say which namespaces are full.
 func (m *Memory) noteRoom() {
+	m.unnoted = 0
 	if full, all := m.room.full(); all != m.state.GetAllFull() || !slices.Equal(full, m.state.GetFull()) {
 		m.state = &agentpb.KeyState{Journal: m.state.GetJournal(), Process: m.state.GetProcess(), Epoch: m.state.GetEpoch(), Full: full, AllFull: all}
 		if m.RoomChanged != nil {
@@ -157,6 +168,9 @@ func (m *Memory) checkExcess(namespace string, most int) error {
 // CheckRoom fails with ResourceExhausted if a namespace may add no record.
 func (m *Memory) CheckRoom(namespace string) error {
 	if limit := m.room.limit(namespace); m.room.used[namespace] >= limit {
+		if m.unnoted > 0 && !m.state.IsFull(namespace) {
+			m.noteRoom()
+		}
 		return status.Errorf(codes.ResourceExhausted,
 			"namespace %q has reached its limit of %d records of idempotency keys on node %s, and each lasts about ten minutes", namespace, limit, m.node)
 	}

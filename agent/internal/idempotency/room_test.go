@@ -166,3 +166,27 @@ func TestTheStateFollowsEveryCount(t *testing.T) {
 		}
 	}
 }
+
+func TestWithManyNamespacesTheStateLagsLittle(t *testing.T) {
+	s := newSmall()
+	s.room.perNamespace, s.room.perNode = 10, 1_000_000
+	for i := range 10 * looksPerChange {
+		s.room.count(fmt.Sprint(i), 1)
+	}
+	s.Expire(time.Now())
+	notes := 0
+	s.RoomChanged = func() { notes++ }
+	for i := range 100 {
+		s.room.count(fmt.Sprint(i), 9)
+	}
+	if full := len(s.State().GetFull()); notes != 10 || full != 100 {
+		t.Errorf("100 namespaces filled up, and the state changed %d times and names %d", notes, full)
+	}
+	if s.room.count("100", 9); s.CheckRoom("100") == nil || !s.State().IsFull("100") {
+		t.Error("a namespace is not refused, or the state does not follow that")
+	}
+	s.room.count("0", -1)
+	if s.Expire(time.Now()); s.State().IsFull("0") {
+		t.Error("a namespace that has room again stays full")
+	}
+}

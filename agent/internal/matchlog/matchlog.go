@@ -28,6 +28,8 @@ const (
 	pageBytes = 1 << 20
 	// pageRecords lets the store take a page within the feed's timeout. Each record costs some 20 round trips to PostgreSQL.
 	pageRecords = 50
+	// trimRecords keeps a large trim, as after a limit is lowered, from holding up the records of new matches.
+	trimRecords = 2000
 	stateFile   = "state.json"
 )
 
@@ -175,30 +177,37 @@ func (l *Log) remove(f *file) {
 	delete(l.covered, f.standsFor)
 }
 
-func (l *Log) drop(f *file) {
-	if l.remove(f); f.seq > l.state.Stored {
-		l.Lose(1)
-	}
-}
-
 // load drops a file that is damaged.
 func (l *Log) load(f *file, into any) bool {
 	text, err := os.ReadFile(filepath.Join(l.dir, f.name()))
 	if err != nil || json.Unmarshal(text, into) != nil {
-		l.drop(f)
+		if l.remove(f); f.seq > l.state.Stored {
+			l.Lose(1)
+		}
 		return false
 	}
 	return true
 }
 
-// Trim drops the oldest records that have ended, until the rest are within the limits.
+// Trim drops the oldest records that have ended, until the rest are within the limits or trimRecords have gone.
 func (l *Log) Trim(now time.Time) {
-	for i := 0; i < len(l.files) && (l.bytes > l.maxBytes || now.Sub(time.Unix(0, l.files[i].seq)) > l.maxAge); {
-		if l.files[i].open {
-			i++
-		} else {
-			l.drop(l.files[i])
+	var lost uint64
+	for i, dropped := 0, 0; i < len(l.files) && dropped < trimRecords; {
+		f := l.files[i]
+		if l.bytes <= l.maxBytes && now.Sub(time.Unix(0, f.seq)) <= l.maxAge {
+			break
 		}
+		if f.open {
+			i++
+			continue
+		}
+		l.remove(f)
+		if dropped++; f.seq > l.state.Stored {
+			lost++
+		}
+	}
+	if lost > 0 {
+		l.Lose(lost)
 	}
 }
 

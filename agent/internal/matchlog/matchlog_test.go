@@ -2,6 +2,7 @@ package matchlog
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -130,4 +131,16 @@ func TestManySmallRecordsComeInPages(t *testing.T) {
 		t.Fatalf("a page has %d records", len(page.GetRecords()))
 	}
 	f.reads(page.GetCursor(), "B", 0)
+}
+
+func TestALargeTrimGoesInSteps(t *testing.T) {
+	f := openAt(t, t.TempDir(), 1)
+	for i := range trimRecords + 2 {
+		f.write(fmt.Sprint("A", i))
+	}
+	for _, want := range []int{2, 1} {
+		if f.Trim(now); f.Unstored() != want || f.Lost() != uint64(trimRecords+2-want) {
+			t.Errorf("%d are left and %d lost, want %d left", f.Unstored(), f.Lost(), want)
+		}
+	}
 }
