@@ -143,7 +143,9 @@ func (c *Coordinator) Run(ctx context.Context) error {
 		c.finish(finishing)
 		return nil
 	})
-	group.Go(func() error { return health.ServeAPIServer(serving, listeners[1], c.credentials.WebhookServer(), webhook) })
+	group.Go(func() error {
+		return health.ServeAPIServer(serving, listeners[1], c.credentials.WebhookServer(), webhook)
+	})
 	group.Go(func() error { return health.Serve(serving, listeners[2], health.Handler(c.registry, c.alive, c.ready)) })
 	group.Go(func() error { return health.Serve(serving, listeners[3], gate.Operators(board.Handler())) })
 	group.Go(func() error { board.Run(serving); return nil })

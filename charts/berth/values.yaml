@@ -160,6 +160,8 @@ allocator:
   tlsSecret: ""
   # Your own Secret with the ca.crt that signs matchmakers' certificates.
   clientCASecret: ""
+  # The serial numbers of matchmakers' and peers' certificates to refuse, in hexadecimal and in quotes.
+  revoked: []
   # The allocator without TLS, for a service mesh, as the Service berth-allocator-plain.
   plain:
     # Serve it. Whoever reaches a coordinator's port 8480 can then allocate in every namespace.

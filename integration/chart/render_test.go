@@ -52,6 +52,7 @@ func TestBadValuesNameTheFix(t *testing.T) {
 		"dashboard.address=0.0.0.0:8080":        "set dashboard.passwordSecret",
 		"agent.runtimeSocket=unix:///a.sock":    "absolute path",
 		"allocator.hosts={a.example:443}":       "without a scheme or port",
+		"allocator.revoked={serial=7A}":         "revoked",
 		"coordinator.replica=3":                 "'replica'",
 		"records.maxAge=7d":                     "as in 30s",
 		"records.maxSize=2GB":                   "maxSize",

@@ -39,30 +39,34 @@ func TestSafetyUnknownFieldsTakeNoServer(t *testing.T) {
 	}
 }
 
+// issue returns a client with a certificate from the command, and what that printed.
+func (o operator) issue(namespaces string) (*rig.Allocator, string) {
+	dir := o.T.TempDir()
+	printed, code := o.run("certificate", "team", "--allow", namespaces, "--dir", dir)
+	if code != 0 {
+		o.T.Fatalf("exit %d: %s", code, printed)
+	}
+	if out, code := o.run("certificate", "team", "--allow", namespaces, "--dir", dir); code != 1 || !strings.Contains(out, "exists") {
+		o.T.Errorf("writing over a key gave exit %d: %s", code, out)
+	}
+	read := func(name string) []byte {
+		data, err := os.ReadFile(filepath.Join(dir, name))
+		o.Must(err)
+		return data
+	}
+	config, err := rig.ClientTLS(read("tls.crt"), read("tls.key"), read("ca.crt"), "localhost")
+	o.Must(err)
+	client, err := rig.NewAllocator(config, o.AllocatorDialer(rig.AnyReplica))
+	o.Must(err)
+	o.T.Cleanup(client.Close)
+	return client, printed
+}
+
 func TestSafetyLimitedCertificate(t *testing.T) {
 	o := newOperator(t, rig.Shared)
 	o.CreateSet("arena", 3)
-	issue := func(namespaces string) *rig.Allocator {
-		dir := t.TempDir()
-		if out, code := o.run("certificate", "team", "--allow", namespaces, "--dir", dir); code != 0 {
-			t.Fatalf("exit %d: %s", code, out)
-		}
-		if out, code := o.run("certificate", "team", "--allow", namespaces, "--dir", dir); code != 1 || !strings.Contains(out, "exists") {
-			t.Errorf("writing over a key gave exit %d: %s", code, out)
-		}
-		read := func(name string) []byte {
-			data, err := os.ReadFile(filepath.Join(dir, name))
-			o.Must(err)
-			return data
-		}
-		config, err := rig.ClientTLS(read("tls.crt"), read("tls.key"), read("ca.crt"), "localhost")
-		o.Must(err)
-		client, err := rig.NewAllocator(config, o.AllocatorDialer(rig.AnyReplica))
-		o.Must(err)
-		t.Cleanup(client.Close)
-		return client
-	}
-	ours, theirs := issue("other,"+o.Namespace), issue("other")
+	ours, _ := o.issue("other," + o.Namespace)
+	theirs, _ := o.issue("other")
 	o.WaitReady("arena", 3)
 	o.AllocateWith(ours.GRPC, o.Request("arena"))
 	_, err := ours.REST(o.Ctx, o.Request("arena"), "ours")

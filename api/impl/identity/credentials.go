@@ -7,6 +7,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"math/big"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -91,11 +93,16 @@ func (c *Credentials) AllocatorServer() *tls.Config {
 	cfg := server(tls.VersionTLS12, func() *tls.Certificate { return c.Material().Allocator.Certificate })
 	cfg.ClientAuth = tls.RequireAnyClientCert
 	cfg.VerifyConnection = func(cs tls.ConnectionState) error {
-		if err := verify(cs.PeerCertificates, c.Material().Allocator.Trust, x509.ExtKeyUsageClientAuth, ""); err != nil {
+		m := c.Material()
+		if err := verify(cs.PeerCertificates, m.Allocator.Trust, x509.ExtKeyUsageClientAuth, ""); err != nil {
 			return err
 		}
+		client := cs.PeerCertificates[0]
+		if slices.ContainsFunc(m.Revoked, func(serial *big.Int) bool { return serial.Cmp(client.SerialNumber) == 0 }) {
+			return fmt.Errorf("certificate %q, with the serial number %X, is revoked", client.Subject.CommonName, client.SerialNumber)
+		}
 		// A user's own CA may have signed both kinds of certificate.
-		if cs.PeerCertificates[0].VerifyHostname(AgentName) == nil {
+		if client.VerifyHostname(AgentName) == nil {
 			return errors.New("an agent's certificate cannot allocate")
 		}
 		return nil

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"fmt"
+	"math/big"
 	"strings"
 )
 
@@ -33,7 +34,9 @@ type Material struct {
 	GossipKeys [][]byte
 	Mesh       Side
 	Allocator  Side
-	Webhook    *tls.Certificate
+	// Revoked has the serial numbers of the clients' certificates that the allocator refuses.
+	Revoked []*big.Int
+	Webhook *tls.Certificate
 	// WebhookTokens are the secrets by which the webhook knows the API server. The first is the one to publish.
 	WebhookTokens []string
 	// TicketKeys check the tickets of people, and the first signs them. Unlike those tokens, they are never published.

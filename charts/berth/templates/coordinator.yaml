@@ -86,6 +86,7 @@ spec:
               (and $v.allocator.hosts (print "--allocator-hosts=" (join "," $v.allocator.hosts)))
               (and $v.allocator.tlsSecret (print "--allocator-tls-secret=" $v.allocator.tlsSecret))
               (and $v.allocator.clientCASecret (print "--allocator-client-ca-secret=" $v.allocator.clientCASecret))
+              (and $v.allocator.revoked (print "--allocator-revoked=" (join "," ($v.allocator.revoked | default list))))
               (and $v.keys.meshSecrets.coordinator (print "--mesh-secret=" $v.keys.meshSecrets.coordinator))
               (print "--log-level=" $v.logLevel)
             ) | trim | nindent 12 }}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math/big"
 	"net"
 	"strings"
 	"time"
@@ -24,6 +25,8 @@ type Config struct {
 	AllocatorHosts []string
 	RotateAfter    time.Duration
 	Settle         time.Duration
+	// Revoked has the serial numbers of the clients' certificates that the allocator refuses.
+	Revoked []*big.Int
 
 	// The user's own Secrets, which are only read.
 	MeshSecret              string
@@ -45,6 +48,16 @@ func (c *Config) AddFlags(fs *flag.FlagSet) {
 			if host = strings.TrimSpace(host); host != "" {
 				c.AllocatorHosts = append(c.AllocatorHosts, strings.ToLower(host))
 			}
+		}
+		return nil
+	})
+	fs.Func("allocator-revoked", "the serial numbers of clients' certificates to refuse, in hexadecimal and separated by commas", func(list string) error {
+		for text := range strings.SplitSeq(list, ",") {
+			serial, ok := new(big.Int).SetString(strings.ReplaceAll(text, ":", ""), 16)
+			if !ok {
+				return fmt.Errorf("%q is not a serial number: give what \"openssl x509 -noout -serial\" shows after the equals sign", text)
+			}
+			c.Revoked = append(c.Revoked, serial)
 		}
 		return nil
 	})

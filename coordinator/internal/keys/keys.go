@@ -136,6 +136,7 @@ func (k *Keeper) load(stores map[string]cache.Store) (m identity.Material, err e
 		m.Allocator.Trust, err = f.Trust()
 		return err
 	})
+	m.Revoked = k.cfg.Revoked
 	return m, err
 }
 

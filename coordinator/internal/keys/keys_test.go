@@ -2,7 +2,11 @@ package keys
 
 import (
 	"bytes"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"flag"
+	"fmt"
 	"log/slog"
 	"strings"
 	"testing"
@@ -108,5 +112,38 @@ func TestBadConfigNamesTheFlag(t *testing.T) {
 		if _, err := New(cfg, nil, nil, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want mention of %s", err, want)
 		}
+	}
+}
+
+func TestOnlyARevokedClientIsRefused(t *testing.T) {
+	k, client := setup(t, Config{})
+	check(t, (&maintainer{Keeper: k}).pass(t.Context()))
+	secret, err := client.CoreV1().Secrets("ns").Get(t.Context(), StateSecret, metav1.GetOptions{})
+	check(t, err)
+	state, err := identity.ParseState(secret.Data[stateKey])
+	check(t, err)
+	issue := func() *x509.Certificate {
+		files, err := state.IssueClient("team", []string{"red"}, time.Now(), time.Hour)
+		check(t, err)
+		cert, err := files.Certificate()
+		check(t, err)
+		return cert.Leaf
+	}
+	stolen, other := issue(), issue()
+
+	flags := flag.NewFlagSet("", flag.ContinueOnError)
+	k.cfg.AddFlags(flags)
+	if err := flags.Set("allocator-revoked", "serial=7A"); err == nil || !strings.Contains(err.Error(), "serial=7A") {
+		t.Errorf("what is no serial number gave %v", err)
+	}
+	check(t, flags.Set("allocator-revoked", "7A,00:"+strings.ReplaceAll(fmt.Sprintf("% x", stolen.SerialNumber.Bytes()), " ", ":")))
+	go func() { _ = k.Run(t.Context()) }()
+	<-k.creds.Loaded()
+	verify := func(cert *x509.Certificate) error {
+		return k.creds.AllocatorServer().VerifyConnection(tls.ConnectionState{PeerCertificates: []*x509.Certificate{cert}})
+	}
+	check(t, verify(other))
+	if err := verify(stolen); err == nil || !strings.Contains(err.Error(), "revoked") {
+		t.Errorf("a revoked certificate gave %v", err)
 	}
 }

@@ -60,12 +60,17 @@ func (a *app) certificate() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			issued, err := files.Certificate()
+			if err != nil {
+				return err
+			}
 			if err := files.WriteDir(dir); err != nil {
 				return fmt.Errorf("cannot save the certificate: %w", err)
 			}
-			expires := now.Add(life).UTC().Format(time.RFC3339)
-			a.report(map[string]any{"dir": dir, "namespaces": namespaces, "expires": expires},
-				"The certificate in %s can allocate in %s until %s.", dir, strings.Join(namespaces, ", "), expires)
+			expires, serial := now.Add(life).UTC().Format(time.RFC3339), fmt.Sprintf("%X", issued.Leaf.SerialNumber.Bytes())
+			a.report(map[string]any{"dir": dir, "namespaces": namespaces, "expires": expires, "serial": serial},
+				"The certificate in %s can allocate in %s until %s. Keep its serial number, %s, in case you have to revoke it.",
+				dir, strings.Join(namespaces, ", "), expires, serial)
 			return nil
 		}),
 	}
