@@ -90,11 +90,12 @@ func (m *Memory) VoteAndCommit(req *agentpb.AllocateRequest, s *agentpb.Server, 
 	return nil
 }
 
-// restoreVote takes in the claim of an outcome that was also a vote. A record of the key that lasts as long came later.
+// restoreVote takes in the claim of an outcome that was also a vote. Another record of the key came later,
+// unless it had expired by then.
 func (m *Memory) restoreVote(attempt string, outcome *agentpb.Outcome, journalID int64, now time.Time) {
 	kept := m.claimOf(attempt, outcome, journalID)
 	key := kept.GetClaim().GetKey()
-	if kept.GetExpires() > max(m.claims.records[key].expires, now.UnixNano()) {
+	if kept.GetExpires() > now.UnixNano() && m.claims.records[key].expires <= kept.GetClaim().GetAt() {
 		m.claims.put(m.claims.entry(key, kept), kept)
 		m.noteVote(key)
 	}

@@ -110,8 +110,13 @@ func TestAVoteThatCameWithItsOutcomeOutlivesTheProcess(t *testing.T) {
 	n.check(n.TakeOver(&agentpb.TakeOverRequest{Journal: n.State().GetJournal(), Claims: &agentpb.KeptClaims{Kept: []*agentpb.KeptClaim{rival}, Now: time.Now().UnixNano()}}, time.Now()))
 	n.check(n.Commit(&agentpb.AllocateRequest{Attempt: "6", Claim: &agentpb.Claim{Key: "kept elsewhere"}}, match("6"), time.Now(), n.write))
 
+	// The clock is set back between two uses of this key.
+	commit("set back", "7", time.Now().Add(time.Minute))
+	n.claims.drop("set back")
+	n.keep(0, "games", "set back", "8")
+
 	n.restart()
-	for key, want := range map[string]string{"reused": "3", "expired": "", "contested": "4 5", "kept elsewhere": ""} {
+	for key, want := range map[string]string{"set back": "8", "reused": "3", "expired": "", "contested": "4 5", "kept elsewhere": ""} {
 		n.want(n.keep(0, "games", key, ""), want)
 	}
 	for _, kept := range n.Votes(&agentpb.VotesRequest{}, time.Now()).GetClaims().GetKept() {

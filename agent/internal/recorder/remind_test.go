@@ -142,3 +142,20 @@ func TestARemindedMatchHasItsOwnLogAndNoOmittedAnnotation(t *testing.T) {
 		}
 	})
 }
+
+func TestAReminderEndsAMatchThatSpansTwoLostJournals(t *testing.T) {
+	play(t, func(w *world) {
+		id := w.allocate("a")
+		at := w.core.Inspect().GetServers()[0].GetAllocation().GetAt()
+		time.Sleep(5 * time.Second)
+		w.loseLast(func() {})
+		w.direct(&agentpb.Directives{Remembered: &agentpb.Remembered{AllocationId: id, AllocatedAt: at, Labels: map[string]string{"match": "a"}}})
+		time.Sleep(5 * time.Second)
+		remind := w.loseLast(func() { w.must(core.Games{Core: w.core}.Ready(w.spec.GetRun())) }, func() {
+			time.Sleep(3 * time.Second)
+			w.edit(exits(3))
+		})
+		remind()
+		w.wantRecords("a ReadyAgain by Game")
+	})
+}

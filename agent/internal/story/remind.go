@@ -13,7 +13,7 @@ import (
 func (r *Run) Remind(then Change) (ended []*Entry, corrected *Entry) {
 	s := then.Server
 	then.Pod = r.pod
-	if e := r.inherited; e != nil && e.freedBy(then) && timeOf(s.GetCreatedAt()).Before(e.Record.Started) { // what ended it here came later
+	if e := r.inherited; e != nil && e.freedBy(then) && s.GetCreatedAt() < r.adopted { // what ended it here came later
 		r.inherited, corrected = nil, e
 		e.Allocation, e.Restarts, e.StandsFor = e.Record.ID, s.GetRestarts(), ""
 		e.amend(e.freed(then))

@@ -56,9 +56,11 @@ type Run struct {
 	final *Entry
 	// inherited is a match from before a lost journal that has ended since, as far as this node knows.
 	inherited *Entry
-	last      *agentpb.Server
-	pod       *corev1.Pod
-	previous  time.Time
+	// adopted is when the run was taken over with that match.
+	adopted  int64
+	last     *agentpb.Server
+	pod      *corev1.Pod
+	previous time.Time
 	// covered says that the run's ending is on the record of a match.
 	covered bool
 }
@@ -137,7 +139,7 @@ func (r *Run) finish(ending matches.Ending, s *agentpb.Server) *Entry {
 	e.End(ending)
 	r.Open, r.previous = nil, ending.Time
 	if e.Record.Started.Before(timeOf(s.GetCreatedAt())) {
-		r.inherited = e
+		r.inherited, r.adopted = e, s.GetCreatedAt()
 	}
 	r.cover(e, s)
 	return e
