@@ -66,6 +66,15 @@ func (s State) IssueClient(name string, namespaces []string, now time.Time, life
 	return s.allocatorFiles(client), nil
 }
 
+// Serial returns the serial number of tls.crt, as openssl prints it.
+func (f Files) Serial() (string, error) {
+	cert, err := f.Certificate()
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%X", cert.Leaf.SerialNumber.Bytes()), nil
+}
+
 // limitedCA is the allocator's CA under a second name, which signs the limited certificates. A coordinator that does
 // not know of limits does not trust that name, so in an upgrade or after a rollback it refuses them.
 func (s State) limitedCA() (*x509.Certificate, crypto.Signer, error) {

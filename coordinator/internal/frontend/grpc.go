@@ -65,6 +65,8 @@ func method[In any, PIn interface {
 			return nil, err
 		}
 		if got.refusal != nil {
+			_, span := f.Tracer.JoinGRPC(ctx, SpanName)
+			span.End(got.refusal)
 			return nil, got.refusal
 		}
 		defer func() { c.account.charge(-got.bytes) }()

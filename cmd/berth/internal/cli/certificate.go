@@ -60,14 +60,14 @@ func (a *app) certificate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			issued, err := files.Certificate()
+			serial, err := files.Serial()
 			if err != nil {
 				return err
 			}
 			if err := files.WriteDir(dir); err != nil {
 				return fmt.Errorf("cannot save the certificate: %w", err)
 			}
-			expires, serial := now.Add(life).UTC().Format(time.RFC3339), fmt.Sprintf("%X", issued.Leaf.SerialNumber.Bytes())
+			expires := now.Add(life).UTC().Format(time.RFC3339)
 			a.report(map[string]any{"dir": dir, "namespaces": namespaces, "expires": expires, "serial": serial},
 				"The certificate in %s can allocate in %s until %s. Keep its serial number, %s, in case you have to revoke it.",
 				dir, strings.Join(namespaces, ", "), expires, serial)

@@ -93,6 +93,9 @@ func (a *app) runJoin(ctx context.Context, contexts []string, f *joinFlags) erro
 			if err := j.Write(ctx, p.Sides[i], files[i], false); err != nil {
 				return fmt.Errorf("the join is unfinished, and safe to repeat: %w", j.failed(err))
 			}
+			if p.Sides[i].Serial, err = files[i].Serial(); err != nil {
+				return err
+			}
 		}
 	}
 	if a.output == "text" {
@@ -112,6 +115,9 @@ func (a *app) printJoin(p plan.Plan, dryRun bool) {
 		own, other := s.Own.Spec, s.Other.Spec
 		a.out.line("In %s, namespace %s:", s.Context, s.Own.Namespace)
 		a.out.line("  Secret %s: a certificate from %s, valid until %s", other.SecretName, s.Other.Name, s.Expires.Format(time.DateOnly))
+		if !dryRun {
+			a.out.line("    Keep its serial number, %s, in case %s has to revoke it.", s.Serial, s.Other.Name)
+		}
 		a.out.line("  Peer %s: this cluster, in region %s, for %s", s.Own.Name, own.Region, strings.Join(own.Namespaces, ", "))
 		a.out.line("  Peer %s: at %s, in region %s, for %s", s.Other.Name, strings.Join(other.Endpoints, " or "), other.Region, strings.Join(other.Namespaces, ", "))
 	}

@@ -32,6 +32,8 @@ type Side struct {
 	Other v1alpha1.Peer `json:"other"`
 	// Expires is the end of the certificate in Other's Secret, which the other cluster signs for Other's namespaces.
 	Expires time.Time `json:"certificateExpires"`
+	// Serial is that certificate's number, once it is written.
+	Serial string `json:"certificateSerial,omitempty"`
 }
 
 // Decide plans the join of two clusters that are to share the namespaces.
