@@ -70,11 +70,11 @@ func TestTheRelayReportsOnlyTheGamesOwnSilence(t *testing.T) {
 	p := newPod(t, func(c *relay.Config) { c.Period = period })
 	silent := p.backend.Silent.Load
 	eventually(t, "silence is reported", func() bool { return silent() >= 30 })
-	if contact := p.agent.Contact(run, time.Now()); !contact.Reports {
-		t.Errorf("the agent has the contact %+v", contact)
+	if contact := p.agent.Contact(run, time.Now()); !contact.Reports || p.backend.Heard.Load() {
+		t.Errorf("the agent has the contact %+v, and the game counts as heard: %t", contact, p.backend.Heard.Load())
 	}
 	p.rest("POST", "/health", "{}")
-	eventually(t, "a ping starts the count again", func() bool { return silent() < 30 })
+	eventually(t, "a ping starts the count again", func() bool { return silent() < 30 && p.backend.Heard.Load() })
 
 	// The game waits for its call for longer than it has ever been silent.
 	p.agent.Close()

@@ -46,6 +46,7 @@ func (r *Relay) health(running context.Context, w http.ResponseWriter, req *http
 // ping drops a ping that the agent has credited in advance.
 func (r *Relay) ping() {
 	r.excused.Store(true)
+	r.heard.Store(true)
 	if until := r.covered.Load(); until != nil && time.Now().Before(*until) {
 		return
 	}
@@ -89,6 +90,9 @@ func (r *Relay) tellHealth(ctx context.Context) {
 
 func (r *Relay) reportSilence(ctx context.Context, periods int) {
 	report := call{method: http.MethodPost, target: "/silence", body: strconv.AppendInt(nil, int64(periods), 10)}
+	if !r.heard.Load() {
+		report.target = "/unheard"
+	}
 	_ = r.exchange(ctx, report, func(*http.Response) error { return nil })
 }
 

@@ -63,6 +63,8 @@ type Relay struct {
 	covered atomic.Pointer[time.Time]
 	// excused is set by a ping, and by anything that keeps the game waiting. Each period clears it.
 	excused atomic.Bool
+	// heard is set by the first ping. Until then, the game may be holding a broken stream to an earlier relay.
+	heard atomic.Bool
 	// callIn fires when the agent wants to hear that the relay is still there.
 	callIn *time.Timer
 	// route is how the last try reached the agent, or empty if it did not.

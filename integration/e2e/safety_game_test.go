@@ -93,6 +93,25 @@ func TestSafetyBerthsSilenceEndsNoMatch(t *testing.T) {
 	e.Must(relUnchanged(e, matches[:2]...))
 }
 
+func TestSafetyAnIdleGameWhoseRelayHasDiedIsNotHandedOut(t *testing.T) {
+	e := rig.Shared(t)
+	node := e.Cluster.Nodes()[1]
+	e.CreateSet("arena", 1, rig.OnNode(node.Name), safetyGame(corev1.RestartPolicyNever, true, "-ping-every=200ms"), func(set *v1alpha1.GameServerSet) {
+		set.Spec.Health = v1alpha1.Health{InitialDelaySeconds: 5, PeriodSeconds: 2, FailureThreshold: 5}
+	})
+	name, a := e.WaitReady("arena", 1)[0].Name, e.Allocator(rig.AnyReplica)
+	before := e.Pod(name).UID
+	e.Must(node.SignalContainer(e.Ctx, e.Namespace, name, v1alpha1.RelayContainer, syscall.SIGKILL))
+	time.Sleep(100 * time.Millisecond)
+	e.Eventually("a server to be handed out", func(ctx context.Context) error {
+		_, err := a.GRPC(ctx, e.Request("arena"), "")
+		return err
+	})
+	if pod := e.Pod(name); pod.UID == before && pod.Status.InitContainerStatuses[0].RestartCount == 0 {
+		t.Error("the server was handed out before its relay was back")
+	}
+}
+
 func TestSafetyALostJournalInventsNoRestart(t *testing.T) {
 	e := rig.Exclusive(t)
 	node := e.Cluster.Nodes()[1]

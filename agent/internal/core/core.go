@@ -87,8 +87,11 @@ type run struct {
 	// directedAt is a version since which the server has had its present spec and directives.
 	directedAt uint64
 	health     health.Monitor
-	// pingedThrough is the relay's container at the last ping.
+	// pinged says that this agent has had a ping, and pingedThrough is the relay's container at the last.
+	pinged        bool
 	pingedThrough string
+	// relayHeard says that the relay which last reported silence had heard a ping before that.
+	relayHeard bool
 	// container is the game's, since containerSeen.
 	container     string
 	containerSeen time.Time

@@ -45,8 +45,17 @@ func (c *Core) followPods() {
 	c.containers.FollowOnly(wanted)
 }
 
-// stillRuns reports whether a server's record can be trusted to say that its game runs.
-func (c *Core) stillRuns(r *run) bool { return !r.behind && !c.exited(r) }
+// stillRuns reports whether a server's record can be trusted to say that its game runs, and an idle game's relay too.
+func (c *Core) stillRuns(r *run) bool {
+	if r.behind || c.exited(r) {
+		return false
+	}
+	if s := r.server; s.Phase() == v1alpha1.Ready && c.relayExited(r, c.pods.Games[s.GetSpec().GetRun()]) {
+		_ = c.change(r, time.Now(), nil)
+		return false
+	}
+	return true
+}
 
 // exited looks whether a game's process has gone unreported, and records it if so. The answer holds even if that
 // cannot be journalled.

@@ -105,14 +105,18 @@ func (g Games) Shutdown(token string) error {
 // Ping is a sign of health. It returns the time for which further pings would change nothing.
 func (g Games) Ping(token string) (covers time.Duration) {
 	g.Core.with(token, func(r *run, now time.Time) {
-		r.pingedThrough, covers = podindex.Relay(g.Core.pods.Games[token]).ContainerID, r.health.Ping(now)
+		r.pinged, r.pingedThrough = true, podindex.Relay(g.Core.pods.Games[token]).ContainerID
+		covers = r.health.Ping(now)
 	})
 	return covers
 }
 
-// Silence is the relay's word that the game has sent no ping for so many periods.
-func (g Games) Silence(token string, periods int) {
-	g.Core.with(token, func(r *run, _ time.Time) { r.health.Report(periods) })
+// Silence is the relay's word that the game has sent no ping for so many periods. heard says that it had sent this relay one before.
+func (g Games) Silence(token string, periods int, heard bool) {
+	g.Core.with(token, func(r *run, _ time.Time) {
+		r.relayHeard = heard
+		r.health.Report(periods)
+	})
 }
 
 // Disconnected is the relay's word that the game's stream of pings has broken. The kernel closes a dying process's

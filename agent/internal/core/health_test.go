@@ -32,6 +32,13 @@ func (w *world) startSDK(token string, period, threshold int) {
 	w.check(Games{w.Core}.Ready(token))
 }
 
+func (w *world) restartRelay(token string) {
+	pod := w.truth[token].DeepCopy()
+	pod.Status.InitContainerStatuses[0].ContainerID, pod.Status.InitContainerStatuses[0].RestartCount = "next", 1
+	w.truth[token], w.dead["relay-"+token] = pod, true
+	w.SetPod(pod)
+}
+
 // survives lets seconds pass, and calls each, if given, after every one.
 func (w *world) survives(token string, seconds int, each ...func()) bool {
 	for range seconds {
@@ -84,27 +91,27 @@ func TestSilenceIsNoticedWithinAPeriodAndNeverEarly(t *testing.T) {
 
 func TestOnlyTheGamesOwnSilenceEndsAMatch(t *testing.T) {
 	reporting := func(w *world) { w.contact.Reports = true }
-	report := func(w *world) { Games{w.Core}.Silence("a", 3) }
+	report := func(w *world) { Games{w.Core}.Silence("a", 3, true) }
+	unheard := func(w *world) { Games{w.Core}.Silence("a", 3, false) }
 	nothing := func(*world) {}
 	for name, test := range map[string]struct {
 		before, each func(*world)
 		ends         bool
 	}{
-		"the relay reports silence":        {reporting, report, true},
-		"the socket is in place":           {nothing, nothing, true},
-		"the relay reports nothing":        {reporting, nothing, false},
-		"the relay's count starts again":   {reporting, func(w *world) { Games{w.Core}.Silence("a", 2) }, false},
-		"the socket is lost":               {func(w *world) { w.contact = health.Contact{} }, nothing, false},
-		"the socket is lost, with a crash": {func(w *world) { w.contact = health.Contact{}; w.loseJournal(); w.connect() }, nothing, false},
-		"the socket is new each time":      {nothing, func(w *world) { w.contact.Since = time.Now() }, false},
-		"the relay has exited":             {func(w *world) { w.dead["relay-a"] = true }, nothing, false},
-		"the relay has restarted": {func(w *world) {
-			reporting(w)
-			pod := w.truth["a"].DeepCopy()
-			pod.Status.InitContainerStatuses[0].ContainerID, pod.Status.InitContainerStatuses[0].RestartCount = "next", 1
-			w.SetPod(pod)
-		}, report, false},
-		"the agent keeps being stopped": {nothing, func(*world) { time.Sleep(10 * time.Second) }, false},
+		"the relay reports silence":                                {reporting, report, true},
+		"the socket is in place":                                   {nothing, nothing, true},
+		"the relay reports nothing":                                {reporting, nothing, false},
+		"the relay's count starts again":                           {reporting, func(w *world) { Games{w.Core}.Silence("a", 2, true) }, false},
+		"the socket is lost":                                       {func(w *world) { w.contact = health.Contact{} }, nothing, false},
+		"the socket is lost, with a crash":                         {func(w *world) { w.contact = health.Contact{}; w.loseJournal(); w.connect() }, nothing, false},
+		"the socket is new each time":                              {nothing, func(w *world) { w.contact.Since = time.Now() }, false},
+		"the relay has exited":                                     {func(w *world) { w.dead["relay-a"] = true }, nothing, false},
+		"the relay has restarted":                                  {func(w *world) { reporting(w); w.restartRelay("a") }, unheard, false},
+		"the relay has restarted, and the kubelet has not said so": {reporting, unheard, false},
+		"the relay has restarted, and then the agent":              {func(w *world) { reporting(w); w.restartRelay("a"); w.restart(); w.connect() }, unheard, false},
+		"that relay has heard the game, and the agent has not":     {func(w *world) { reporting(w); w.restartRelay("a"); w.restart(); w.connect() }, report, true},
+		"an old relay has restarted":                               {func(w *world) { w.restartRelay("a") }, nothing, false},
+		"the agent keeps being stopped":                            {nothing, func(*world) { time.Sleep(10 * time.Second) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -121,6 +128,53 @@ func TestOnlyTheGamesOwnSilenceEndsAMatch(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAGameThatHasNeverPingedFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		w.contact.Since, w.contact.Reports = time.Now(), true
+		w.startSDK("a", 5, 3)
+		w.wantTake("1", "a", false, "a")
+		if w.survives("a", 60, func() { Games{w.Core}.Silence("a", 3, false) }) {
+			t.Errorf("the server is %v", w.server("a"))
+		}
+	})
+}
+
+func TestAnIdleGameThatMayNotHearOfItsMatchIsNotHandedOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		w.contact.Since, w.contact.Reports = time.Now(), true
+		w.startSDK("a", 5, 3)
+		Games{w.Core}.Ping("a")
+		w.dead["relay-a"] = true
+		w.wantTake("1", "a", false, "")
+		w.restartRelay("a")
+		w.survives("a", 2)
+		if w.wantTake("2", "a", false, ""); w.server("a").WithheldFor() != reasons.RelayLost {
+			t.Errorf("the server is %v", w.server("a"))
+		}
+		Games{w.Core}.Ping("a")
+		w.survives("a", 1)
+		w.wantTake("3", "a", false, "a")
+	})
+}
+
+func TestOnlyARelayThatIsLostForGoodClosesAMatchToJoins(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		w.startSDK("a", 5, 3) // as the last release did
+		w.wantTake("1", "a", false, "a")
+		w.restartRelay("a")
+		w.wantAnswer(w.request("2", "", true), "1")
+		w.contact.Lost = true
+		w.audit()
+		w.wantAnswer(w.request("3", "", true), string(reasons.NoMatch))
+		if !w.survives("a", 60) || w.server("a").WithheldFor() != reasons.RelayLost {
+			t.Errorf("the server is %v", w.server("a"))
+		}
+	})
 }
 
 func TestTheTimeOfAFullDiskIsNotCounted(t *testing.T) {

@@ -30,6 +30,7 @@ var restMethods = map[string]method{
 	"POST /reserve":                     unary(call.reserve),
 	"POST /health":                      unary(call.ping),
 	"POST /silence":                     unary(call.silence),
+	"POST /unheard":                     unary(call.unheard),
 	"POST /disconnected":                unary(call.disconnected),
 	"GET /gameserver":                   unary(call.getGameServer),
 	"PUT /metadata/label":               unary(call.setLabel),

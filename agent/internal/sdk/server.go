@@ -38,8 +38,8 @@ type Backend interface {
 	Shutdown(run string) error
 	// Ping returns for how long further pings are not needed.
 	Ping(run string) time.Duration
-	// Silence takes the relay's word that the game has sent no ping for so many periods.
-	Silence(run string, periods int)
+	// Silence takes the relay's word that the game has sent no ping for so many periods, and whether it had heard one before.
+	Silence(run string, periods int, heard bool)
 	// Disconnected takes the relay's word that the game's stream of pings has broken.
 	Disconnected(run string)
 	// Edit runs edit atomically on a deep copy of the record, and journals the result unless edit fails.

@@ -51,9 +51,11 @@ type Facts struct {
 	// CatchingUp says that the agent has only just started or woken, and RelayUnheard that it is out of touch with the game's relay.
 	// Either way, the game's calls may still be on their way.
 	CatchingUp, RelayUnheard bool
-	// HeardSince is when the last such gap ended. RelayLost says that the relay's socket is known to be of no use.
+	// HeardSince is when the last such gap ended.
 	HeardSince time.Time
-	RelayLost  bool
+	// RelayLost says that the game might not hear of a caller. RelayLostForGood says that the relay has no way but a socket that is
+	// gone. Only that closes a match to joins, or a relay's restart would close a lobby for good.
+	RelayLost, RelayLostForGood bool
 	// FileLost says that the status file can no longer reach the pod, and FileBehind that its last write has failed.
 	FileLost, FileBehind bool
 }
@@ -179,7 +181,7 @@ func withheld(s *agentpb.Server, f Facts) reasons.Reason {
 		when(s.Pod.GetExitedAt() != 0, reasons.Exited),
 		when(!s.Pod.GetRunning() || !gameReady(s), reasons.NotReady),
 		when(f.Doubted || mayHaveRestarted(s, f), reasons.MayHaveExited),
-		when(f.RelayLost && s.Phase() == v1alpha1.Ready, reasons.RelayLost),
+		when(f.RelayLost && s.Phase() == v1alpha1.Ready || f.RelayLostForGood, reasons.RelayLost),
 		when(f.FileLost, reasons.StatusFileLost),
 		when(f.FileBehind, reasons.StatusFileUnwritten),
 		when(!f.Listed, reasons.NotListedByKubelet),

@@ -33,8 +33,9 @@ type Backend struct {
 	Disconnects atomic.Int64
 	// Pings counts the pings of all runs.
 	Pings atomic.Int64
-	// Silent is the last count that a relay reported.
+	// Silent is the last count that a relay reported, and Heard whether it had heard a ping by then.
 	Silent atomic.Int64
+	Heard  atomic.Bool
 	// Covers is what Ping returns, in nanoseconds.
 	Covers atomic.Int64
 
@@ -118,7 +119,10 @@ func (b *Backend) Ping(string) time.Duration {
 func (b *Backend) Disconnected(string) { b.Disconnects.Add(1) }
 
 // Silence keeps the count.
-func (b *Backend) Silence(_ string, periods int) { b.Silent.Store(int64(periods)) }
+func (b *Backend) Silence(_ string, periods int, heard bool) {
+	b.Heard.Store(heard)
+	b.Silent.Store(int64(periods))
+}
 
 func (b *Backend) enter(run string, state v1alpha1.State, allocation *agentpb.Allocation) error {
 	_, err := b.Edit(run, func(s *agentpb.Server) error {

@@ -140,6 +140,8 @@ func inUse(s Server) Verdict {
 		v.Cause, _ = agentpb.TakeBack(s.Record.Unclaimed())
 	case s.Record.GetConflict() != "":
 		v.Cause = reasons.Cause{Reason: reasons.PortConflict, Message: s.Record.GetConflict()}
+	case s.Record.WithheldFor() == reasons.RelayLost:
+		v.Cause = withheld(s)
 	case update.Stuck != nil:
 		v.Cause = reasons.Cause{Reason: reasons.Reason(update.Stuck.Reason), Message: update.Stuck.Message}
 		v.Fault = v.Cause
@@ -223,7 +225,7 @@ var withheldBecause = map[reasons.Reason]string{
 	reasons.AddressMissing:      "its address is missing from its node",
 	reasons.Migrated:            "its node no longer has its address, and only a new pod can have the new one in " + v1alpha1.EnvAddress,
 	reasons.Exited:              "its game has exited",
-	reasons.RelayLost:           "its relay has lost its socket, and does not reach the agent",
+	reasons.RelayLost:           "its relay does not reach the agent, or has stopped and not heard from the game since",
 	reasons.MayHaveExited:       "its game may have exited, which the kubelet would report within seconds",
 	reasons.NotReady:            "its pod is not ready",
 	reasons.NotListedByKubelet:  "the kubelet does not list its pod",
