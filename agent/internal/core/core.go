@@ -87,11 +87,7 @@ type run struct {
 	// directedAt is a version since which the server has had its present spec and directives.
 	directedAt uint64
 	health     health.Monitor
-	// pinged says that this agent has had a ping, and pingedThrough is the relay's container at the last.
-	pinged        bool
-	pingedThrough string
-	// relayHeard says that the relay which last reported silence had heard a ping before that.
-	relayHeard bool
+	relay      relayNotes
 	// container is the game's, since containerSeen.
 	container     string
 	containerSeen time.Time
@@ -110,6 +106,7 @@ func newRun(s *agentpb.Server) *run { return &run{health: health.New(s.GetSpec()
 // inherited is a run that an earlier process may have served.
 func inherited(s *agentpb.Server, now time.Time) *run {
 	r := newRun(s)
+	r.relay.inherited = true
 	r.health.SetRunning(s.GetPod().GetRunning(), now)
 	r.health.Forgive(now)
 	return r

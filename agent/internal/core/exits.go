@@ -39,7 +39,9 @@ func (c *Core) followPods() {
 		wanted[r.server.GetPod().GetContainerId()] = true
 	}
 	for _, object := range c.pods.Games {
-		wanted[podindex.Relay(object).ContainerID] = true
+		if relay := podindex.Relay(object); relay.State.Running != nil { // its cgroup is looked for only once
+			wanted[relay.ContainerID] = true
+		}
 	}
 	c.mu.Unlock()
 	c.containers.FollowOnly(wanted)
@@ -50,8 +52,8 @@ func (c *Core) stillRuns(r *run) bool {
 	if r.behind || c.exited(r) {
 		return false
 	}
-	if s := r.server; s.Phase() == v1alpha1.Ready && c.relayExited(r, c.pods.Games[s.GetSpec().GetRun()]) {
-		_ = c.change(r, time.Now(), nil)
+	if s, now := r.server, time.Now(); s.Phase() == v1alpha1.Ready && c.relayExited(r, c.pods.Games[s.GetSpec().GetRun()], now) {
+		_ = c.change(r, now, nil)
 		return false
 	}
 	return true

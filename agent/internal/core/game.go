@@ -105,7 +105,7 @@ func (g Games) Shutdown(token string) error {
 // Ping is a sign of health. It returns the time for which further pings would change nothing.
 func (g Games) Ping(token string) (covers time.Duration) {
 	g.Core.with(token, func(r *run, now time.Time) {
-		r.pinged, r.pingedThrough = true, podindex.Relay(g.Core.pods.Games[token]).ContainerID
+		r.relay.pingedAt, r.relay.replaced, r.relay.pingedThrough = now, false, podindex.Relay(g.Core.pods.Games[token]).ContainerID
 		covers = r.health.Ping(now)
 	})
 	return covers
@@ -113,9 +113,13 @@ func (g Games) Ping(token string) (covers time.Duration) {
 
 // Silence is the relay's word that the game has sent no ping for so many periods. heard says that it had sent this relay one before.
 func (g Games) Silence(token string, periods int, heard bool) {
-	g.Core.with(token, func(r *run, _ time.Time) {
-		r.relayHeard = heard
+	g.Core.with(token, func(r *run, now time.Time) {
+		r.relay.heard = heard
 		r.health.Report(periods)
+		if !heard && !r.relay.pingedAt.IsZero() && !r.relay.replaced {
+			r.relay.replaced = true
+			_ = g.Core.change(r, now, nil)
+		}
 	})
 }
 

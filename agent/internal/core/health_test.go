@@ -142,41 +142,6 @@ func TestAGameThatHasNeverPingedFails(t *testing.T) {
 	})
 }
 
-func TestAnIdleGameThatMayNotHearOfItsMatchIsNotHandedOut(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, 1)
-		w.contact.Since, w.contact.Reports = time.Now(), true
-		w.startSDK("a", 5, 3)
-		Games{w.Core}.Ping("a")
-		w.dead["relay-a"] = true
-		w.wantTake("1", "a", false, "")
-		w.restartRelay("a")
-		w.survives("a", 2)
-		if w.wantTake("2", "a", false, ""); w.server("a").WithheldFor() != reasons.RelayLost {
-			t.Errorf("the server is %v", w.server("a"))
-		}
-		Games{w.Core}.Ping("a")
-		w.survives("a", 1)
-		w.wantTake("3", "a", false, "a")
-	})
-}
-
-func TestOnlyARelayThatIsLostForGoodClosesAMatchToJoins(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, 1)
-		w.startSDK("a", 5, 3) // as the last release did
-		w.wantTake("1", "a", false, "a")
-		w.restartRelay("a")
-		w.wantAnswer(w.request("2", "", true), "1")
-		w.contact.Lost = true
-		w.audit()
-		w.wantAnswer(w.request("3", "", true), string(reasons.NoMatch))
-		if !w.survives("a", 60) || w.server("a").WithheldFor() != reasons.RelayLost {
-			t.Errorf("the server is %v", w.server("a"))
-		}
-	})
-}
-
 func TestTheTimeOfAFullDiskIsNotCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, 1)

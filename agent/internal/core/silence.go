@@ -3,13 +3,10 @@ package core
 import (
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"berth.dev/berth/agent/internal/health"
 	"berth.dev/berth/agent/internal/podindex"
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
-	"berth.dev/berth/api/v1alpha1"
 )
 
 // forgive notes that the agent could not serve any game just now.
@@ -37,10 +34,8 @@ func (c *Core) listen(r *run, s *agentpb.Server, f *servers.Facts) {
 		return
 	}
 	contact, a := c.cfg.Contact(s.GetSpec().GetRun()), s.GetAllocation()
-	relay := podindex.Relay(f.Pod)
 	f.CatchingUp, f.Silent = c.catchingUp(f.Now), r.health.Silent()
-	f.RelayLost = contact.Lost || r.awaitsPing(relay) && !s.GetSpec().GetHealth().GetDisabled() || s.Phase() == v1alpha1.Ready && c.relayExited(r, f.Pod)
-	f.RelayLostForGood = contact.Lost && f.Pod != nil && !podindex.RelayReports(f.Pod)
+	c.checkRelay(r, s, f, contact)
 	if contact.Since.After(f.HeardSince) {
 		f.HeardSince = contact.Since
 	}
@@ -55,28 +50,5 @@ func (c *Core) listen(r *run, s *agentpb.Server, f *servers.Facts) {
 		presumed := contact.Since.IsZero() && !contact.Reports && !contact.Lost && f.Pod != nil && !podindex.RelayReports(f.Pod)
 		f.RelayUnheard = !presumed && !contact.Carries(time.Unix(0, a.GetAt()), time.Unix(0, due), f.Now) || !contact.Reports && !c.relayRuns(r, f.Pod)
 	}
-	f.GameSilent = r.couldHear(relay, contact) && r.health.Proven(contact, f.Now) && c.relayRuns(r, f.Pod)
-}
-
-// couldHear reports whether the present relay would get the game's pings. Most SDKs never reopen their stream of them, so
-// after a relay's restart silence says nothing of the game. A relay that reports knows better than the kubelet, which may be late.
-func (r *run) couldHear(relay corev1.ContainerStatus, contact health.Contact) bool {
-	if contact.Reports {
-		return r.relayHeard || relay.RestartCount == 0 && !r.pinged
-	}
-	return !r.awaitsPing(relay)
-}
-
-// awaitsPing reports whether the relay has restarted, and the game has yet to show that it has found the new one.
-func (r *run) awaitsPing(relay corev1.ContainerStatus) bool {
-	return relay.RestartCount > 0 && relay.ContainerID != r.pingedThrough
-}
-
-func (c *Core) relayExited(r *run, pod *corev1.Pod) bool {
-	return podindex.Relay(pod).ContainerID != "" && !c.relayRuns(r, pod)
-}
-
-func (c *Core) relayRuns(r *run, pod *corev1.Pod) bool {
-	relay := podindex.Relay(pod)
-	return relay.State.Running != nil && (!r.server.GetPod().GetWatched() || c.containers.Process(relay.ContainerID) != servers.Absent)
+	f.GameSilent = r.couldHear(podindex.Relay(f.Pod), contact) && r.health.Proven(contact, f.Now) && c.relayRuns(r, f.Pod)
 }

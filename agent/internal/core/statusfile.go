@@ -4,9 +4,8 @@ import (
 	"bytes"
 	"errors"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/agent/internal/statusfile"

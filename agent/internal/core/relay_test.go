@@ -1,0 +1,98 @@
+package core
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"berth.dev/berth/agent/internal/exits"
+	"berth.dev/berth/agent/internal/servers"
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
+)
+
+// pinging has an idle game, whose relay reports and has passed on a ping.
+func pinging(t *testing.T, watched bool) *world {
+	w := newWorld(t, 1)
+	if !watched {
+		w.containers.Kernel = nil
+	}
+	w.contact.Since, w.contact.Reports = time.Now(), true
+	w.startSDK("a", 5, 3)
+	Games{w.Core}.Ping("a")
+	return w
+}
+
+func TestAnIdleGameThatMayNotHearOfItsMatchIsHeldUntilItPings(t *testing.T) {
+	for name, test := range map[string]struct {
+		watched bool
+		harm    func(*world)
+	}{
+		"the relay has exited":                           {true, func(w *world) { w.dead["relay-a"] = true }},
+		"the relay has restarted":                        {true, func(w *world) { w.restartRelay("a") }},
+		"only the new relay shows it":                    {false, func(w *world) { Games{w.Core}.Silence("a", 1, false) }},
+		"the agent restarts too, without the API server": {true, func(w *world) { w.restartRelay("a"); w.restart() }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := pinging(t, test.watched)
+				test.harm(w)
+				w.wantTake("1", "a", false, "")
+				w.survives("a", 6)
+				if w.wantTake("2", "a", false, ""); w.server("a").WithheldFor() != reasons.RelayLost {
+					t.Errorf("the server is %v", w.server("a"))
+				}
+				Games{w.Core}.Ping("a")
+				w.survives("a", 1)
+				w.wantTake("3", "a", false, "a")
+			})
+		})
+	}
+}
+
+func TestARelaysCgroupIsNotSoughtBeforeItRuns(t *testing.T) {
+	w := pinging(t, true)
+	pod := w.truth["a"].DeepCopy()
+	pod.Status.InitContainerStatuses[0].ContainerID, pod.Status.InitContainerStatuses[0].State = "created", corev1.ContainerState{}
+	w.truth["a"], w.dead["created"] = pod, true
+	w.SetPod(pod)
+	if w.audit(); w.containers.Process("created") == servers.Absent {
+		t.Error("the relay counts as gone for good")
+	}
+}
+
+func TestNoMatchEndsForARestartThatNobodyHasSeen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := pinging(t, true)
+		w.wantTake("1", "a", false, "a")
+		w.restart()
+		w.containers = &exits.Containers{}
+		w.with("a", func(r *run, now time.Time) {
+			w.check(w.change(r, now, func(s *agentpb.Server) { s.Pod.Watched = false }))
+		})
+		w.connect()
+		if !w.survives("a", 60, func() { Games{w.Core}.Silence("a", 3, false) }) {
+			t.Errorf("the server is %v", w.server("a"))
+		}
+	})
+}
+
+func TestOnlyARelayThatIsLostForGoodClosesAMatchToJoins(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		w.startSDK("a", 5, 3) // as the last release did
+		w.wantTake("1", "a", false, "a")
+		w.restartRelay("a")
+		w.wantAnswer(w.request("2", "", true), "1")
+		w.contact.Lost = true
+		w.audit()
+		w.wantAnswer(w.request("3", "", true), string(reasons.NoMatch))
+		w.setCordon(true)
+		w.restart()
+		if !w.survives("a", 60) || w.server("a").WithheldFor() != reasons.RelayLost {
+			t.Errorf("the server is %v", w.server("a"))
+		}
+	})
+}
