@@ -6,10 +6,12 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/integration/internal/cluster"
@@ -67,9 +69,12 @@ var anonymous = regexp.MustCompile(`RssAnon:\s*(\d+) kB`)
 
 // agentUse asks the kernel, because a scrape would itself cost the agent time and memory.
 func (t *target) agentUse(node *cluster.Node) (mebibytes, cpuSeconds float64) {
-	pid, err := node.Run(t.Context(), "busybox", "pidof", "berth-agent")
+	pods, err := t.rig.Pods(t.Context(), rig.Agent) // the volume driver is a process of the same name
 	t.must(err)
-	dir := "/proc/" + strings.TrimSpace(pid)
+	pod := pods[slices.IndexFunc(pods, func(p corev1.Pod) bool { return p.Spec.NodeName == node.Name })]
+	_, pid, err := node.RunningContainer(t.Context(), pod.Namespace, pod.Name, pod.Spec.Containers[0].Name)
+	t.must(err)
+	dir := "/proc/" + pid
 	text, err := node.Run(t.Context(), "busybox", "cat", dir+"/stat", dir+"/status")
 	t.must(err)
 	number := func(s string) float64 {
