@@ -100,14 +100,24 @@ func TestSafetyAnIdleGameWhoseRelayHasDiedIsNotHandedOut(t *testing.T) {
 		set.Spec.Health = v1alpha1.Health{InitialDelaySeconds: 5, PeriodSeconds: 2, FailureThreshold: 5}
 	})
 	name, a := e.WaitReady("arena", 1)[0].Name, e.Allocator(rig.AnyReplica)
-	before := e.Pod(name).UID
+	// The runtime knows of the exit and the restart before the kubelet reports either.
+	relay := func() string {
+		id, _, _ := node.RunningContainer(e.Ctx, e.Namespace, name, v1alpha1.RelayContainer) // empty while none runs
+		return id
+	}
+	first := relay()
 	e.Must(node.SignalContainer(e.Ctx, e.Namespace, name, v1alpha1.RelayContainer, syscall.SIGKILL))
-	time.Sleep(100 * time.Millisecond)
+	e.Eventually("the relay to exit", func(context.Context) error {
+		if relay() == first {
+			return errors.New("it still runs")
+		}
+		return nil
+	})
 	e.Eventually("a server to be handed out", func(ctx context.Context) error {
 		_, err := a.GRPC(ctx, e.Request("arena"), "")
 		return err
 	})
-	if pod := e.Pod(name); pod.UID == before && pod.Status.InitContainerStatuses[0].RestartCount == 0 {
+	if relay() == "" {
 		t.Error("the server was handed out before its relay was back")
 	}
 }

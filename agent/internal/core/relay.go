@@ -49,7 +49,6 @@ func (c *Core) checkRelay(r *run, s *agentpb.Server, f *servers.Facts, contact h
 	wasLost := f.Pod == nil && s.WithheldFor() == reasons.RelayLost && r.relay.pingedAt.IsZero()
 	f.RelayLost = contact.Lost || wasLost || !s.GetSpec().GetHealth().GetDisabled() && r.relay.awaitsPing(podindex.Relay(f.Pod)) ||
 		s.Phase() == v1alpha1.Ready && c.relayExited(r, f.Pod, f.Now)
-	f.RelayLostForGood = contact.Lost && (wasLost || f.Pod != nil && !podindex.RelayReports(f.Pod))
 }
 
 // relayExited reports whether the relay has stopped, and no ping has shown a successor of which the kubelet has yet to tell.

@@ -79,7 +79,7 @@ func TestNoMatchEndsForARestartThatNobodyHasSeen(t *testing.T) {
 	})
 }
 
-func TestOnlyARelayThatIsLostForGoodClosesAMatchToJoins(t *testing.T) {
+func TestALostRelayClosesNoMatchToJoins(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, 1)
 		w.startSDK("a", 5, 3) // as the last release did
@@ -88,11 +88,6 @@ func TestOnlyARelayThatIsLostForGoodClosesAMatchToJoins(t *testing.T) {
 		w.wantAnswer(w.request("2", "", true), "1")
 		w.contact.Lost = true
 		w.audit()
-		w.wantAnswer(w.request("3", "", true), string(reasons.NoMatch))
-		w.setCordon(true)
-		w.restart()
-		if !w.survives("a", 60) || w.server("a").WithheldFor() != reasons.RelayLost {
-			t.Errorf("the server is %v", w.server("a"))
-		}
+		w.wantAnswer(w.request("3", "", true), "1")
 	})
 }

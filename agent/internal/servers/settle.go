@@ -53,9 +53,8 @@ type Facts struct {
 	CatchingUp, RelayUnheard bool
 	// HeardSince is when the last such gap ended.
 	HeardSince time.Time
-	// RelayLost says that the game might not hear of a caller. RelayLostForGood says that the relay has no way but a socket that is
-	// gone. Only that closes a match to joins, or a relay's restart would close a lobby for good.
-	RelayLost, RelayLostForGood bool
+	// RelayLost says that the game might not hear of a caller. That closes no match to joins, since its players can still play.
+	RelayLost bool
 	// FileLost says that the status file can no longer reach the pod, and FileBehind that its last write has failed.
 	FileLost, FileBehind bool
 }
@@ -175,7 +174,6 @@ func withheld(s *agentpb.Server, f Facts) reasons.Reason {
 		when(s.Cause().Reason == reasons.JournalLost, reasons.JournalLost),
 		when(s.Directives == nil, reasons.Unconfirmed),
 		when(s.OpsState() != v1alpha1.OpsNone && (s.OpsState() != v1alpha1.OpsAllocated || s.Phase() == v1alpha1.Ready), reasons.OpsState),
-		when(f.RelayLostForGood && s.Phase() == v1alpha1.Allocated, reasons.RelayLost), // which is also why a drain would not end
 		when(f.Closed != "" && (!f.HandsOver || s.InUse()), reasons.NodeDrain),
 		when(s.AddressWithdrawnAt != 0, reasons.Migrated),
 		when(f.Standing != migration.Present, reasons.AddressMissing),

@@ -82,8 +82,6 @@ func (s *Server) find(now time.Time) []Problem {
 		add(code, cause, next)
 	case s.Reason == reasons.JournalLost:
 		add(CodeJournalLost, "The agent lost its journal, so the server counts as in use whether or not it has players.", "If it is empty: `berth release "+args(s.Key)+"`.")
-	case s.InUse && s.Reason == reasons.RelayLost:
-		add(CodeServerWithheld, "Its relay has lost its socket, so it takes no further callers, and the game cannot end its match.", "Once it is empty: `berth release "+args(s.Key)+"`.")
 	case s.Standalone && s.State == v1alpha1.Unhealthy:
 		out = append(out, Problem{Code: CodeServerEnded, Severity: Note, Cause: "It stands alone, and is not started again: " + cause, Next: "`kubectl delete gs.berth.dev " + args(s.Key) + "` removes it."})
 	case s.Reason == reasons.BackOff, failing && slices.Contains(earlyEndings, s.Reason):

@@ -133,7 +133,6 @@ func TestProblems(t *testing.T) {
 		{"no classes yet", "", "", []edit{is("", "", ""), allAlike}},
 		{"readiness lost", "warning ServerWithheld", "NotReady", []edit{is(v1alpha1.ClassWithheld, reasons.NotReady, "")}},
 		{"readiness lost everywhere", "critical ServerWithheld", "NotReady", []edit{is(v1alpha1.ClassWithheld, reasons.NotReady, ""), allAlike}},
-		{"a match without its relay", "warning ServerWithheld", "cannot end its match", []edit{is(inUse, reasons.RelayLost, "")}},
 		{"maintenance", "", "", []edit{is(v1alpha1.ClassWithheld, reasons.OpsState, "")}},
 		{"name taken", "warning ReplicaFailure", "NameTaken", []edit{pending(reasons.NameTaken, "")}},
 		{"a reason without advice", "warning ServerStuck", "Novel", []edit{pending("Novel", "")}},

@@ -140,8 +140,6 @@ func inUse(s Server) Verdict {
 		v.Cause, _ = agentpb.TakeBack(s.Record.Unclaimed())
 	case s.Record.GetConflict() != "":
 		v.Cause = reasons.Cause{Reason: reasons.PortConflict, Message: s.Record.GetConflict()}
-	case s.Record.WithheldFor() == reasons.RelayLost:
-		v.Cause = withheld(s)
 	case update.Stuck != nil:
 		v.Cause = reasons.Cause{Reason: reasons.Reason(update.Stuck.Reason), Message: update.Stuck.Message}
 		v.Fault = v.Cause

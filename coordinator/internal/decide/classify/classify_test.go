@@ -79,7 +79,6 @@ func TestClassify(t *testing.T) {
 		"in a match":                  {[]change{allocated}, "InUse joinable"},
 		"in a match on a closed node": {[]change{allocated, held("NodeDrain")}, "InUse"},
 		"waiting to be taken back":    {[]change{allocated, held("ClaimTimeout"), func(s *Server) { s.Record.Allocation = &agentpb.Allocation{Overdue: true} }}, "InUse ClaimTimeout"},
-		"in a match without a relay":  {[]change{allocated, held("RelayLost")}, "InUse RelayLost"},
 		"in a silent match":           {[]change{allocated, silent}, "InUse AgentSilent"},
 		"in use by opsState":          {[]change{ops(v1alpha1.OpsAllocated), retired("Update")}, "InUse"},
 		"killed in a match":           {[]change{allocated, ops(v1alpha1.OpsKill)}, "Ending Killed"},
