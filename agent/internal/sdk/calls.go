@@ -62,16 +62,12 @@ func (c call) ping(*sdkpb.Empty) (*sdkpb.Empty, error) {
 	return &sdkpb.Empty{}, nil
 }
 
-// silence is the relay's own call. Its number is a count of periods.
-func (c call) silence(periods *wrapperspb.UInt32Value) (*sdkpb.Empty, error) {
-	c.backend.Silence(c.run, int(min(periods.GetValue(), maxSilentPeriods)), true)
-	return &sdkpb.Empty{}, nil
-}
-
-// unheard is silence from a relay that has heard no ping since it started.
-func (c call) unheard(periods *wrapperspb.UInt32Value) (*sdkpb.Empty, error) {
-	c.backend.Silence(c.run, int(min(periods.GetValue(), maxSilentPeriods)), false)
-	return &sdkpb.Empty{}, nil
+// silence is the relay's own call. Its number is a count of periods, and heard says whether the relay has ever had a ping.
+func silence(heard bool) func(call, *wrapperspb.UInt32Value) (*sdkpb.Empty, error) {
+	return func(c call, periods *wrapperspb.UInt32Value) (*sdkpb.Empty, error) {
+		c.backend.Silence(c.run, int(min(periods.GetValue(), maxSilentPeriods)), heard)
+		return &sdkpb.Empty{}, nil
+	}
 }
 
 // disconnected is the relay's own call.

@@ -42,7 +42,7 @@ type Backend interface {
 	Silence(run string, periods int, heard bool)
 	// Disconnected takes the relay's word that the game's stream of pings has broken.
 	Disconnected(run string)
-	// Edit runs edit atomically on a deep copy of the record, and journals the result unless edit fails.
+	// Edit runs edit atomically on a copy of the record, and journals the result unless edit fails. The copy shares its spec and directives.
 	Edit(run string, edit func(*agentpb.Server) error) (*agentpb.Server, error)
 }
 
