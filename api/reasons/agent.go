@@ -43,6 +43,7 @@ const (
 	EphemeralOverlap  Reason = "EphemeralOverlap"
 	ExitsUnwatched    Reason = "ExitsUnwatched"
 	ExitUnreported    Reason = "ExitUnreported"
+	MatchUnheard      Reason = "MatchUnheard"
 	PortsShadowed     Reason = "PortsShadowed"
 	GossipUDPBlocked  Reason = "GossipUDPBlocked"
 )

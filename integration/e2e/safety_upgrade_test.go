@@ -176,5 +176,11 @@ func (u *upgrade) loseSockets() {
 	ways := []rig.AllocateFunc{u.Allocator(rig.AnyReplica).GRPC}
 	u.games.joinMatches(ways)
 	u.games.repeatKeys(ways)
+	binary, err := operatorBinary()
+	u.Must(err)
+	u.Eventually("berth status to name a match that cannot end by itself", func(context.Context) error {
+		text, _ := operator{u.Env, binary}.run("status")
+		return operatorFinds(text, "MatchUnheard", u.Namespace+"/")
+	})
 	u.games.wantIntact()
 }

@@ -33,6 +33,7 @@ func (c *Core) audit() {
 	c.findConflicts(now)
 	c.refresh(now)
 	c.warnOfExits(now)
+	c.warnOfUnheard(now)
 	c.nodeChanged()
 }
 

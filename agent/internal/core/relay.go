@@ -1,6 +1,9 @@
 package core
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,8 +16,14 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
-// lastWords is how long after a relay's exit a ping may still be its own, and not its successor's.
-const lastWords = time.Second
+const (
+	// lastWords is how long after a relay's exit a ping may still be its own, and not its successor's.
+	lastWords = time.Second
+	// comeBack is how long a relay gets to find the agent again before a person is told.
+	comeBack = 15 * time.Second
+	// namedUnheard keeps a warning short. The other servers are named as these are released.
+	namedUnheard = 5
+)
 
 // relayNotes is what this agent has seen of a run's relay. Most SDKs never reopen their streams, so after a relay's
 // restart the game may neither be heard nor hear of a match.
@@ -28,6 +37,8 @@ type relayNotes struct {
 	heard, replaced bool
 	// exitedAt is when the container that the pod shows was first found not to run.
 	exitedAt time.Time
+	// unheardSince is when the game of a match was first found to be out of hearing.
+	unheardSince time.Time
 }
 
 // couldHear reports whether the present relay would get the game's pings. One that reports knows better than the kubelet, which may be late.
@@ -66,4 +77,27 @@ func (c *Core) relayExited(r *run, pod *corev1.Pod, now time.Time) bool {
 func (c *Core) relayRuns(r *run, pod *corev1.Pod) bool {
 	relay := podindex.Relay(pod)
 	return relay.State.Running != nil && (!r.server.GetPod().GetWatched() || c.containers.Process(relay.ContainerID) != servers.Absent)
+}
+
+// warnOfUnheard names a match that plays on although its game is not heard. Nothing else would show that it may never end.
+func (c *Core) warnOfUnheard(now time.Time) {
+	var unheard []string
+	for token, r := range c.runs {
+		s := r.server
+		silent := !s.GetSpec().GetHealth().GetDisabled() && r.health.Silent()
+		switch {
+		case !s.InUse() || !s.GetSpec().GetSdk() || !silent && !c.cfg.Contact(token).Lost:
+			r.relay.unheardSince = time.Time{}
+		case r.relay.unheardSince.IsZero():
+			r.relay.unheardSince = now
+		case now.Sub(r.relay.unheardSince) >= comeBack:
+			unheard = append(unheard, s.Key())
+		}
+	}
+	var cause error
+	if slices.Sort(unheard); len(unheard) > 0 {
+		cause = fmt.Errorf("the agent does not hear the games of these servers in use (%d in all), so release each once it is empty: %s",
+			len(unheard), strings.Join(unheard[:min(len(unheard), namedUnheard)], ", "))
+	}
+	c.history.Warn(reasons.MatchUnheard, cause)
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -8,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/agent/internal/exits"
+	"berth.dev/berth/agent/internal/health"
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
@@ -90,4 +92,33 @@ func TestALostRelayClosesNoMatchToJoins(t *testing.T) {
 		w.audit()
 		w.wantAnswer(w.request("3", "", true), "1")
 	})
+}
+
+func TestAMatchWhoseGameIsNotHeardIsNamed(t *testing.T) {
+	for name, harm := range map[string]func(*world){
+		"its socket is lost":               func(w *world) { w.contact = health.Contact{Lost: true} },
+		"its relay does not call":          func(w *world) { w.contact = health.Contact{} },
+		"its relay has restarted, unfound": func(w *world) { w.restartRelay("a"); Games{w.Core}.Silence("a", 3, false) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := pinging(t, true)
+				w.wantTake("1", "a", false, "a")
+				working := w.contact
+				harm(w)
+				if w.survives("a", 10, w.audit); w.warns("MatchUnheard") {
+					t.Error("a relay had no time to come back")
+				}
+				alive := w.survives("a", 40, w.audit)
+				if warning := w.history.Warning(reasons.MatchUnheard); !alive || warning == nil || !strings.Contains(warning.Error(), "games/arena-a") {
+					t.Errorf("the warning is %v, and the server %v", warning, w.server("a"))
+				}
+				w.contact = working
+				Games{w.Core}.Ping("a")
+				if w.audit(); w.warns("MatchUnheard") {
+					t.Error("the warning stays")
+				}
+			})
+		})
+	}
 }
