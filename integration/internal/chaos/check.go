@@ -110,7 +110,7 @@ func Check(h History) []Violation {
 		found = append(found, check(h)...)
 	}
 	for _, left := range h.Leftovers {
-		if !excused(h, left) {
+		if h.excuse(left) == "" {
 			v := violation(LostAllocation, h.of(left.Ticket), "%s is Allocated for ticket %q, whose caller never got it or has released it", left.Seat, left.Ticket)
 			v.Servers = include(v.Servers, left.Seat.Name)
 			found = append(found, v)
@@ -177,26 +177,3 @@ func (r rule) culprits(ops []Op) (tickets []string) {
 	})
 }
 
-// excused accepts a server whose EXIT was lost, and the two ways in which a request without a key can strand one: its
-// reply never came, or the coordinator stopped before it could take back a try that it had given up.
-func excused(h History, left Leftover) bool {
-	return slices.ContainsFunc(h.Ops, func(op Op) bool {
-		switch {
-		case op.Verb != Allocate || op.Ticket != left.Ticket:
-			return false
-		case op.Seat == left.Seat:
-			// A release is stored in Kubernetes, so it cannot be lost.
-			return !slices.ContainsFunc(h.Ops, func(end Op) bool { return end.Verb == Finish && end.Ticket == op.Ticket && end.Instance != "" })
-		case op.Keyed:
-			return false
-		case op.unknown():
-			return true
-		}
-		return slices.ContainsFunc(h.Strikes, func(s Strike) bool {
-			return s.Kind.in(KillLeader, Upgrade) && s.Ended+takeBackWindow > op.Call && s.Began < op.Return+takeBackWindow
-		})
-	})
-}
-
-// takeBackWindow is how long overlapping faults may keep a coordinator from an agent, or a rollout may last.
-const takeBackWindow = 30 * time.Second

@@ -174,7 +174,7 @@ func (r Report) String() string {
 	line("waits", "%s", r.describeWaits())
 	line("under way", "%.1f matches as a fault began, on average", float64(t.exposed)/float64(max(len(r.Strikes), 1)))
 	line("churn", "%d scalings, %d rollouts, %d evictions tried", r.Scalings, r.Rollouts, r.Evictions)
-	line("left over", "%d servers Allocated with no player, and %d released after a lost journal", len(r.Leftovers), r.Recovered)
+	line("left over", "%d servers Allocated with no player (%s), and %d released after a lost journal", len(r.Leftovers), r.describeLeftovers(), r.Recovered)
 	line("violations", "%s", strings.Join(counts, ", "))
 	told := map[Breach]int{}
 	for _, v := range r.Violations {
