@@ -284,6 +284,14 @@ func (s *search) exhausted() error {
 	return ErrNoServer
 }
 
+// picked returns the latest candidate if it is that run. A keyed request may also commit the claim of another.
+func (s *search) picked(run string) *candidate {
+	if s.latest == nil || s.latest.Server.GetSpec().GetRun() != run {
+		return nil
+	}
+	return s.latest
+}
+
 // message is the only source of what commits a server, so it counts each attempt as one that may have.
 func (s *search) message(attempt, run string, selector int) *agentpb.AllocateRequest {
 	r, sel := s.req, s.selectors[selector]
@@ -291,7 +299,7 @@ func (s *search) message(attempt, run string, selector int) *agentpb.AllocateReq
 		r.Unrefused.Add(1)
 	}
 	// The agent may take another server, which must be as current as the pick.
-	if c := s.latest; c != nil && c.selector == selector && c.Server.GetSpec().GetRun() == run {
+	if c := s.picked(run); c != nil && c.selector == selector {
 		sel = cmp.Or(c.narrowed, sel)
 	}
 	annotations := r.Annotations
@@ -308,7 +316,7 @@ func (s *search) message(attempt, run string, selector int) *agentpb.AllocateReq
 // send commits a message. The agent need not repeat what the pick's record already has, unless spans are to name the server.
 func (s *search) send(ctx context.Context, client agentpb.AgentClient, req *agentpb.AllocateRequest, options ...grpc.CallOption) (*agentpb.ServerResponse, error) {
 	var known *agentpb.Server
-	if c := s.latest; c != nil && c.Server.GetSpec().GetRun() == req.GetRun() && !s.span.Traced() {
+	if c := s.picked(req.GetRun()); c != nil && !s.span.Traced() {
 		known, req.Known = c.Server, c.Server.GetVersion()
 	}
 	reply, err := client.Allocate(ctx, req, options...)
