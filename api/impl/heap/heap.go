@@ -12,7 +12,7 @@ import (
 // Go lets a heap double between collections. Nearly all of a large one is a coordinator's view of the cluster, callers who wait,
 // or an agent's idempotency keys. So it gets this much room for garbage instead, and never less than a fifth of its size.
 // A small heap would be collected many times a second under load, so it gets more, up to three times its size.
-// docs/performance.md gives the gain for a large heap.
+// docs/performance.md gives the gain of both.
 const (
 	heapRoom       = 32 << 20
 	leastGCPercent = 20
