@@ -64,6 +64,7 @@ const (
 	NotReady           Reason = "NotReady"
 	MayHaveExited      Reason = "MayHaveExited"
 	RelayLost          Reason = "RelayLost"
+	RelayRestarted     Reason = "RelayRestarted"
 	NotListedByKubelet Reason = "NotListedByKubelet"
 	NodePaused         Reason = "NodePaused"
 )

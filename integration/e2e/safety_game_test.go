@@ -100,12 +100,12 @@ func TestSafetyAnIdleGameWhoseRelayHasDiedIsNotHandedOut(t *testing.T) {
 		set.Spec.Health = v1alpha1.Health{InitialDelaySeconds: 5, PeriodSeconds: 2, FailureThreshold: 5}
 	})
 	name, a := e.WaitReady("arena", 1)[0].Name, e.Allocator(rig.AnyReplica)
-	// The runtime knows of the exit and the restart before the kubelet reports either.
+	// The runtime knows of the exit before the kubelet reports it.
 	relay := func() string {
 		id, _, _ := node.RunningContainer(e.Ctx, e.Namespace, name, v1alpha1.RelayContainer) // empty while none runs
 		return id
 	}
-	first := relay()
+	first, pod := relay(), e.Pod(name).UID
 	e.Must(node.SignalContainer(e.Ctx, e.Namespace, name, v1alpha1.RelayContainer, syscall.SIGKILL))
 	e.Eventually("the relay to exit", func(context.Context) error {
 		if relay() == first {
@@ -117,8 +117,12 @@ func TestSafetyAnIdleGameWhoseRelayHasDiedIsNotHandedOut(t *testing.T) {
 		_, err := a.GRPC(ctx, e.Request("arena"), "")
 		return err
 	})
-	if relay() == "" {
-		t.Error("the server was handed out before its relay was back")
+	// The game pings the new relay, but nothing shows that it has opened its watch again.
+	if e.Pod(name).UID == pod {
+		t.Error("the game whose relay had died was handed out")
+	}
+	if end := e.Server(name).Status.LastEnding; end == nil || end.Reason != reasons.RelayRestarted {
+		t.Errorf("its pod was replaced with the ending %+v", end)
 	}
 }
 

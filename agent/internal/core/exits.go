@@ -47,13 +47,14 @@ func (c *Core) followPods() {
 	c.containers.FollowOnly(wanted)
 }
 
-// stillRuns reports whether a server's record can be trusted to say that its game runs, and an idle game's relay too.
+// stillRuns reports whether a server's record can be trusted to say that its game runs, and that an idle game's relay is in reach.
 func (c *Core) stillRuns(r *run) bool {
 	if r.behind || c.exited(r) {
 		return false
 	}
-	if s, now := r.server, time.Now(); s.Phase() == v1alpha1.Ready && c.relayExited(r, c.pods.Games[s.GetSpec().GetRun()], now) {
-		_ = c.change(r, now, nil)
+	spec := r.server.GetSpec()
+	if r.server.Phase() == v1alpha1.Ready && spec.GetSdk() && (c.relayExited(r, c.pods.Games[spec.GetRun()]) || c.cfg.Contact(spec.GetRun()).Lost) {
+		_ = c.change(r, time.Now(), nil)
 		return false
 	}
 	return true

@@ -7,7 +7,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"berth.dev/berth/agent/internal/podindex"
 	"berth.dev/berth/agent/internal/servers"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
@@ -105,7 +104,7 @@ func (g Games) Shutdown(token string) error {
 // Ping is a sign of health. It returns the time for which further pings would change nothing.
 func (g Games) Ping(token string) (covers time.Duration) {
 	g.Core.with(token, func(r *run, now time.Time) {
-		r.relay.pingedAt, r.relay.replaced, r.relay.pingedThrough = now, false, podindex.Relay(g.Core.pods.Games[token]).ContainerID
+		r.relay.pinged = true
 		covers = r.health.Ping(now)
 	})
 	return covers
@@ -114,10 +113,12 @@ func (g Games) Ping(token string) (covers time.Duration) {
 // Silence is the relay's word that the game has sent no ping for so many periods. heard says that it had sent this relay one before.
 func (g Games) Silence(token string, periods int, heard bool) {
 	g.Core.with(token, func(r *run, now time.Time) {
-		r.relay.heard = heard
-		r.health.Report(periods)
-		if !heard && !r.relay.pingedAt.IsZero() && !r.relay.replaced {
-			r.relay.replaced = true
+		was := r.relay
+		r.relay.heard, r.relay.unheard, r.relay.replaced = heard, !heard, was.replaced || was.pinged && !heard
+		if heard || r.health.Silent() { // a relay's first count may have begun before the game did
+			r.health.Report(periods)
+		}
+		if r.relay != was {
 			_ = g.Core.change(r, now, nil)
 		}
 	})

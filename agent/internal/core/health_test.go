@@ -61,28 +61,29 @@ func TestSilenceIsNoticedWithinAPeriodAndNeverEarly(t *testing.T) {
 			w := newWorld(t, 1)
 			w.contact.Since = time.Now().Add(-time.Hour)
 			w.startSDK("a", period, threshold)
-			var covered time.Time
+			var covered, pinged time.Time
 			ping := func() {
-				if now := time.Now(); !now.Before(covered) {
-					covered = now.Add(Games{w.Core}.Ping("a"))
+				if pinged = time.Now(); !pinged.Before(covered) {
+					covered = pinged.Add(Games{w.Core}.Ping("a"))
 				}
 			}
+			report := func() { Games{w.Core}.Silence("a", int(time.Since(pinged).Seconds())/period, true) }
 			for i := range 30 {
 				ping()
 				if restart := map[int]func(){3: w.restart, 7: w.loseJournal}[i%10]; restart != nil {
 					restart()
 					w.connect()
-					if !w.survives("a", period-1) {
+					if !w.survives("a", period-1, report) {
 						t.Fatalf("seed %d: ended within a period of a restart", seed)
 					}
 					ping() // which is dropped, if the last one still covers it
 				}
-				if gap := []int{1, limit, 1 + random.IntN(limit)}[random.IntN(3)]; !w.survives("a", gap) {
+				if gap := []int{1, limit, 1 + random.IntN(limit)}[random.IntN(3)]; !w.survives("a", gap, report) {
 					t.Fatalf("seed %d: ended after %d s of silence, with a limit of %d s", seed, gap, limit)
 				}
 			}
 			ping()
-			if w.survives("a", limit+period+1) || w.server("a").Cause().Reason != reasons.HealthFailed {
+			if w.survives("a", limit+period+1, report) || w.server("a").Cause().Reason != reasons.HealthFailed {
 				t.Fatalf("seed %d: a period past the limit of %d s, the server is %v", seed, limit, w.server("a"))
 			}
 		})
@@ -99,19 +100,17 @@ func TestOnlyTheGamesOwnSilenceEndsAMatch(t *testing.T) {
 		ends         bool
 	}{
 		"the relay reports silence":                                {reporting, report, true},
-		"the socket is in place":                                   {nothing, nothing, true},
+		"an old relay, which may be frozen, has its socket":        {nothing, nothing, false},
 		"the relay reports nothing":                                {reporting, nothing, false},
 		"the relay's count starts again":                           {reporting, func(w *world) { Games{w.Core}.Silence("a", 2, true) }, false},
-		"the socket is lost":                                       {func(w *world) { w.contact = health.Contact{} }, nothing, false},
+		"the socket is lost":                                       {func(w *world) { w.contact = health.Contact{} }, report, false},
 		"the socket is lost, with a crash":                         {func(w *world) { w.contact = health.Contact{}; w.loseJournal(); w.connect() }, nothing, false},
-		"the socket is new each time":                              {nothing, func(w *world) { w.contact.Since = time.Now() }, false},
-		"the relay has exited":                                     {func(w *world) { w.dead["relay-a"] = true }, nothing, false},
+		"the relay has exited":                                     {func(w *world) { w.dead["relay-a"] = true }, report, false},
 		"the relay has restarted":                                  {func(w *world) { reporting(w); w.restartRelay("a") }, unheard, false},
 		"the relay has restarted, and the kubelet has not said so": {reporting, unheard, false},
 		"the relay has restarted, and then the agent":              {func(w *world) { reporting(w); w.restartRelay("a"); w.restart(); w.connect() }, unheard, false},
 		"that relay has heard the game, and the agent has not":     {func(w *world) { reporting(w); w.restartRelay("a"); w.restart(); w.connect() }, report, true},
-		"an old relay has restarted":                               {func(w *world) { w.restartRelay("a") }, nothing, false},
-		"the agent keeps being stopped":                            {nothing, func(*world) { time.Sleep(10 * time.Second) }, false},
+		"the agent keeps being stopped":                            {reporting, func(w *world) { time.Sleep(10 * time.Second); report(w) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

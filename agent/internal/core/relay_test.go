@@ -27,31 +27,64 @@ func pinging(t *testing.T, watched bool) *world {
 	return w
 }
 
-func TestAnIdleGameThatMayNotHearOfItsMatchIsHeldUntilItPings(t *testing.T) {
+func TestAnIdleGameThatMayNotHearOfItsMatchIsNotHandedOut(t *testing.T) {
+	unheard := func(w *world) { Games{w.Core}.Silence("a", 1, false) }
 	for name, test := range map[string]struct {
 		watched bool
 		harm    func(*world)
+		why     reasons.Reason
 	}{
-		"the relay has exited":                           {true, func(w *world) { w.dead["relay-a"] = true }},
-		"the relay has restarted":                        {true, func(w *world) { w.restartRelay("a") }},
-		"only the new relay shows it":                    {false, func(w *world) { Games{w.Core}.Silence("a", 1, false) }},
-		"the agent restarts too, without the API server": {true, func(w *world) { w.restartRelay("a"); w.restart() }},
+		"the relay has exited":                           {true, func(w *world) { w.dead["relay-a"] = true }, reasons.RelayLost},
+		"its socket is lost":                             {true, func(w *world) { w.contact = health.Contact{Lost: true} }, reasons.RelayLost},
+		"the relay has restarted":                        {true, func(w *world) { w.restartRelay("a") }, reasons.RelayRestarted},
+		"only the new relay shows it":                    {false, unheard, reasons.RelayRestarted},
+		"the agent restarts too, without the API server": {true, func(w *world) { w.restartRelay("a"); w.restart() }, reasons.RelayRestarted},
+		"it restarted in the last match": {true, func(w *world) {
+			w.wantTake("0", "a", false, "a")
+			w.restartRelay("a")
+			w.check(Games{w.Core}.Ready("a"))
+		}, reasons.RelayRestarted},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				w := pinging(t, test.watched)
 				test.harm(w)
 				w.wantTake("1", "a", false, "")
-				w.survives("a", 6)
-				if w.wantTake("2", "a", false, ""); w.server("a").WithheldFor() != reasons.RelayLost {
+				w.survives("a", 10, func() { Games{w.Core}.Ping("a") }) // which does not show that its watch is back
+				w.audit()
+				if w.wantTake("2", "a", false, ""); w.server("a").WithheldFor() != test.why {
 					t.Errorf("the server is %v", w.server("a"))
 				}
-				Games{w.Core}.Ping("a")
-				w.survives("a", 1)
-				w.wantTake("3", "a", false, "a")
 			})
 		})
 	}
+}
+
+func TestWithoutItsPodAGameThatItsRelayHasNotHeardIsHeldUntilItPings(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := pinging(t, true)
+		w.restart()
+		w.survives("a", 10, func() { Games{w.Core}.Silence("a", 1, false) })
+		w.wantTake("1", "a", false, "")
+		Games{w.Core}.Ping("a")
+		w.survives("a", 1)
+		w.wantTake("2", "a", false, "a")
+	})
+}
+
+// The relay has run since before the game's image was pulled. The game then pings in time, but the path has just been cut.
+func TestAReportFromBeforeTheGamesTimeEndsNoMatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		w.contact.Since, w.contact.Reports = time.Now(), true
+		w.startSDK("a", 5, 3)
+		w.wantTake("1", "a", false, "a")
+		w.survives("a", 8)
+		Games{w.Core}.Silence("a", 6, false)
+		if !w.survives("a", 15) {
+			t.Errorf("the server is %v", w.server("a"))
+		}
+	})
 }
 
 func TestARelaysCgroupIsNotSoughtBeforeItRuns(t *testing.T) {

@@ -50,5 +50,5 @@ func (c *Core) listen(r *run, s *agentpb.Server, f *servers.Facts) {
 		presumed := contact.Since.IsZero() && !contact.Reports && !contact.Lost && f.Pod != nil && !podindex.RelayReports(f.Pod)
 		f.RelayUnheard = !presumed && !contact.Carries(time.Unix(0, a.GetAt()), time.Unix(0, due), f.Now) || !contact.Reports && !c.relayRuns(r, f.Pod)
 	}
-	f.GameSilent = r.couldHear(podindex.Relay(f.Pod), contact) && r.health.Proven(contact, f.Now) && c.relayRuns(r, f.Pod)
+	f.GameSilent = r.couldHear(podindex.Relay(f.Pod)) && r.health.Proven(contact) && c.relayRuns(r, f.Pod)
 }

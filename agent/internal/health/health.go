@@ -91,13 +91,8 @@ func (m *Monitor) Listen(now time.Time) {
 // Silent reports whether no ping has arrived within the limit, whoever is to blame.
 func (m *Monitor) Silent() bool { return m.running && m.silence > m.limit }
 
-// Proven reports whether the game itself has been silent for the limit, and not merely the path from it.
-func (m *Monitor) Proven(c Contact, now time.Time) bool {
-	switch {
-	case !m.Silent() || c.Since.IsZero():
-		return false
-	case c.Reports:
-		return m.reported >= m.limit
-	}
-	return now.Sub(c.Since) > m.limit+m.period
+// Proven reports whether the game itself has been silent for the limit, and not merely the path from it. Only a relay
+// can say so. One that makes no reports might be frozen, or have restarted.
+func (m *Monitor) Proven(c Contact) bool {
+	return m.Silent() && !c.Since.IsZero() && m.reported >= m.limit
 }

@@ -53,8 +53,9 @@ type Facts struct {
 	CatchingUp, RelayUnheard bool
 	// HeardSince is when the last such gap ended.
 	HeardSince time.Time
-	// RelayLost says that the game might not hear of a caller. That closes no match to joins, since its players can still play.
-	RelayLost bool
+	// RelayLost says that the game might not hear of a caller now, and RelayRestarted that it may never again.
+	// Neither closes a match to joins, since its players can still play.
+	RelayLost, RelayRestarted bool
 	// FileLost says that the status file can no longer reach the pod, and FileBehind that its last write has failed.
 	FileLost, FileBehind bool
 }
@@ -180,6 +181,7 @@ func withheld(s *agentpb.Server, f Facts) reasons.Reason {
 		when(s.Pod.GetExitedAt() != 0, reasons.Exited),
 		when(!s.Pod.GetRunning() || !gameReady(s), reasons.NotReady),
 		when(f.Doubted || mayHaveRestarted(s, f), reasons.MayHaveExited),
+		when(f.RelayRestarted && s.Phase() == v1alpha1.Ready, reasons.RelayRestarted),
 		when(f.RelayLost && s.Phase() == v1alpha1.Ready, reasons.RelayLost),
 		when(f.FileLost, reasons.StatusFileLost),
 		when(f.FileBehind, reasons.StatusFileUnwritten),

@@ -56,7 +56,7 @@ var (
 	// neverReady are the reasons, the kubelet's among them, for a start that does not come to an end.
 	neverReady = []reasons.Reason{reasons.SlowStart, reasons.StartTimeout, "CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
 	// faultsOfReady withhold one server until something is repaired. The other reasons pass, are meant, or are the node's.
-	faultsOfReady = []reasons.Reason{reasons.NotReady, reasons.AddressMissing, reasons.Migrated, reasons.RelayLost, reasons.StatusFileUnwritten}
+	faultsOfReady = []reasons.Reason{reasons.NotReady, reasons.AddressMissing, reasons.Migrated, reasons.RelayLost, reasons.RelayRestarted, reasons.StatusFileUnwritten}
 )
 
 func ending(e *v1alpha1.Ending) string { return sentence(explained(e.Reason, e.Message)) }

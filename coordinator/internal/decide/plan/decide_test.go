@@ -37,6 +37,8 @@ func deleteSet(w *world)        { w.edit(""); w.set.DeletionTimestamp = new(meta
 func unready(name string) event { return func(w *world) { w.pods[name].record.Withheld = "NotReady" } }
 func moveToB(name string) event { return func(w *world) { w.pods[name].Spec.NodeName = "b" } }
 
+func relayRestarted(w *world) { w.pods["arena-0"].record.Withheld = string(reasons.RelayRestarted) }
+
 func lag(on bool) event { return func(w *world) { w.lag = func() bool { return on } } }
 
 func crash(name string) event {
@@ -70,6 +72,9 @@ func TestDecide(t *testing.T) {
 		{"the delay's spare servers need no stand-in", buffer1, []event{allocate, forget, exit, wait(9)}, "+0:v1", "", ""},
 		{"an unready server is made up for", buffer1, []event{unready("arena-0"), wait(9)}, "+1:v1", ready, "^True"},
 		{"and replaced in the end", buffer1, []event{unready("arena-0"), wait(70)}, "+1:v1 -0", ready, "^True"},
+		{"a server whose relay has restarted is replaced", "replicas: 1", []event{relayRestarted, wait(9)}, "+0:v1", ready, "^True"},
+		{"but without health checks only made up for", "replicas: 1, health: {disabled: true}", []event{relayRestarted, wait(90)}, "+1:v1", "", ""},
+		{"unless the set is autoscaled", buffer1 + ", health: {disabled: true}", []event{relayRestarted, wait(9)}, "+0:v1", ready, "^True"},
 		{"a set that cannot make up says why", "replicas: 1", []event{unready("arena-0"), wait(9)}, "", ready, "^False NotReady.*arena-0"},
 		{"a set in maintenance serves nobody", "replicas: 1", []event{ops("Maintaining", "arena-0"), func(w *world) { w.pods["arena-0"].record.Withheld = "OpsState" }, wait(60)}, "", ready, "^False OpsState"},
 		{"an agent's restart starts nothing", buffer1, []event{killNode, wait(8), reviveNode, wait(60)}, "", ready, "^True"},

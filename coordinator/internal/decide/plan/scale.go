@@ -127,6 +127,8 @@ func (d *decider) replace() {
 			why = leaving(m)
 		case m.Class == v1alpha1.ClassWithheld && m.Reason == reasons.Migrated && d.troubledFor(m, addressSettles):
 			why = m.Cause
+		case m.Reason == reasons.RelayRestarted && (d.spec.Autoscaling != nil || !d.spec.Health.Disabled):
+			why = m.Cause // without health checks, a set of fixed size ends no server for a fault
 		case timeout > 0 && m.State() == v1alpha1.Starting && d.reached(m.StartingSince().Add(timeout)):
 			why = reasons.Cause{Reason: reasons.StartTimeout, Message: fmt.Sprintf("the game did not become Ready in %s", timeout)}
 		case d.spec.Autoscaling != nil && m.Reason == reasons.NotReady && d.troubledFor(m, unreadyLimit):
