@@ -19,6 +19,7 @@ import (
 func (c *Core) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*agentpb.ServerResponse, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.awaitGames(ctx, req.GetNamespace())
 	return c.allocate(ctx, req, c.memory.Commit)
 }
 
@@ -26,6 +27,7 @@ func (c *Core) Allocate(ctx context.Context, req *agentpb.AllocateRequest) (*age
 func (c *Core) KeepAndAllocate(ctx context.Context, req *agentpb.AllocateRequest) (*agentpb.ServerResponse, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.awaitGames(ctx, req.GetNamespace())
 	if err := c.memory.PrepareVote(req, time.Now()); err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"berth.dev/berth/agent/internal/health"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
@@ -22,11 +23,13 @@ const (
 
 // Run keeps the tables true to the kubelet, the kernel and the clock until ctx ends.
 func (c *Core) Run(ctx context.Context) {
-	if ephemeral, err := c.cfg.Host.EphemeralRange(); err == nil {
-		c.mu.Lock()
+	ephemeral, err := c.cfg.Host.EphemeralRange()
+	c.mu.Lock()
+	if err == nil {
 		c.node.Ephemeral = ephemeral
-		c.mu.Unlock()
 	}
+	c.catchUpUntil = time.Now().Add(health.Grace) // the games' sockets open only now
+	c.mu.Unlock()
 	var group sync.WaitGroup
 	group.Go(func() { c.sweeper.Run(ctx) })
 	group.Go(func() { c.cfg.Host.WatchAddresses(ctx, c.readAddresses) })

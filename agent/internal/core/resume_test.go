@@ -1,0 +1,48 @@
+package core
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestAGamesWaitingCallComesBeforeACaller(t *testing.T) {
+	for name, gap := range map[string]func(*world){
+		"a restart": func(w *world) { w.restart(); w.connect() },
+		"a stall":   func(*world) { time.Sleep(2 * stall) },
+		"a full disk": func(w *world) {
+			w.check(w.journal.Close())
+			_ = Games{w.Core}.Allocate("a") // fails, and waits in the relay
+			w.survives("a", 10)
+			w.journal, _ = w.openJournal()
+			w.tick()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := pinging(t, true)
+				w.survives("a", 5)
+				gap(w)
+				var refused error
+				time.AfterFunc(250*time.Millisecond, func() { refused = Games{w.Core}.Allocate("a") })
+				w.wantTake("1", "a", false, "")
+				if synctest.Wait(); refused != nil || !w.server("a").InUse() {
+					t.Errorf("the game got %v, and the server is %v", refused, w.server("a"))
+				}
+			})
+		})
+	}
+}
+
+func TestNoCallerWaitsWhereNoGameCanCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		w.start("a")
+		time.Sleep(time.Second)
+		w.restart()
+		began := time.Now()
+		if w.wantTake("1", "a", false, "a"); time.Since(began) > 0 {
+			t.Errorf("it waited %s", time.Since(began))
+		}
+	})
+}
