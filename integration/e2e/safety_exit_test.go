@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
@@ -115,6 +116,41 @@ func TestSafetyARestartedGameGoesToOneCaller(t *testing.T) {
 	e.CreateSet("sdk", 1, safetyGame(corev1.RestartPolicyOnFailure, true))
 	safetyCrashAroundAllocation(e, "plain", false)
 	safetyCrashAroundAllocation(e, "sdk", false)
+}
+
+func TestSafetyARestartedGameGoesToOneCallerOfTheResources(t *testing.T) {
+	e := rig.Shared(t)
+	mark := func(gs *v1alpha1.GameServer) {
+		e.UpdateServer(gs.Name, func(gs *v1alpha1.GameServer) { gs.Spec.OpsState = v1alpha1.OpsAllocated })
+	}
+	crash := func(gs *v1alpha1.GameServer) { safetyExit(e, rig.ServerAddress(gs), 1) }
+	sets := map[string]func(*v1alpha1.GameServer){
+		"marked-before": func(gs *v1alpha1.GameServer) { setsOps(e, gs.Name, v1alpha1.OpsAllocated); crash(gs) },
+		"marked-after":  func(gs *v1alpha1.GameServer) { crash(gs); mark(gs) },
+		"released-after": func(gs *v1alpha1.GameServer) {
+			id := relMatch(e, "released-after").Status.AllocationID
+			crash(gs)
+			e.UpdateServer(gs.Name, func(gs *v1alpha1.GameServer) {
+				metav1.SetMetaDataAnnotation(&gs.ObjectMeta, v1alpha1.AnnotationRelease, id)
+			})
+		},
+	}
+	for name := range sets {
+		e.CreateSet(name, 1, safetyGame(corev1.RestartPolicyAlways, false))
+	}
+	for name, play := range sets {
+		first := &e.WaitReady(name, 1)[0]
+		play(first)
+		gs := e.WaitServer(first.Name, "to run again", func(gs *v1alpha1.GameServer) bool {
+			return gs.Status.LastEnding != nil && gs.Status.State == v1alpha1.Ready && gs.Status.OpsState == gs.Spec.OpsState
+		})
+		safetyJoin(e, rig.ServerAddress(first), "first", time.Second)
+		if gs.Spec.OpsState == v1alpha1.OpsAllocated { // the first caller has the new process
+			relNothingFree(e, e.Allocator(rig.AnyReplica), name)
+		} else if callers, _ := safetyJoin(e, rig.ReplyAddress(e.Allocate(name)), "second", rig.Patience); callers != "second" {
+			t.Errorf("set %s: the second caller's process has the callers %q", name, callers)
+		}
+	}
 }
 
 func TestSafetyWithoutCgroupsAGameStillGoesToOneCaller(t *testing.T) {

@@ -102,9 +102,9 @@ func restart(s *agentpb.Server, game corev1.ContainerStatus, f Facts) {
 	calledReady := unseen && s.SdkReadyAt >= at.Add(time.Second).UnixNano()
 	ownMatch := unseen && s.Allocation.GetAt() >= at.UnixNano() &&
 		(!s.Spec.GetSdk() || calledReady || s.Allocation.GetShared() && s.HandedOutAt >= at.Add(time.Second).UnixNano())
-	hadMatch := s.Allocation != nil || unseen && s.ReleasedAt >= at.UnixNano()
+	hadMatch := s.Allocation != nil || s.OpsState() == v1alpha1.OpsAllocated || unseen && s.ReleasedAt >= at.UnixNano()
 	clean := exit != nil && exit.ExitCode == 0
-	finished := clean && at.Sub(time.Unix(0, max(s.HandedOutAt, s.Allocation.GetAt()))) >= f.Quarantine
+	finished := clean && at.Sub(time.Unix(0, max(s.HandedOutAt, s.Allocation.GetAt(), s.MarkedAt))) >= f.Quarantine
 
 	if hadMatch && !ownMatch && !finished {
 		endByExit(s, clean, how+"; the pod is replaced, so that no player of its match reaches the next", f.Now)

@@ -72,6 +72,7 @@ func ops(state v1alpha1.OpsState) step {
 func wait(d time.Duration) step         { return func(s *scene) { s.f.Now = s.f.Now.Add(d) } }
 func retire(reason reasons.Reason) step { return func(s *scene) { Retire(s.Server, reason, s.f.Now) } }
 func release(id string) step            { return func(s *scene) { s.Directives.Release = id } }
+func writeRelease(s *scene)             { s.Directives.ReleaseWrittenAt = s.f.Now.UnixNano() }
 func sdkReady(s *scene)                 { SDKReady(s.Server, s.f.Now) }
 func sdkAllocate(s *scene)              { SDKTake(s.Server, v1alpha1.Allocated, "own", time.Time{}, s.f.Now) }
 func reserve(s *scene) {
@@ -124,7 +125,7 @@ func TestRules(t *testing.T) {
 			*s.game() = corev1.ContainerStatus{Name: "game", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}}
 		}, func(s *scene) { s.game().ContainerID, s.game().State = "c1", running(s.f.Now) }}, "Allocated"},
 		"a container about to restart":         {false, []step{always, exit(1)}, "Starting"},
-		"a restart ends opsState":              {false, []step{always, ops(v1alpha1.OpsAllocated), restarted}, "Ready"},
+		"a restart ends opsState":              {false, []step{always, ops(v1alpha1.OpsAllocated), hour, exitThenRestart(0)}, "Ready"},
 		"a missing address":                    {false, []step{allocate, func(s *scene) { s.f.Standing = migration.Missing }, hour}, "Allocated//AddressMissing"},
 		"a migration":                          {false, []step{allocate, moved}, "Unhealthy/Migrated"},
 		"a migration before Ready":             {true, []step{moved}, "Starting"},
@@ -157,6 +158,9 @@ func TestRules(t *testing.T) {
 		"a take-back in the next match":        {true, []step{sdkReady, allocate, abandon, sdkReady, allocate, abandoned}, "Allocated"},
 		"evicting an abandoned allocation":     {false, []step{allocate, abandon, takenBack(reasons.Evicted)}, "Allocated//AllocationAbandoned"},
 		"a release":                            {false, []step{allocate, release("try")}, "Ready"},
+		"a release written before a join":      {false, []step{allocate, writeRelease, wait(0), allocate, release("try"), hour}, "Allocated"},
+		"a release written after it":           {false, []step{allocate, allocate, writeRelease, release("try")}, "Ready"},
+		"a release from a slow clock":          {false, []step{writeRelease, hour, allocate, release("try")}, "Ready"},
 		"a release of another allocation":      {false, []step{allocate, release("older")}, "Allocated"},
 		"a lost journal":                       {false, []step{lost, hour}, "Allocated/JournalLost/JournalLost"},
 		"a lost journal, then a release":       {true, []step{lost, release("lost")}, "Ready"},

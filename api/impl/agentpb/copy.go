@@ -22,8 +22,8 @@ func (s *Server) Brief() *Server {
 		Node: s.Node, BootId: s.BootId, HandedOutAt: s.HandedOutAt, ReleasedAt: s.ReleasedAt, EvictedAt: s.EvictedAt,
 		HasStatusFile: s.HasStatusFile, StartedUpAt: s.StartedUpAt, Freed: s.Freed, LastExitClean: s.LastExitClean, SdkRequest: s.SdkRequest,
 		Allocations: s.Allocations, AddressOutdatedAt: s.AddressOutdatedAt, AddressWithdrawnAt: s.AddressWithdrawnAt, PastMatch: s.PastMatch,
-		OpsStateConfirmed: s.OpsStateConfirmed,
-		unknownFields:     s.unknownFields,
+		OpsStateConfirmed: s.OpsStateConfirmed, MarkedAt: s.MarkedAt,
+		unknownFields: s.unknownFields,
 	}
 }
 

@@ -11,6 +11,9 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
+// AnnotationReplacing on a pod maps each container that an update in place restarts to its id before, as JSON.
+const AnnotationReplacing = "berth.dev/replacing"
+
 // RunOf reads back from a pod's annotations the run that it was built for. One that is spoiled reads as an empty run.
 func RunOf(annotations map[string]string) *RunSpec {
 	run := &RunSpec{}

@@ -92,8 +92,10 @@ type Server struct {
 	PastMatch *PastMatch `protobuf:"bytes,44,opt,name=past_match,json=pastMatch,proto3" json:"past_match,omitempty"`
 	// OpsStateConfirmed says that the opsState Allocated has confirmed an allocation, so it marks no match of its own once that ends.
 	OpsStateConfirmed bool `protobuf:"varint,45,opt,name=ops_state_confirmed,json=opsStateConfirmed,proto3" json:"ops_state_confirmed,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// MarkedAt is since when the agent has obeyed the opsState Allocated, or 0.
+	MarkedAt      int64 `protobuf:"varint,46,opt,name=marked_at,json=markedAt,proto3" json:"marked_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Server) Reset() {
@@ -411,6 +413,13 @@ func (x *Server) GetOpsStateConfirmed() bool {
 		return x.OpsStateConfirmed
 	}
 	return false
+}
+
+func (x *Server) GetMarkedAt() int64 {
+	if x != nil {
+		return x.MarkedAt
+	}
+	return 0
 }
 
 // PastMatch keeps what a match's record needs, when the run has gone on before it heard of that match.
@@ -931,10 +940,12 @@ type Directives struct {
 	// Release returns the server to Ready if it names the present allocation.
 	Release string `protobuf:"bytes,9,opt,name=release,proto3" json:"release,omitempty"`
 	// Remembered comes only with the first directives after a lost journal.
-	Remembered    *Remembered `protobuf:"bytes,11,opt,name=remembered,proto3" json:"remembered,omitempty"`
-	InUseWhile    *InUseWhile `protobuf:"bytes,12,opt,name=in_use_while,json=inUseWhile,proto3" json:"in_use_while,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Remembered *Remembered `protobuf:"bytes,11,opt,name=remembered,proto3" json:"remembered,omitempty"`
+	InUseWhile *InUseWhile `protobuf:"bytes,12,opt,name=in_use_while,json=inUseWhile,proto3" json:"in_use_while,omitempty"`
+	// ReleaseWrittenAt is when the API server stored the release, cut to the second, or 0 if that is unknown.
+	ReleaseWrittenAt int64 `protobuf:"varint,13,opt,name=release_written_at,json=releaseWrittenAt,proto3" json:"release_written_at,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Directives) Reset() {
@@ -1042,6 +1053,13 @@ func (x *Directives) GetInUseWhile() *InUseWhile {
 		return x.InUseWhile
 	}
 	return nil
+}
+
+func (x *Directives) GetReleaseWrittenAt() int64 {
+	if x != nil {
+		return x.ReleaseWrittenAt
+	}
+	return 0
 }
 
 // InUseWhile names the counter or the list that holds a server's sessions.
@@ -2793,7 +2811,7 @@ var File_server_proto protoreflect.FileDescriptor
 
 const file_server_proto_rawDesc = "" +
 	"\n" +
-	"\fserver.proto\x12\x0eberth.agent.v1\"\xd3\x0e\n" +
+	"\fserver.proto\x12\x0eberth.agent.v1\"\xf0\x0e\n" +
 	"\x06Server\x12+\n" +
 	"\x04spec\x18\x01 \x01(\v2\x17.berth.agent.v1.RunSpecR\x04spec\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x14\n" +
@@ -2847,7 +2865,8 @@ const file_server_proto_rawDesc = "" +
 	"\x14address_withdrawn_at\x18+ \x01(\x03R\x12addressWithdrawnAt\x128\n" +
 	"\n" +
 	"past_match\x18, \x01(\v2\x19.berth.agent.v1.PastMatchR\tpastMatch\x12.\n" +
-	"\x13ops_state_confirmed\x18- \x01(\bR\x11opsStateConfirmed\x1a9\n" +
+	"\x13ops_state_confirmed\x18- \x01(\bR\x11opsStateConfirmed\x12\x1b\n" +
+	"\tmarked_at\x18. \x01(\x03R\bmarkedAt\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -2914,7 +2933,7 @@ const file_server_proto_rawDesc = "" +
 	"\bcapacity\x18\x02 \x01(\x03R\bcapacity\":\n" +
 	"\x04List\x12\x1a\n" +
 	"\bcapacity\x18\x01 \x01(\x03R\bcapacity\x12\x16\n" +
-	"\x06values\x18\x02 \x03(\tR\x06values\"\xa3\x05\n" +
+	"\x06values\x18\x02 \x03(\tR\x06values\"\xd1\x05\n" +
 	"\n" +
 	"Directives\x12\x1e\n" +
 	"\n" +
@@ -2932,7 +2951,8 @@ const file_server_proto_rawDesc = "" +
 	"remembered\x18\v \x01(\v2\x1a.berth.agent.v1.RememberedR\n" +
 	"remembered\x12<\n" +
 	"\fin_use_while\x18\f \x01(\v2\x1a.berth.agent.v1.InUseWhileR\n" +
-	"inUseWhile\x1a9\n" +
+	"inUseWhile\x12,\n" +
+	"\x12release_written_at\x18\r \x01(\x03R\x10releaseWrittenAt\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +

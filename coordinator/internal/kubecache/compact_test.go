@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -28,12 +29,14 @@ func wholePod(node string) *corev1.Pod {
 }
 
 func TestOnlyAPlacedPodIsCutDown(t *testing.T) {
-	provisional, placed := wholePod("n"), wholePod("n")
+	provisional, updating, placed := wholePod("n"), wholePod("n"), wholePod("n")
+	updating.Annotations[agentpb.AnnotationReplacing] = "{}"
 	provisional.Annotations[v1alpha1.AnnotationProvisional] = "true"
 	delete(placed.Annotations, v1alpha1.AnnotationRunSpec)
 	placed.Spec.Affinity, placed.Spec.Containers[0].Image, placed.Status.Conditions, placed.Status.ContainerStatuses[0].Image = nil, "", nil, ""
 	for name, c := range map[string]struct{ pod, want *corev1.Pod }{
 		"unbound": {wholePod(""), wholePod("")}, "provisional": {provisional.DeepCopy(), provisional}, "placed": {wholePod("n"), placed}, "again": {placed.DeepCopy(), placed},
+		"updating": {updating.DeepCopy(), updating},
 	} {
 		s := NewStore[*corev1.Pod]()
 		s.Wrote(c.pod)
@@ -58,6 +61,21 @@ func TestGameServersShareWhatIsEqualAndLoseNothing(t *testing.T) {
 	}
 	if reflect.ValueOf(a.Labels).Pointer() != reflect.ValueOf(b.Labels).Pointer() {
 		t.Error("equal labels are held twice")
+	}
+}
+
+func TestOfTheManagedFieldsOnlyTheTimeOfAReleaseStays(t *testing.T) {
+	entry := func(at int64, annotation string) metav1.ManagedFieldsEntry {
+		fields := `{"f:metadata":{"f:annotations":{"f:` + annotation + `":{}}}}`
+		return metav1.ManagedFieldsEntry{Manager: "kubectl", Time: new(metav1.Unix(at, 0)), FieldsV1: metav1.NewFieldsV1(fields)}
+	}
+	gs := &v1alpha1.GameServer{}
+	gs.ManagedFields = []metav1.ManagedFieldsEntry{entry(1, v1alpha1.AnnotationRelease+"d"), entry(2, v1alpha1.AnnotationRelease)}
+	for range 2 {
+		_, _ = compact(gs)
+		if diff := cmp.Diff([]metav1.ManagedFieldsEntry{{Manager: v1alpha1.AnnotationRelease, Time: new(metav1.Unix(2, 0))}}, gs.ManagedFields); diff != "" {
+			t.Error(diff)
+		}
 	}
 }
 

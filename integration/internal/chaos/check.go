@@ -176,4 +176,3 @@ func (r rule) culprits(ops []Op) (tickets []string) {
 		return true
 	})
 }
-

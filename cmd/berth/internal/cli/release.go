@@ -36,7 +36,7 @@ func (a *app) release() *cobra.Command {
 			if err != nil {
 				return a.orMissing(ctx, err, kindServer, namespace, name)
 			}
-			state := v1alpha1.State("gone")
+			state, overtaken := v1alpha1.State("gone"), false
 			err = poll(ctx, 200*time.Millisecond, timeout, func() (bool, error) {
 				gs, err := a.berth.Servers(namespace).Get(ctx, name, metav1.GetOptions{})
 				if apierrors.IsNotFound(err) {
@@ -49,10 +49,16 @@ func (a *app) release() *cobra.Command {
 				state = st.State
 				// A new allocation may have followed the release at once.
 				held := st.State.InUse() && st.AllocationID == asked.Status.AllocationID
+				if overtaken = held && gs.Annotations[v1alpha1.AnnotationRelease] == ""; overtaken {
+					return true, nil
+				}
 				return st.Run != asked.Status.Run || st.State.Ended() || !held && st.OpsState != v1alpha1.OpsAllocated, nil
 			})
 			if err != nil {
 				return fmt.Errorf("the release is requested but not confirmed: %s; see berth why %s/%s", a.explain(err), namespace, name)
+			}
+			if overtaken {
+				return fmt.Errorf("%s was allocated again before the release reached its node, so it stays in use", name)
 			}
 			a.report(object{"server": namespace + "/" + name, "released": true, "state": state}, "%s is released, and is now %s.", name, state)
 			return nil

@@ -5,15 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/controller/act"
-	"berth.dev/berth/coordinator/internal/decide/classify"
 	"berth.dev/berth/coordinator/internal/decide/podspec"
 	"berth.dev/berth/coordinator/internal/decide/status"
 )
@@ -57,8 +58,8 @@ func (p *pass) markPod(ctx context.Context) error {
 	if status.HandsOver(s) {
 		annotations[status.DoNotDisrupt] = "true"
 	}
-	if !s.InPlaceUpdate().Pending {
-		annotations[classify.AnnotationReplacing] = ""
+	if !s.InPlaceUpdate(time.Now()).Pending {
+		annotations[agentpb.AnnotationReplacing] = ""
 	}
 	change := podPatch{labels: changes(s.Pod.Labels, labels), annotations: changes(s.Pod.Annotations, annotations)}
 	if metav1.GetControllerOfNoCopy(s.Pod) == nil {
@@ -127,7 +128,7 @@ func (p *pass) updateInPlace(ctx context.Context) error {
 		}
 	}
 	text, _ := json.Marshal(before) // a map of strings always encodes
-	change.labels[v1alpha1.LabelRevision], change.annotations[classify.AnnotationReplacing] = revision, string(text)
+	change.labels[v1alpha1.LabelRevision], change.annotations[agentpb.AnnotationReplacing] = revision, string(text)
 	if p.s.InUse() { // the template's word on eviction does not hold for a match
 		delete(change.annotations, status.SafeToEvict)
 		delete(change.annotations, status.DoNotDisrupt)

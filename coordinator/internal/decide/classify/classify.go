@@ -63,7 +63,7 @@ func classify(s Server, now time.Time) Verdict {
 	case s.Rejected():
 		return verdict(v1alpha1.ClassFailing, reasons.PodRejected, "the kubelet on "+s.Pod.Spec.NodeName+" turned the pod away, since another got its room first")
 	case s.InUse():
-		return inUse(s)
+		return inUse(s, now)
 	case s.Silent():
 		return Verdict{Class: v1alpha1.ClassSilent, Cause: silence(s)}
 	case retired != "" && retired != reasons.InPlaceUpdate:
@@ -131,9 +131,9 @@ func keepsEnding(s Server) reasons.Cause {
 	return reasons.Cause{}
 }
 
-func inUse(s Server) Verdict {
+func inUse(s Server, now time.Time) Verdict {
 	v := Verdict{Class: v1alpha1.ClassInUse, Cause: s.Record.Cause(), Joinable: !s.Silent() && withheld(s).Reason == ""}
-	switch update := s.InPlaceUpdate(); {
+	switch update := s.InPlaceUpdate(now); {
 	case s.Silent():
 		v.Cause = silence(s)
 	case s.Record.Unclaimed() != "":
@@ -180,7 +180,8 @@ func (s Server) StartingSince() time.Time {
 
 func starting(s Server, now time.Time) Verdict {
 	v := Verdict{Class: v1alpha1.ClassStarting, Fault: s.Record.Cause()}
-	if stuck := s.InPlaceUpdate().Stuck; stuck != nil {
+	update := s.InPlaceUpdate(now)
+	if stuck := update.Stuck; stuck != nil {
 		v.Fault = cmp.Or(v.Fault, reasons.Cause{Reason: reasons.Reason(stuck.Reason), Message: stuck.Message})
 	}
 	message, refused := s.Unschedulable()
@@ -200,7 +201,8 @@ func starting(s Server, now time.Time) Verdict {
 	case s.Record.RetiredFor() == reasons.InPlaceUpdate:
 		v.Cause = replacingImages
 	}
-	if s.State() == v1alpha1.Ready { // the kubelet has yet to begin an update in place
+	if s.State() == v1alpha1.Ready { // the kubelet has yet to begin an update in place, or may have
+		v.Until = update.Until
 		return v
 	}
 	limit := SlowAfter(s.Set)

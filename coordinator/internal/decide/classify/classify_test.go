@@ -50,7 +50,7 @@ func TestClassify(t *testing.T) {
 	said := func(why reasons.Reason) change { return func(s *Server) { s.GS.Status.Reason = why } }
 	sidecar := func(id string, state corev1.ContainerState) change {
 		return func(s *Server) {
-			s.Pod.Annotations[AnnotationReplacing] = `{"logs":"old"}`
+			s.Pod.Annotations[agentpb.AnnotationReplacing] = `{"logs":"old"}`
 			s.Pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "logs", ContainerID: id, State: state}}
 		}
 	}

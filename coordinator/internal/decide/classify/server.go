@@ -2,7 +2,6 @@
 package classify
 
 import (
-	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
@@ -13,9 +12,6 @@ import (
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
-
-// AnnotationReplacing on a pod maps each container that an update in place restarts to its id before, as JSON.
-const AnnotationReplacing = "berth.dev/replacing"
 
 // Server is everything that has been observed of one game server.
 type Server struct {
@@ -196,37 +192,4 @@ func RetryAt(status *v1alpha1.GameServerStatus) time.Time {
 		return time.Time{}
 	}
 	return status.LastEnding.Time.Add(min(time.Second<<min(status.Failures-1, 10), 5*time.Minute))
-}
-
-// InPlaceUpdate is how far an update of a pod's images has come.
-type InPlaceUpdate struct {
-	// Pending holds until each new container runs, and the agent too has seen the game's.
-	Pending bool
-	// Untouched holds while some old container still runs.
-	Untouched bool
-	// Stuck is the kubelet's word on a container that does not start, or nil.
-	Stuck *corev1.ContainerStateWaiting
-}
-
-// InPlaceUpdate reads the pod's containers.
-func (s Server) InPlaceUpdate() (u InPlaceUpdate) {
-	if s.Pod == nil || s.Pod.Annotations[AnnotationReplacing] == "" {
-		return u
-	}
-	var before map[string]string
-	_ = json.Unmarshal([]byte(s.Pod.Annotations[AnnotationReplacing]), &before) // a spoiled one names none
-	for _, c := range s.Pod.Status.ContainerStatuses {
-		id, replaced := before[c.Name]
-		if !replaced {
-			continue
-		}
-		running := c.State.Running != nil
-		unseen := c.Name == s.Record.GetSpec().GetContainer() && c.ContainerID != s.Record.GetPod().GetContainerId()
-		u.Pending = u.Pending || !running || c.ContainerID == id || unseen
-		u.Untouched = u.Untouched || running && c.ContainerID == id
-		if w := c.State.Waiting; w != nil && w.Reason != "" && w.Reason != "ContainerCreating" {
-			u.Stuck = w
-		}
-	}
-	return u
 }

@@ -147,8 +147,10 @@ func Next(s classify.Server, o Order, now time.Time) (step Step, retireFirst boo
 		return Delete, true
 	case o.Action == Replace:
 		return EndRun, true
-	case s.InPlaceUpdate().Untouched:
+	case s.InPlaceUpdate(now).Untouched:
 		// A second change that undid the first before the kubelet saw it would restart nothing, and never be complete.
+		return Wait, false
+	case s.Launching(): // a container that is not shown yet could be taken for the updated one
 		return Wait, false
 	}
 	return PatchPod, !s.InUse()
@@ -158,7 +160,7 @@ func unordered(s classify.Server, now time.Time) Step {
 	switch retired := s.Record.RetiredFor(); {
 	case retired == "" || !s.Live || s.State().Ended() || s.Record.EvictionLeft(now) > 0:
 		return Wait
-	case retired == reasons.InPlaceUpdate && s.InPlaceUpdate().Pending:
+	case retired == reasons.InPlaceUpdate && s.InPlaceUpdate(now).Pending:
 		return Wait
 	}
 	return Reinstate

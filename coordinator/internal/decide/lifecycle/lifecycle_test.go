@@ -31,6 +31,12 @@ func nothing(*classify.Server)     {}
 func allocated(s *classify.Server) { s.Record.State = string(v1alpha1.Allocated) }
 func silent(s *classify.Server)    { s.Live = false }
 
+func waiting(reason string) change {
+	return func(s *classify.Server) {
+		s.Pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}}}
+	}
+}
+
 func ended(state v1alpha1.State) change {
 	return func(s *classify.Server) {
 		s.Record.State, s.GS.Status = string(state), v1alpha1.GameServerStatus{State: state, Run: "run", LastEnding: &v1alpha1.Ending{Run: "run"}}
@@ -47,24 +53,27 @@ func TestNext(t *testing.T) {
 		step   Step
 		retire bool
 	}{
-		"a removal asks the agent first":    {remove, nothing, Delete, true},
-		"also if it has asked before":       {remove, retired(reasons.ScaleDown), Delete, true},
-		"a match cancels it":                {remove, allocated, Wait, false},
-		"so does silence":                   {remove, silent, Wait, false},
-		"and a user's edit":                 {remove, func(s *classify.Server) { s.Record.Retired, s.GS.Spec.OpsState = "ScaleDown", v1alpha1.OpsMaintaining }, Reinstate, false},
-		"it does not reach a successor":     {Order{Action: Remove, EvenInUse: true}, func(s *classify.Server) { s.GS.UID = "second" }, Wait, false},
-		"a forced one ends a match":         {Order{Action: Remove, EvenInUse: true}, allocated, Delete, false},
-		"but not once Kill is taken back":   {Order{Action: Remove, EvenInUse: true, Cause: reasons.Cause{Reason: reasons.Killed}}, allocated, Wait, false},
-		"an ending is recorded first":       {remove, func(s *classify.Server) { s.Record.State = "Unhealthy" }, Wait, false},
-		"and then needs no agent":           {remove, ended(v1alpha1.Unhealthy), Delete, false},
-		"a waiting pod goes first":          {remove, func(s *classify.Server) { s.Pod.Spec.NodeName = "" }, DropPod, false},
-		"a replacement":                     {replace, nothing, EndRun, true},
-		"does not reach the next run":       {replace, func(s *classify.Server) { s.Pod.Labels[v1alpha1.LabelRun] = "next" }, Wait, false},
-		"an update in place":                {patch, nothing, PatchPod, true},
-		"spares a match":                    {patch, allocated, Wait, false},
-		"unless it leaves the game alone":   {Order{Action: Patch, Revision: "new", EvenInUse: true}, allocated, PatchPod, false},
-		"a retirement without an order":     {Order{}, retired(reasons.Update), Reinstate, false},
-		"an eviction that may be under way": {Order{}, func(s *classify.Server) { s.Record.Retired, s.Record.EvictedAt = "Evicted", now.UnixNano() }, Wait, false},
+		"a removal asks the agent first":     {remove, nothing, Delete, true},
+		"also if it has asked before":        {remove, retired(reasons.ScaleDown), Delete, true},
+		"a match cancels it":                 {remove, allocated, Wait, false},
+		"so does silence":                    {remove, silent, Wait, false},
+		"and a user's edit":                  {remove, func(s *classify.Server) { s.Record.Retired, s.GS.Spec.OpsState = "ScaleDown", v1alpha1.OpsMaintaining }, Reinstate, false},
+		"it does not reach a successor":      {Order{Action: Remove, EvenInUse: true}, func(s *classify.Server) { s.GS.UID = "second" }, Wait, false},
+		"a forced one ends a match":          {Order{Action: Remove, EvenInUse: true}, allocated, Delete, false},
+		"but not once Kill is taken back":    {Order{Action: Remove, EvenInUse: true, Cause: reasons.Cause{Reason: reasons.Killed}}, allocated, Wait, false},
+		"an ending is recorded first":        {remove, func(s *classify.Server) { s.Record.State = "Unhealthy" }, Wait, false},
+		"and then needs no agent":            {remove, ended(v1alpha1.Unhealthy), Delete, false},
+		"a waiting pod goes first":           {remove, func(s *classify.Server) { s.Pod.Spec.NodeName = "" }, DropPod, false},
+		"a replacement":                      {replace, nothing, EndRun, true},
+		"does not reach the next run":        {replace, func(s *classify.Server) { s.Pod.Labels[v1alpha1.LabelRun] = "next" }, Wait, false},
+		"an update in place":                 {patch, nothing, PatchPod, true},
+		"waits for the kubelet's first word": {patch, func(s *classify.Server) { s.Pod.Status.Phase = corev1.PodPending }, Wait, false},
+		"and for a container to be made":     {patch, waiting("ContainerCreating"), Wait, false},
+		"but not for one that is stuck":      {patch, waiting("ImagePullBackOff"), PatchPod, true},
+		"spares a match":                     {patch, allocated, Wait, false},
+		"unless it leaves the game alone":    {Order{Action: Patch, Revision: "new", EvenInUse: true}, allocated, PatchPod, false},
+		"a retirement without an order":      {Order{}, retired(reasons.Update), Reinstate, false},
+		"an eviction that may be under way":  {Order{}, func(s *classify.Server) { s.Record.Retired, s.Record.EvictedAt = "Evicted", now.UnixNano() }, Wait, false},
 	} {
 		s := idle()
 		order := c.order.For(s)

@@ -7,8 +7,10 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
@@ -38,6 +40,14 @@ func unready(name string) event { return func(w *world) { w.pods[name].record.Wi
 func moveToB(name string) event { return func(w *world) { w.pods[name].Spec.NodeName = "b" } }
 
 func relayRestarted(w *world) { w.pods["arena-0"].record.Withheld = string(reasons.RelayRestarted) }
+
+func finishInUpdate(w *world) {
+	p := w.pods["arena-0"]
+	metav1.SetMetaDataAnnotation(&p.ObjectMeta, agentpb.AnnotationReplacing, `{"once":"old"}`)
+	p.Spec.RestartPolicy, p.Status.ContainerStatuses = corev1.RestartPolicyNever, []corev1.ContainerStatus{{
+		Name: "once", ContainerID: "old", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(w.now)}},
+	}}
+}
 
 func lag(on bool) event { return func(w *world) { w.lag = func() bool { return on } } }
 
@@ -113,6 +123,8 @@ func TestDecide(t *testing.T) {
 		{"a scale-down keeps what works", "replicas: 3", []event{moveToB("arena-0"), moveToB("arena-1"), killNode, wait(1), edit("replicas: 1"), wait(9)}, "-1", ready, "^True"},
 		{"a second container is updated under a match", "replicas: 1" + rolling("podUpdatePolicy: InPlaceIfPossible"), []event{allocate, func(w *world) { w.image(1, "v2") }, wait(9)}, "~0", progressing, "^False Complete"},
 		{"the game's is not", "replicas: 1" + rolling("podUpdatePolicy: InPlaceIfPossible"), []event{allocate, image("v2"), wait(9)}, "", progressing, "^True WaitingForMatches"},
+		{"an update of a finished container needs a new pod", "replicas: 1", []event{finishInUpdate, wait(40)}, "+0:v1", ready, "^True"},
+		{"which the kubelet may yet start", "replicas: 1", []event{finishInUpdate, wait(20)}, "", "", ""},
 		{"a paused rollout tries nothing", buffer1 + rolling("paused: true"), []event{image("v2"), allocate}, "+1:v1", progressing, "^False Paused"},
 
 		{"a kill lowers replicas", "replicas: 2", []event{ops("Kill", "arena-0"), wait(9)}, "-0", ready, "^True"},

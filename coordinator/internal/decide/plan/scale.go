@@ -129,6 +129,8 @@ func (d *decider) replace() {
 			why = m.Cause
 		case m.Reason == reasons.RelayRestarted && (d.spec.Autoscaling != nil || !d.spec.Health.Disabled):
 			why = m.Cause // without health checks, a set of fixed size ends no server for a fault
+		case d.cannotFinishUpdate(m):
+			why = reasons.Cause{Reason: reasons.Update, Message: "a container has finished, so only a new pod can run its new image"}
 		case timeout > 0 && m.State() == v1alpha1.Starting && d.reached(m.StartingSince().Add(timeout)):
 			why = reasons.Cause{Reason: reasons.StartTimeout, Message: fmt.Sprintf("the game did not become Ready in %s", timeout)}
 		case d.spec.Autoscaling != nil && m.Reason == reasons.NotReady && d.troubledFor(m, unreadyLimit):
@@ -138,4 +140,10 @@ func (d *decider) replace() {
 		}
 		d.order(m, lifecycle.Order{Action: lifecycle.Replace, Cause: why})
 	}
+}
+
+// cannotFinishUpdate allows the kubelet a moment between stopping a container and starting its successor.
+func (d *decider) cannotFinishUpdate(m *member) bool {
+	end := m.InPlaceUpdate(d.now).Finished
+	return end != nil && d.reached(end.FinishedAt.Add(longLoss))
 }

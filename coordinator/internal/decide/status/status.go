@@ -44,7 +44,8 @@ func GameServer(s classify.Server, d Desired, now time.Time) *v1alpha1.GameServe
 		return classified(s, classify.Classify(s, now), now)
 	}
 	if s.Record.GetRestarts() > status.Restarts {
-		endMatch(s)
+		// A mark that the agent has never obeyed may be younger than the exit, so its author keeps the new process.
+		endMatch(s, status.OpsState == v1alpha1.OpsAllocated || s.OpsStateByProbe())
 		status.LastEnding = &v1alpha1.Ending{
 			Reason: reasons.ContainerRestarted, Message: s.Record.GetLastExit(), FormerState: status.State,
 			NodeName: s.Node, Revision: s.Revision(), Time: second(now),
@@ -84,6 +85,7 @@ func GameServer(s classify.Server, d Desired, now time.Time) *v1alpha1.GameServe
 		recordEnding(s, verdict.Cause, cmp.Or(v1alpha1.State(s.Record.GetFormerState()), former), now)
 	}
 	applyMetadata(s, d)
+	dropOvertakenRelease(s)
 	return classified(s, verdict, now)
 }
 
@@ -111,7 +113,7 @@ func closeRun(s classify.Server, now time.Time) {
 		}
 		return
 	}
-	endMatch(s)
+	endMatch(s, true)
 	*status = v1alpha1.GameServerStatus{
 		Revision: status.Revision, NextRevision: status.NextRevision, LastEnding: status.LastEnding, Failures: status.Failures,
 		RunLabels: status.RunLabels, RunAnnotations: status.RunAnnotations, OpsStateAuthor: status.OpsStateAuthor, Conditions: status.Conditions,
@@ -119,9 +121,9 @@ func closeRun(s classify.Server, now time.Time) {
 }
 
 // endMatch drops what held only for the game that has gone. Maintaining and the priorities stay.
-func endMatch(s classify.Server) {
+func endMatch(s classify.Server, unmark bool) {
 	gs := s.GS
-	if ops := gs.Spec.OpsState; ops == v1alpha1.OpsAllocated || ops == v1alpha1.OpsWaitToBeDeleted && s.OpsStateByProbe() {
+	if ops := gs.Spec.OpsState; ops == v1alpha1.OpsAllocated && unmark || ops == v1alpha1.OpsWaitToBeDeleted && s.OpsStateByProbe() {
 		gs.Spec.OpsState, gs.Status.OpsStateAuthor = v1alpha1.OpsNone, ""
 	}
 	gs.Status.ServiceQualitiesConditions = nil

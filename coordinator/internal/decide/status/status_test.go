@@ -101,6 +101,9 @@ func order(reason reasons.Reason) step {
 	}
 }
 
+func obeyed(s *scene)  { s.Record.Directives = Directives(s.Server, s.w) }
+func restart(s *scene) { s.Record.Restarts++ }
+
 var crash = end(v1alpha1.Unhealthy, reasons.Crashed)
 
 func TestStatus(t *testing.T) {
@@ -108,40 +111,41 @@ func TestStatus(t *testing.T) {
 		steps []step
 		want  string
 	}{
-		"idle":                             {nil, "Ready allocatable"},
-		"withheld":                         {[]step{func(s *scene) { s.Record.Withheld = "NotReady" }}, "Ready NotReady"},
-		"allocated":                        {[]step{allocate}, "Allocated in-use"},
-		"opsState counts at once":          {[]step{ops(v1alpha1.OpsAllocated)}, "Ready in-use"},
-		"a silent idle server":             {[]step{silence}, "Ready AgentSilent silent"},
-		"a silent match":                   {[]step{allocate, silence}, "Allocated AgentSilent in-use silent"},
-		"a deleted node":                   {[]step{allocate, silence, func(s *scene) { s.NodeGone = true }}, "Unhealthy NodeDeleted last=NodeDeleted/Allocated"},
-		"a silent exit":                    {[]step{allocate, silence, func(s *scene) { s.Pod.Status.Phase = corev1.PodSucceeded }}, "Shutdown Exited last=Exited/Allocated"},
-		"a pod that vanished":              {[]step{allocate, podGone}, "Pending last=PodDeleted/Allocated"},
-		"a start that timed out":           {[]step{starting, order(reasons.StartTimeout), podGone}, "Pending last=StartTimeout/Starting failures=1"},
-		"a pod that only waited":           {[]step{podGone, nextRun, unbound, podGone}, "Pending last=PodDeleted/Ready"},
-		"a wait for room":                  {[]step{podGone, func(s *scene) { s.w.Wait.Reason = reasons.PortHeld }}, "Pending PortHeld last=PodDeleted/Ready"},
-		"a denied action":                  {[]step{allocate, func(s *scene) { s.w.Failure.Reason = reasons.FailedPodUpdate }}, "Allocated FailedPodUpdate in-use"},
-		"a Unique server keeps its ending": {[]step{unique, crash, podGone}, "Unhealthy Crashed last=Crashed/Ready failures=1"},
-		"and ends with its pod":            {[]step{unique, allocate, podGone}, "Shutdown PodDeleted last=PodDeleted/Allocated"},
-		"the first ending stands":          {[]step{crash, podGone}, "Pending last=Crashed/Ready failures=1"},
-		"crashes in a row":                 {[]step{crash, podGone, nextRun, crash, podGone}, "Pending BackOff last=Crashed/Ready failures=2"},
-		"a match clears the failures":      {[]step{crash, nextRun, allocate, crash}, "Unhealthy Crashed last=Crashed/Allocated"},
-		"a long run clears them":           {[]step{crash, nextRun, func(s *scene) { s.now = s.now.Add(time.Hour) }, crash}, "Unhealthy Crashed last=Crashed/Ready"},
-		"a migration is not a failure":     {[]step{end(v1alpha1.Unhealthy, reasons.Migrated)}, "Unhealthy Migrated last=Migrated/Ready"},
-		"a reboot":                         {[]step{allocate, marked, silence, failedIn("second")}, "Unhealthy Migrated last=Migrated/Allocated"},
-		"a reboot before Ready":            {[]step{starting, marked, silence, failedIn("second")}, "Shutdown Migrated last=Migrated/Starting"},
-		"a failure in the same boot":       {[]step{marked, silence, failedIn("first")}, "Unhealthy PodFailed last=PodFailed/Ready failures=1"},
-		"a Node without a boot id":         {[]step{marked, silence, failedIn("")}, "Unhealthy PodFailed last=PodFailed/Ready failures=1"},
-		"a pod without a boot id":          {[]step{silence, failedIn("second")}, "Unhealthy PodFailed last=PodFailed/Ready failures=1"},
-		"an agent outranks the Node":       {[]step{marked, failedIn("stale")}, "Unhealthy PodFailed last=PodFailed/Ready failures=1"},
-		"back on another node":             {[]step{allocate, marked, silence, elsewhere}, "Unhealthy Migrated last=Migrated/Allocated"},
-		"another node before Ready":        {[]step{starting, marked, silence, elsewhere}, "Starting AgentSilent silent"},
-		"a reboot after its last word":     {[]step{allocate, marked, quiet, failedIn("second")}, "Unhealthy Migrated last=Migrated/Allocated"},
-		"a wrong annotation":               {[]step{allocate, marked, quiet, mislabelled}, "Allocated AgentSilent in-use silent"},
-		"a retirement keeps its reason":    {[]step{order(reasons.ScaleDown), end(v1alpha1.Shutdown, reasons.PodDeleted)}, "Shutdown ScaleDown last=ScaleDown/Ready"},
-		"a written end is not enough":      {[]step{allocate, func(s *scene) { s.GS.Status.State = v1alpha1.Shutdown }}, "Allocated in-use"},
-		"a new run clears opsState":        {[]step{ops(v1alpha1.OpsAllocated), nextRun}, "Ready allocatable last=PodDeleted/Ready"},
-		"a restart clears opsState":        {[]step{ops(v1alpha1.OpsAllocated), func(s *scene) { s.Record.Restarts++ }}, "Ready allocatable last=ContainerRestarted/Ready"},
+		"idle":                               {nil, "Ready allocatable"},
+		"withheld":                           {[]step{func(s *scene) { s.Record.Withheld = "NotReady" }}, "Ready NotReady"},
+		"allocated":                          {[]step{allocate}, "Allocated in-use"},
+		"opsState counts at once":            {[]step{ops(v1alpha1.OpsAllocated)}, "Ready in-use"},
+		"a silent idle server":               {[]step{silence}, "Ready AgentSilent silent"},
+		"a silent match":                     {[]step{allocate, silence}, "Allocated AgentSilent in-use silent"},
+		"a deleted node":                     {[]step{allocate, silence, func(s *scene) { s.NodeGone = true }}, "Unhealthy NodeDeleted last=NodeDeleted/Allocated"},
+		"a silent exit":                      {[]step{allocate, silence, func(s *scene) { s.Pod.Status.Phase = corev1.PodSucceeded }}, "Shutdown Exited last=Exited/Allocated"},
+		"a pod that vanished":                {[]step{allocate, podGone}, "Pending last=PodDeleted/Allocated"},
+		"a start that timed out":             {[]step{starting, order(reasons.StartTimeout), podGone}, "Pending last=StartTimeout/Starting failures=1"},
+		"a pod that only waited":             {[]step{podGone, nextRun, unbound, podGone}, "Pending last=PodDeleted/Ready"},
+		"a wait for room":                    {[]step{podGone, func(s *scene) { s.w.Wait.Reason = reasons.PortHeld }}, "Pending PortHeld last=PodDeleted/Ready"},
+		"a denied action":                    {[]step{allocate, func(s *scene) { s.w.Failure.Reason = reasons.FailedPodUpdate }}, "Allocated FailedPodUpdate in-use"},
+		"a Unique server keeps its ending":   {[]step{unique, crash, podGone}, "Unhealthy Crashed last=Crashed/Ready failures=1"},
+		"and ends with its pod":              {[]step{unique, allocate, podGone}, "Shutdown PodDeleted last=PodDeleted/Allocated"},
+		"the first ending stands":            {[]step{crash, podGone}, "Pending last=Crashed/Ready failures=1"},
+		"crashes in a row":                   {[]step{crash, podGone, nextRun, crash, podGone}, "Pending BackOff last=Crashed/Ready failures=2"},
+		"a match clears the failures":        {[]step{crash, nextRun, allocate, crash}, "Unhealthy Crashed last=Crashed/Allocated"},
+		"a long run clears them":             {[]step{crash, nextRun, func(s *scene) { s.now = s.now.Add(time.Hour) }, crash}, "Unhealthy Crashed last=Crashed/Ready"},
+		"a migration is not a failure":       {[]step{end(v1alpha1.Unhealthy, reasons.Migrated)}, "Unhealthy Migrated last=Migrated/Ready"},
+		"a reboot":                           {[]step{allocate, marked, silence, failedIn("second")}, "Unhealthy Migrated last=Migrated/Allocated"},
+		"a reboot before Ready":              {[]step{starting, marked, silence, failedIn("second")}, "Shutdown Migrated last=Migrated/Starting"},
+		"a failure in the same boot":         {[]step{marked, silence, failedIn("first")}, "Unhealthy PodFailed last=PodFailed/Ready failures=1"},
+		"a Node without a boot id":           {[]step{marked, silence, failedIn("")}, "Unhealthy PodFailed last=PodFailed/Ready failures=1"},
+		"a pod without a boot id":            {[]step{silence, failedIn("second")}, "Unhealthy PodFailed last=PodFailed/Ready failures=1"},
+		"an agent outranks the Node":         {[]step{marked, failedIn("stale")}, "Unhealthy PodFailed last=PodFailed/Ready failures=1"},
+		"back on another node":               {[]step{allocate, marked, silence, elsewhere}, "Unhealthy Migrated last=Migrated/Allocated"},
+		"another node before Ready":          {[]step{starting, marked, silence, elsewhere}, "Starting AgentSilent silent"},
+		"a reboot after its last word":       {[]step{allocate, marked, quiet, failedIn("second")}, "Unhealthy Migrated last=Migrated/Allocated"},
+		"a wrong annotation":                 {[]step{allocate, marked, quiet, mislabelled}, "Allocated AgentSilent in-use silent"},
+		"a retirement keeps its reason":      {[]step{order(reasons.ScaleDown), end(v1alpha1.Shutdown, reasons.PodDeleted)}, "Shutdown ScaleDown last=ScaleDown/Ready"},
+		"a written end is not enough":        {[]step{allocate, func(s *scene) { s.GS.Status.State = v1alpha1.Shutdown }}, "Allocated in-use"},
+		"a new run clears opsState":          {[]step{ops(v1alpha1.OpsAllocated), nextRun}, "Ready allocatable last=PodDeleted/Ready"},
+		"a restart clears opsState":          {[]step{ops(v1alpha1.OpsAllocated), obeyed, restart}, "Ready allocatable last=ContainerRestarted/Ready"},
+		"unless the agent had not obeyed it": {[]step{ops(v1alpha1.OpsAllocated), restart}, "Ready in-use last=ContainerRestarted/Ready"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := play(t, test.steps...)

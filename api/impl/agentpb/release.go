@@ -1,0 +1,11 @@
+package agentpb
+
+import "time"
+
+// ReleaseOvertaken reports whether a caller or the game took the server again after its release was written, and so
+// counts on a match that the release's author had not seen. Under inUseWhile a release waits for such a caller instead.
+func (s *Server) ReleaseOvertaken() bool {
+	d, a := s.GetDirectives(), s.GetAllocation()
+	written := d.GetReleaseWrittenAt() + int64(time.Second) // which is cut to the second
+	return d.GetReleaseWrittenAt() != 0 && s.AllocationID() == d.GetRelease() && s.InUseWhile() == nil && s.GetHandedOutAt() > max(written, a.GetAt())
+}

@@ -1,0 +1,81 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/integration/internal/rig"
+)
+
+// These tests have a request overtake an earlier one, which waits for a part of Berth that is away.
+
+func TestSafetyNoCallerOvertakesAGamesWaitingCall(t *testing.T) {
+	e := rig.Exclusive(t)
+	node := e.Cluster.Nodes()[1].Name
+	calls := []string{"/allocate {}", `/reserve {"seconds":60}`, "/shutdown {}", "/allocate {}"}
+	size := int32(len(calls))
+	e.CreateSet("arena", size, rig.OnNode(node), safetyGame(corev1.RestartPolicyNever, true))
+	servers, a := e.WaitReady("arena", size), e.Allocator(rig.AnyReplica)
+	ctx, cancel := context.WithTimeout(e.Ctx, rig.Patience)
+	defer cancel()
+	var group sync.WaitGroup
+	relKillAgent(e, node, func() {
+		for i, gs := range servers {
+			group.Go(func() { _, _ = e.Player("tcp", rig.ServerAddress(&gs)).Send(ctx, "SDK POST "+calls[i]) }) // a game that shuts down may not answer
+		}
+		time.Sleep(4 * time.Second) // for the coordinators to find the agent silent
+		for range servers {
+			group.Go(func() {
+				reply, err := a.GRPC(rig.Waiting(ctx, 8*time.Second), e.Request("arena"), "")
+				if err == nil && slices.ContainsFunc(servers, func(gs v1alpha1.GameServer) bool { return rig.ServerAddress(&gs) == rig.ReplyAddress(reply) }) {
+					t.Errorf("a caller got %s, whose game had taken it or shut it down seconds before", reply.GameServerName)
+				}
+			})
+		}
+	})
+	group.Wait()
+	for i, gs := range servers {
+		if now := e.Server(gs.Name).Status; calls[i] != "/shutdown {}" && (now.Run != gs.Status.Run || !now.State.InUse()) {
+			t.Errorf("after %s, %s is %s", calls[i], gs.Name, now.State)
+		}
+	}
+}
+
+func TestSafetyALateReleaseFreesNoLaterJoin(t *testing.T) {
+	e := rig.Exclusive(t)
+	e.CreateSet("arena", 1)
+	e.WaitReady("arena", 1)
+	match := relMatch(e, "arena")
+	leader, err := e.Leader(e.Ctx)
+	e.Must(err)
+	a := e.Allocator(slices.DeleteFunc(e.Replicas(), func(name string) bool { return name == leader })[0])
+	pod, err := e.CoordinatorPod(e.Ctx, leader)
+	e.Must(err)
+	e.Must(e.Signal(e.Ctx, pod, syscall.SIGSTOP))
+	thaw := sync.OnceFunc(func() { e.Must(e.Signal(e.Ctx, pod, syscall.SIGCONT)) })
+	defer thaw()
+	e.Kubectl("annotate", "gs.berth.dev", match.Name, v1alpha1.AnnotationRelease+"="+match.Status.AllocationID)
+	time.Sleep(time.Second)
+	join := e.Request("arena")
+	join.GameServerSelectors[0].GameServerState = allocation.GameServerSelector_ALLOCATED
+	e.AllocateWith(a.GRPC, join)
+	thaw()
+	gs := e.WaitServer(match.Name, "the release to be settled", func(gs *v1alpha1.GameServer) bool {
+		return gs.Annotations[v1alpha1.AnnotationRelease] == "" || gs.Status.State != v1alpha1.Allocated
+	})
+	if gs.Status.State != v1alpha1.Allocated {
+		e.Fatalf("the server that a caller has just joined is %s", gs.Status.State)
+	}
+	setsRelease(e, match.Name)
+	e.WaitState(match.Name, v1alpha1.Ready)
+}
