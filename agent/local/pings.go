@@ -64,10 +64,13 @@ func (g games) Ping(token string) time.Duration {
 	return 0
 }
 
+// Silence is dropped, since this relay outlives the runs and does not hear the pings that are made for the game.
+func (games) Silence(string, int, bool) {}
+
 // listenForPings pings in the game's place, so that a breakpoint does not end it. The game still sees its own
-// health settings, as it would not if they were disabled.
+// health settings, as it would not if they were disabled. Under Strict it vouches instead that any silence is the game's.
 func (n *Node) listenForPings(ctx context.Context) {
-	for tick := time.Tick(listenEvery); !n.cfg.Strict; {
+	for tick := time.Tick(listenEvery); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -75,6 +78,10 @@ func (n *Node) listenForPings(ctx context.Context) {
 		}
 		r := n.present.Load()
 		if r == nil || !r.running() {
+			continue
+		}
+		if n.cfg.Strict {
+			core.Games{Core: n.core}.Silence(r.token, int(r.Record().GetSpec().GetHealth().GetFailureThreshold()), true)
 			continue
 		}
 		core.Games{Core: n.core}.Ping(r.token)

@@ -138,6 +138,25 @@ func TestOnlyStrictEndsAPausedGame(t *testing.T) {
 	}
 }
 
+func TestStrictEndsASilentMatch(t *testing.T) {
+	t.Parallel()
+	l := launch(t, "", func(cfg *Config) {
+		cfg.Strict, cfg.Set.Spec.Health = true, v1alpha1.Health{PeriodSeconds: 1, FailureThreshold: 2, InitialDelaySeconds: 5}
+	})
+	l.call("POST", l.rest+"/ready", "{}")
+	l.allocate("{}")
+	l.expect(`Unhealthy \(HealthFailed\)`)
+}
+
+func TestAGameWithoutPingsServesAfterAReservation(t *testing.T) {
+	t.Parallel()
+	l := launch(t, "", func(*Config) {})
+	l.call("POST", l.rest+"/ready", "{}")
+	l.call("POST", l.rest+"/reserve", `{"seconds":1}`)
+	l.eventually("the reservation to end", func() bool { return strings.Contains(l.call("GET", l.rest+"/gameserver", ""), `"state":"Ready"`) })
+	l.allocate("{}")
+}
+
 func TestALobbyIsReadyAgainOnceItIsEmpty(t *testing.T) {
 	t.Parallel()
 	l := launch(t, "", func(c *Config) {
