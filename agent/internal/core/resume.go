@@ -15,11 +15,11 @@ const gamesFirst = time.Second
 func (c *Core) awaitGames(ctx context.Context, namespace string) {
 	now := time.Now()
 	back := c.catchUpUntil.Add(-health.Grace)
-	if c.sinceTick(now) > stall { // the tick has yet to notice
+	if c.sinceTick(now) > stall || c.journalErr() != nil { // the tick has yet to notice the gap, or its end
 		back = now
 	}
 	wait := back.Add(gamesFirst).Sub(now)
-	if wait <= 0 || c.journalErr() != nil || !c.hadSDKGame(namespace, back) {
+	if wait <= 0 || !c.hadSDKGame(namespace, back) {
 		return
 	}
 	c.mu.Unlock()

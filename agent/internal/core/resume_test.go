@@ -7,16 +7,17 @@ import (
 )
 
 func TestAGamesWaitingCallComesBeforeACaller(t *testing.T) {
+	fullDisk := func(w *world) {
+		w.check(w.journal.Close())
+		_ = Games{w.Core}.Allocate("a") // fails, and waits in the relay
+		w.survives("a", 10)
+		w.journal, _ = w.openJournal()
+	}
 	for name, gap := range map[string]func(*world){
-		"a restart": func(w *world) { w.restart(); w.connect() },
-		"a stall":   func(*world) { time.Sleep(2 * stall) },
-		"a full disk": func(w *world) {
-			w.check(w.journal.Close())
-			_ = Games{w.Core}.Allocate("a") // fails, and waits in the relay
-			w.survives("a", 10)
-			w.journal, _ = w.openJournal()
-			w.tick()
-		},
+		"a restart":                     func(w *world) { w.restart(); w.connect() },
+		"a stall":                       func(*world) { time.Sleep(2 * stall) },
+		"a full disk":                   func(w *world) { fullDisk(w); w.tick() },
+		"one that no tick has seen end": fullDisk,
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -102,7 +102,10 @@ func restart(s *agentpb.Server, game corev1.ContainerStatus, f Facts) {
 	calledReady := unseen && s.SdkReadyAt >= at.Add(time.Second).UnixNano()
 	ownMatch := unseen && s.Allocation.GetAt() >= at.UnixNano() &&
 		(!s.Spec.GetSdk() || calledReady || s.Allocation.GetShared() && s.HandedOutAt >= at.Add(time.Second).UnixNano())
-	hadMatch := s.Allocation != nil || s.OpsState() == v1alpha1.OpsAllocated || unseen && s.ReleasedAt >= at.UnixNano()
+	sinceExit := func(t int64) bool { return s.Pod.ExitedAt != 0 && t >= s.Pod.ExitedAt }
+	ownMark := ownMatch || sinceExit(s.MarkedAt) || s.MarkedAt >= at.Add(time.Second).UnixNano()
+	// A release that follows the exit has not sent the match's players away.
+	hadMatch := s.Allocation != nil || s.OpsState() == v1alpha1.OpsAllocated && !ownMark || sinceExit(s.ReleasedAt) || unseen && s.ReleasedAt >= at.UnixNano()
 	clean := exit != nil && exit.ExitCode == 0
 	finished := clean && at.Sub(time.Unix(0, max(s.HandedOutAt, s.Allocation.GetAt(), s.MarkedAt))) >= f.Quarantine
 
@@ -110,7 +113,9 @@ func restart(s *agentpb.Server, game corev1.ContainerStatus, f Facts) {
 		endByExit(s, clean, how+"; the pod is replaced, so that no player of its match reaches the next", f.Now)
 		return
 	}
-	s.Restarts++
+	if s.Restarts++; !ownMark {
+		s.MarkedAt = 0
+	}
 	s.LastExitClean, s.Freed = clean, ""
 	s.LastExit, s.Pod.ContainerId, s.Pod.Watched, s.Pod.ExitedAt = how, "", false, 0
 	if ownMatch {

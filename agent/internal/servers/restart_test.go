@@ -30,6 +30,10 @@ func neverShown(s *scene) {
 func gone(s *scene)   { s.f.Process = Absent }
 func hidden(s *scene) { s.f.Process = Hidden }
 
+func editReady(s *scene) {
+	Edit(s.Server, &agentpb.EditRequest{To: &agentpb.Values{State: string(v1alpha1.Ready)}}, s.f.Now)
+}
+
 func TestExitsAndRestarts(t *testing.T) {
 	const second = time.Second // each step takes one
 	hour := wait(time.Hour)
@@ -53,6 +57,10 @@ func TestExitsAndRestarts(t *testing.T) {
 		"a crash under opsState alone":     {false, []step{always, ops(v1alpha1.OpsAllocated), hour, exitThenRestart(1)}, "Unhealthy/Crashed"},
 		"an exit just after that mark":     {false, []step{always, hour, ops(v1alpha1.OpsAllocated), exitThenRestart(0)}, "Shutdown/Exited"},
 		"a release after a crash":          {false, []step{always, allocate, gone, release("try"), exitThenRestart(1)}, "Unhealthy/Crashed"},
+		"the mark's removal after a crash": {false, []step{always, ops(v1alpha1.OpsAllocated), hour, gone, ops(v1alpha1.OpsNone), exitThenRestart(1)}, "Unhealthy/Crashed"},
+		"an edit to Ready after a crash":   {false, []step{always, allocate, hour, gone, editReady, exitThenRestart(1)}, "Unhealthy/Crashed"},
+		"a mark after an idle crash":       {false, []step{always, gone, ops(v1alpha1.OpsAllocated), reportRestart(1, 2*second)}, "Ready//OpsState"},
+		"unseen, marked after":             {false, []step{always, hidden, hour, ops(v1alpha1.OpsAllocated), reportRestart(1, 3*second)}, "Ready//OpsState"},
 		"a crash after a release":          {false, []step{always, allocate, release("try"), gone, exitThenRestart(1)}, "Ready"},
 		"unseen, released after":           {false, []step{always, hidden, allocate, wait(0), release("try"), reportRestart(1, 2*second)}, "Unhealthy/Crashed"},
 		"unseen, allocated before":         {false, []step{always, hidden, allocate, wait(0), reportRestart(1, second)}, "Unhealthy/Crashed"},

@@ -81,11 +81,21 @@ func Settle(s *agentpb.Server, f Facts) {
 	}
 	s.WasUsed = s.WasUsed || s.InUse()
 	s.OpsStateConfirmed = s.OpsState() == v1alpha1.OpsAllocated && (s.OpsStateConfirmed || s.Allocation != nil)
-	if s.MarkedAt = cmp.Or(s.MarkedAt, f.Now.UnixNano()); s.OpsState() != v1alpha1.OpsAllocated {
-		s.MarkedAt = 0
-	}
+	followMark(s, f)
 	s.WindDown = windDown(s, f)
 	s.Withheld = string(withheld(s, f))
+}
+
+// followMark times the opsState Allocated as if it were an allocation.
+func followMark(s *agentpb.Server, f Facts) {
+	if s.OpsState() == v1alpha1.OpsAllocated {
+		s.MarkedAt = cmp.Or(s.MarkedAt, f.Now.UnixNano())
+		return
+	}
+	if s.MarkedAt != 0 && s.Allocation == nil {
+		s.ReleasedAt = f.Now.UnixNano()
+	}
+	s.MarkedAt = 0
 }
 
 func checkPorts(s *agentpb.Server, f Facts) {
@@ -125,8 +135,7 @@ func expire(s *agentpb.Server, f Facts) {
 	case s.InUse() && f.Closed != "" && !f.NodeStale && !f.Deadline.IsZero() && !f.Now.Before(f.Deadline):
 		End(s, v1alpha1.Shutdown, reasons.DrainDeadline, "the deadline of the node's drain has passed", f.Now)
 	case a == nil:
-	// After an exit, whether the pod may stay depends on the match that the exit has cut short.
-	case a.Id == s.Directives.GetRelease() && !occupied(s, f) && !s.ReleaseOvertaken() && s.Pod.GetExitedAt() == 0:
+	case a.Id == s.Directives.GetRelease() && !occupied(s, f) && !s.ReleaseOvertaken():
 		reset(s)
 		s.SdkReadyAt, s.ReleasedAt, s.Freed = f.Now.UnixNano(), f.Now.UnixNano(), string(reasons.Released)
 		enter(s, v1alpha1.Ready, f.Now)

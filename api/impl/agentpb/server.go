@@ -53,10 +53,10 @@ func (r *Refusal) Cause() reasons.Cause {
 // Key is the server's namespace/name.
 func (s *Server) Key() string { return s.GetSpec().GetNamespace() + "/" + s.GetSpec().GetName() }
 
-// OpsState is the opsState that the agent obeys. Allocated lapses when the game's container restarts.
+// OpsState is the opsState that the agent obeys. Allocated lapses when the game's container restarts, unless the restart has kept MarkedAt.
 func (s *Server) OpsState() v1alpha1.OpsState {
 	ops := v1alpha1.OpsState(s.GetDirectives().GetOpsState())
-	if ops == "" || ops == v1alpha1.OpsAllocated && s.GetDirectives().GetRestarts() != s.GetRestarts() {
+	if ops == "" || ops == v1alpha1.OpsAllocated && s.GetDirectives().GetRestarts() != s.GetRestarts() && s.GetMarkedAt() == 0 {
 		return v1alpha1.OpsNone
 	}
 	return ops

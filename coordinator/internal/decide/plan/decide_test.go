@@ -41,6 +41,10 @@ func moveToB(name string) event { return func(w *world) { w.pods[name].Spec.Node
 
 func relayRestarted(w *world) { w.pods["arena-0"].record.Withheld = string(reasons.RelayRestarted) }
 
+func neverLaunches(w *world) {
+	w.pods["arena-0"].Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "PodInitializing"}}}}
+}
+
 func finishInUpdate(w *world) {
 	p := w.pods["arena-0"]
 	metav1.SetMetaDataAnnotation(&p.ObjectMeta, agentpb.AnnotationReplacing, `{"once":"old"}`)
@@ -125,6 +129,7 @@ func TestDecide(t *testing.T) {
 		{"the game's is not", "replicas: 1" + rolling("podUpdatePolicy: InPlaceIfPossible"), []event{allocate, image("v2"), wait(9)}, "", progressing, "^True WaitingForMatches"},
 		{"an update of a finished container needs a new pod", "replicas: 1", []event{finishInUpdate, wait(40)}, "+0:v1", ready, "^True"},
 		{"which the kubelet may yet start", "replicas: 1", []event{finishInUpdate, wait(20)}, "", "", ""},
+		{"a pod that never takes its patch still times out", "replicas: 0, startTimeoutSeconds: 60" + rolling("podUpdatePolicy: InPlaceIfPossible"), []event{image("mute"), wait(1), edit("replicas: 1"), wait(9), neverLaunches, forget, image("v2"), wait(90)}, "+0:v2", progressing, "^False Complete"},
 		{"a paused rollout tries nothing", buffer1 + rolling("paused: true"), []event{image("v2"), allocate}, "+1:v1", progressing, "^False Paused"},
 
 		{"a kill lowers replicas", "replicas: 2", []event{ops("Kill", "arena-0"), wait(9)}, "-0", ready, "^True"},

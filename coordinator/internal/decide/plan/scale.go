@@ -118,7 +118,10 @@ func (d *decider) replace() {
 	d.putBack()
 	timeout := time.Duration(d.spec.StartTimeoutSeconds) * time.Second
 	for _, m := range d.members {
-		if !m.free() || m.order.Action != 0 || m.Pod == nil || m.Class == v1alpha1.ClassEnding {
+		if !m.free() || m.Pod == nil || m.Class == v1alpha1.ClassEnding {
+			continue
+		}
+		if waits := m.order.Action == lifecycle.Patch && m.Launching(); m.order.Action != 0 && !waits { // a patch may wait for good
 			continue
 		}
 		var why reasons.Cause

@@ -44,8 +44,9 @@ func GameServer(s classify.Server, d Desired, now time.Time) *v1alpha1.GameServe
 		return classified(s, classify.Classify(s, now), now)
 	}
 	if s.Record.GetRestarts() > status.Restarts {
-		// A mark that the agent has never obeyed may be younger than the exit, so its author keeps the new process.
-		endMatch(s, status.OpsState == v1alpha1.OpsAllocated || s.OpsStateByProbe())
+		// A mark that the agent heard of only after the exit, or not yet, is for the new process.
+		lapsed := status.OpsState == v1alpha1.OpsAllocated && s.Record.OpsState() != v1alpha1.OpsAllocated
+		endMatch(s, lapsed || s.OpsStateByProbe())
 		status.LastEnding = &v1alpha1.Ending{
 			Reason: reasons.ContainerRestarted, Message: s.Record.GetLastExit(), FormerState: status.State,
 			NodeName: s.Node, Revision: s.Revision(), Time: second(now),
@@ -136,7 +137,7 @@ func recorded(status *v1alpha1.GameServerStatus) bool {
 // failures are the endings that, soon after a start, count against the next.
 var failures = []reasons.Reason{
 	reasons.Exited, reasons.Crashed, reasons.SDKShutdown, reasons.HealthFailed, reasons.StartTimeout,
-	reasons.PodFailed, reasons.PortConflict, reasons.PortRefused,
+	reasons.PodFailed, reasons.PortConflict, reasons.PortRefused, reasons.RelayRestarted,
 }
 
 // recordEnding keeps a run's first ending. A waiting pod that is exchanged for a better one ends no game.
