@@ -68,7 +68,7 @@ func Open(cfg Config) (*Node, error) {
 		return nil, err
 	}
 	settings := n.machine.CoreConfig()
-	settings.Registerer, settings.Changed, settings.Processes = prometheus.NewRegistry(), n.changed, reportedExits{}
+	settings.Registerer, settings.Changed, settings.Processes = prometheus.NewRegistry(), n.changed, reportedExits{n}
 	// The relay is part of this process, so the path to it never breaks.
 	settings.Contact = func(string) gamehealth.Contact { return gamehealth.Contact{Since: started} }
 	n.journal, n.core = book, core.New(settings)
@@ -132,9 +132,9 @@ func (n *Node) changed(token string, s *agentpb.Server, _ *corev1.Pod) {
 	}
 }
 
-// reportedExits stands in for cgroups. An exit is reported the moment it happens, so a game runs until then.
-type reportedExits struct{}
+// reportedExits stands in for cgroups. An exit is reported the moment it happens, so a game runs until its pod goes.
+type reportedExits struct{ node *Node }
 
 func (reportedExits) Follow(string) error    { return nil }
-func (reportedExits) Runs(string) bool       { return true }
+func (e reportedExits) Runs(string) bool     { return e.node.present.Load() != nil }
 func (reportedExits) Keep(func(string) bool) {}

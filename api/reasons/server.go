@@ -53,7 +53,7 @@ const (
 	NoSet          Reason = "NoSet"
 )
 
-// Why a server is not handed out. Exited, Migrated, NodeDrain and AgentSilent are used for this too.
+// Why a server is not handed out. Exited, PodFailed, Migrated, NodeDrain and AgentSilent are used for this too.
 const (
 	AgentSilent        Reason = "AgentSilent"
 	JournalLost        Reason = "JournalLost"

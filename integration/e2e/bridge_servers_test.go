@@ -16,6 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/agones/agonesv1"
+	"berth.dev/berth/api/agones/allocation"
+	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
 
@@ -74,7 +76,15 @@ func (b backend) edits() {
 	if err := b.agones.Servers(b.Namespace).Delete(b.Ctx, gs.Name, *metav1.NewRVDeletionPrecondition(idle.ResourceVersion)); !apierrors.IsConflict(err) {
 		b.Fatalf("deleting the server in the version that showed it idle got %v", err)
 	}
-	b.waitServer(gs.Name, "to be Allocated", is(agonesv1.Allocated))
+	seen := b.waitServer(gs.Name, "to be Allocated", is(agonesv1.Allocated))
+	join := b.Request("lobby")
+	join.GameServerSelectors[0].GameServerState = allocation.GameServerSelector_ALLOCATED
+	joined := b.AllocateWith(allocator.GRPC, join).GetMetadata().GetAnnotations()[v1alpha1.AnnotationLastAllocated]
+	seen.Status.State = agonesv1.Shutdown
+	if _, err := b.agones.Servers(b.Namespace).Update(b.Ctx, seen, metav1.UpdateOptions{}); !apierrors.IsConflict(err) {
+		b.Fatalf("ending the match in the version from before a join got %v", err)
+	}
+	b.waitServer(gs.Name, "to show the join", func(gs *agonesv1.GameServer) bool { return gs.Annotations[v1alpha1.AnnotationLastAllocated] == joined })
 	b.Must(b.update(gs.Name, func(gs *agonesv1.GameServer) { gs.Status.State = agonesv1.Shutdown }))
 	b.waitGone("gameservers", gs.Name)
 	b.waitFleet("lobby", 1, 0)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"berth.dev/berth/api/agones/allocation"
 	"berth.dev/berth/api/v1alpha1"
@@ -51,18 +52,43 @@ func TestSafetyNoCallerOvertakesAGamesWaitingCall(t *testing.T) {
 	}
 }
 
+// safetyFreezeLeader returns the other replica's allocator.
+func safetyFreezeLeader(e *rig.Env) (a *rig.Allocator, thaw func()) {
+	e.T.Helper()
+	leader, err := e.Leader(e.Ctx)
+	e.Must(err)
+	a = e.Allocator(slices.DeleteFunc(e.Replicas(), func(name string) bool { return name == leader })[0])
+	pod, err := e.CoordinatorPod(e.Ctx, leader)
+	e.Must(err)
+	e.Must(e.Signal(e.Ctx, pod, syscall.SIGSTOP))
+	return a, sync.OnceFunc(func() { e.Must(e.Signal(e.Ctx, pod, syscall.SIGCONT)) })
+}
+
+func TestSafetyNoCallerOvertakesAProbe(t *testing.T) {
+	e := rig.Exclusive(t)
+	e.CreateSet("arena", 1, rig.Args("-http=8080"), setsQualities(setsQuality("players", corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(8080)}},
+		v1alpha1.QualityAction{State: true, Result: "busy", OpsState: v1alpha1.OpsAllocated},
+		v1alpha1.QualityAction{State: true, Result: "idle", OpsState: v1alpha1.OpsNone})))
+	gs := e.WaitReady("arena", 1)[0]
+	e.Play("udp", rig.ServerAddress(&gs), "SET idle")
+	setsWaitOutcome(e, gs.Name, true, "idle", "players")
+	a, thaw := safetyFreezeLeader(e)
+	defer thaw()
+	e.Play("udp", rig.ServerAddress(&gs), "SET busy")
+	time.Sleep(4 * time.Second) // for the probe, whose period is one
+	relNothingFree(e, a, "arena")
+	thaw()
+	e.WaitServer(gs.Name, "in use", func(gs *v1alpha1.GameServer) bool { return gs.Status.OpsState == v1alpha1.OpsAllocated })
+	e.Play("udp", rig.ServerAddress(&gs), "SET idle")
+	e.Allocate("arena")
+}
+
 func TestSafetyALateReleaseFreesNoLaterJoin(t *testing.T) {
 	e := rig.Exclusive(t)
 	e.CreateSet("arena", 1)
 	e.WaitReady("arena", 1)
 	match := relMatch(e, "arena")
-	leader, err := e.Leader(e.Ctx)
-	e.Must(err)
-	a := e.Allocator(slices.DeleteFunc(e.Replicas(), func(name string) bool { return name == leader })[0])
-	pod, err := e.CoordinatorPod(e.Ctx, leader)
-	e.Must(err)
-	e.Must(e.Signal(e.Ctx, pod, syscall.SIGSTOP))
-	thaw := sync.OnceFunc(func() { e.Must(e.Signal(e.Ctx, pod, syscall.SIGCONT)) })
+	a, thaw := safetyFreezeLeader(e)
 	defer thaw()
 	e.Kubectl("annotate", "gs.berth.dev", match.Name, v1alpha1.AnnotationRelease+"="+match.Status.AllocationID)
 	time.Sleep(time.Second)

@@ -56,7 +56,9 @@ func (c *Core) auditRuns(now time.Time) {
 		switch {
 		case c.pods.Games[token] != nil:
 		case r.server.GetPod() != nil:
-			c.found("RunWithoutPod")
+			if !r.server.Phase().Ended() {
+				c.found("RunWithoutPod")
+			}
 			c.release(r, now)
 		case now.Sub(time.Unix(0, r.server.GetCreatedAt())) > leaseLife && (!c.pods.IsListed(r.server.GetSpec()) || c.pods.Named(r.server.Key()) != nil):
 			c.found("ExpiredLease")

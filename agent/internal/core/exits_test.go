@@ -36,6 +36,21 @@ func TestAGameThatHasExitedIsNotHandedOut(t *testing.T) {
 	}
 }
 
+func TestAGameThatOutlivesItsPodKeepsItsPorts(t *testing.T) {
+	w := newWorld(t, 1)
+	w.start("a")
+	pod := w.truth["a"]
+	delete(w.truth, "a")
+	w.DropPod(pod)
+	if w.audit(); !w.server("a").Phase().Ended() || w.leaseRun("b").GetRefusal() == nil {
+		t.Errorf("its port is free, and the server is %v", w.server("a"))
+	}
+	w.dead["game-a"] = true
+	if w.audit(); w.server("a") != nil || w.leaseRun("b").GetRefusal() != nil {
+		t.Errorf("after its exit, the server is %v", w.server("a"))
+	}
+}
+
 func TestABrokenStreamOfPingsWithholdsAServerOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, 1)

@@ -77,6 +77,7 @@ func TestARepeatIsMarkedAndNeverEntersAnotherMatch(t *testing.T) {
 	if got, ok := w.server("a").AllAnnotations()[v1alpha1.AnnotationAllocationID]; ok {
 		t.Errorf("the id %q outlives its match", got)
 	}
+	w.dead["game-a"] = true
 	w.DropPod(w.truth["a"])
 	wantEnded(second, "gone")
 }

@@ -78,7 +78,7 @@ func (m *model) act(fresh string) {
 		m.events = append(m.events, func() { m.SetPod(pod) })
 		m.AskKubelet(m.t.Context())
 	case n < 25 && pod != nil:
-		delete(m.truth, token)
+		m.remove(token)
 		delete(m.leased, token)
 		m.events = append(m.events, func() { m.DropPod(pod) })
 		m.AskKubelet(m.t.Context())
@@ -95,7 +95,7 @@ func (m *model) act(fresh string) {
 		m.allocate(fresh, token)
 	case n < 75 && len(m.outcomes) > 0:
 		attempt := anyKey(m.random, m.outcomes)
-		if run := m.outcomes[attempt]; run == "" || m.server(run).AllocationID() == attempt {
+		if run := m.outcomes[attempt]; run == "" || m.truth[run] != nil && m.server(run).AllocationID() == attempt {
 			m.wantTake(attempt, token, true, run)
 		} else if got, err := m.take(attempt, token, true); status.Code(err) != codes.FailedPrecondition || m.truth[run] != nil {
 			m.t.Fatalf("attempt %s, whose run %s has ended, got %q, %v", attempt, run, got, err)
@@ -119,6 +119,12 @@ func (m *model) act(fresh string) {
 	default:
 		m.audit()
 	}
+}
+
+// remove ends a run's game and deletes its pod.
+func (m *model) remove(token string) {
+	m.dead["game-"+token] = true
+	delete(m.truth, token)
 }
 
 func (m *model) allocate(attempt, candidate string) {
@@ -166,7 +172,9 @@ func (m *model) converges() {
 	if want.Seq = got.GetSeq(); got.String() != want.String() {
 		m.t.Errorf("the counts are %v, want %v", got, want)
 	}
-	clear(m.truth)
+	for token := range m.truth {
+		m.remove(token)
+	}
 	m.audit()
 	m.restart()
 	if look := m.Inspect(); len(look.GetServers())+len(look.GetPorts()) > 0 {

@@ -62,11 +62,15 @@ func (c *Core) dropPod(uid types.UID, now time.Time) {
 	c.nodeChanged()
 }
 
-// release forgets a run whose pod is gone, and quarantines its ports.
+// release forgets a run whose pod is gone, and quarantines its ports. After a forced deletion the game can still be
+// there, and would get the next server's players. Its run then keeps the ports until an audit finds that it has exited.
 func (c *Core) release(r *run, now time.Time) {
 	_ = c.change(r, now, func(s *agentpb.Server) {
 		servers.PodDeleted(s, v1alpha1.Unhealthy, "the pod is gone", now)
 	})
+	if c.containers.Process(r.server.GetPod().GetContainerId()) == servers.Present {
+		return
+	}
 	c.forget(r, c.quarantine(c.table.Release(r.server.GetSpec().GetRun(), now), now)...)
 }
 

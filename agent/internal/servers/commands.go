@@ -56,7 +56,7 @@ func Retire(s *agentpb.Server, reason reasons.Reason, now time.Time) *agentpb.Re
 	switch _, takesBack := agentpb.TakeBack(reason); {
 	case takesBack && s.Unclaimed() != reason:
 		return agentpb.Refuse(reasons.Stale, "game server %s has no allocation to take back for %s", s.Key(), reason)
-	case !takesBack && s.InUse():
+	case seesPlayers(s), !takesBack && s.InUse():
 		return agentpb.Refuse(reasons.InUse, "game server %s is in use", s.Key())
 	}
 	s.Retired = string(reason)
@@ -146,6 +146,8 @@ func Doomed(s *agentpb.Server) *agentpb.Refusal {
 		return agentpb.Refuse(reasons.Retired, "the server is being removed or updated: %s", s.Retired)
 	case s.OpsState() == v1alpha1.OpsKill:
 		return agentpb.Refuse(reasons.Killed, "the server is being removed: its opsState is Kill")
+	case s.Pod.GetStopping():
+		return agentpb.Refuse(reasons.PodFailed, "Kubernetes is stopping the server's pod")
 	}
 	return nil
 }

@@ -21,11 +21,23 @@ func Direct(s *agentpb.Server, d *agentpb.Directives, now time.Time) {
 		s.Allocation.EndsWhenEmpty = false
 		s.Recounted()
 	}
+	followClaimTimeout(s.Allocation, s.Directives.GetClaimTimeoutSeconds(), d.GetClaimTimeoutSeconds())
 	d.Remembered = nil
 	s.Directives = d
 	s.Qualities = slices.DeleteFunc(s.Qualities, func(q *agentpb.Quality) bool {
 		return !slices.ContainsFunc(d.GetProbes(), func(p *agentpb.Probe) bool { return p.GetName() == q.GetName() })
 	})
+}
+
+// followClaimTimeout gives a match that is under way a longer timeout, or none, and never a shorter.
+func followClaimTimeout(a *agentpb.Allocation, was, is int32) {
+	switch {
+	case a.GetClaimDeadline() == 0:
+	case is == 0:
+		a.ClaimDeadline, a.Overdue = 0, false
+	case is > was:
+		a.ClaimDeadline = max(a.ClaimDeadline, a.At+int64(is)*int64(time.Second))
+	}
 }
 
 // RemoveMetadata removes labels and annotations that the run has gathered.

@@ -28,6 +28,8 @@ func Edit(s *agentpb.Server, req *agentpb.EditRequest, now time.Time) *agentpb.R
 		return nil
 	case was.GetState() != "" && (was.GetState() != state || was.GetAllocation() != s.AllocationID()):
 		return agentpb.Refuse(reasons.Stale, "the server has changed, and is now %s", state)
+	case was.GetLastAllocated() != 0 && was.GetLastAllocated() < agentpb.LastAllocated(s.GetAnnotations()):
+		return agentpb.Refuse(reasons.Stale, "the server has been allocated since")
 	}
 	before := proto.CloneOf(s)
 	metadata := &agentpb.AllocateRequest{Labels: req.GetLabels(), Annotations: req.GetAnnotations()}

@@ -45,6 +45,8 @@ func TestEdit(t *testing.T) {
 		"a reservation is taken up":   {[]step{reserve}, `was {state: "Reserved" allocation: "own"} to {state: "Allocated" allocation: "mine"}`, "Allocated"},
 		"a match is not reserved":     {[]step{allocate}, seen + `to {state: "Reserved" allocation: "mine"}`, "!InvalidEdit"},
 		"a release":                   {[]step{allocate}, seen + `to {state: "Ready"}`, "Ready"},
+		"one from before a join":      {[]step{allocate, allocate}, `was {state: "Allocated" allocation: "try" last_allocated: 1002000000000} to {state: "Ready"}`, "!Stale"},
+		"one from after it":           {[]step{allocate, allocate}, `was {state: "Allocated" allocation: "try" last_allocated: 1003000000000} to {state: "Ready"}`, "Ready"},
 		"a release of an older match": {[]step{sdkAllocate}, seen + `to {state: "Ready"}`, "!Stale"},
 		"an ending":                   {nil, end, "Shutdown"},
 		"one that is too late":        {[]step{allocate}, end, "!Stale"},

@@ -42,9 +42,13 @@ func observePod(s *agentpb.Server, f Facts) {
 	s.Pod = &agentpb.Pod{
 		Uid: string(pod.UID), Terminating: pod.DeletionTimestamp != nil, ContainerId: known, Running: game.State.Running != nil,
 		Watched: s.Pod.GetWatched(), ExitedAt: s.Pod.GetExitedAt(), Disrupted: disruption(pod) != "", Killed: pod.Annotations[v1alpha1.AnnotationKilled] != "",
-		Ready: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		}),
+		PortsDown: portsDown(pod),
+	}
+	s.Pod.Stopping = s.Pod.Disrupted
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady { // which shows a failure while the phase still waits for the containers to stop
+			s.Pod.Ready, s.Pod.Stopping = c.Status == corev1.ConditionTrue, s.Pod.Stopping || c.Reason == "PodFailed"
+		}
 	}
 	for _, ip := range pod.Status.PodIPs {
 		s.Pod.Ips = append(s.Pod.Ips, ip.IP)
@@ -72,6 +76,14 @@ func observePod(s *agentpb.Server, f Facts) {
 	if s.Phase() == v1alpha1.Starting {
 		s.Reason, s.Message = stuck(pod)
 	}
+}
+
+func portsDown(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		return status.State.Running == nil && slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+			return c.Name == status.Name && slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.HostPort != 0 })
+		})
+	})
 }
 
 func finished(pod *corev1.Pod) bool {

@@ -94,6 +94,22 @@ func reinstate(s *scene)    { Reinstate(s.Server, s.f.Now) }
 func always(s *scene)       { s.f.Pod.Spec.RestartPolicy = corev1.RestartPolicyAlways }
 func lost(s *scene)         { AssumeInUse(s.Server, s.f.Now); s.Allocation.Id = "lost" }
 
+func setClaimTimeout(seconds int32) step {
+	return func(s *scene) { Direct(s.Server, &agentpb.Directives{ClaimTimeoutSeconds: seconds}, s.f.Now) }
+}
+
+func condition(kind corev1.PodConditionType, reason string) step {
+	return func(s *scene) {
+		s.f.Pod.Status.Conditions = []corev1.PodCondition{{Type: kind, Status: corev1.ConditionTrue, Reason: reason}}
+	}
+}
+
+func sidecarHas(hostPort int32) step {
+	return func(s *scene) {
+		s.f.Pod.Spec.Containers = []corev1.Container{{Name: "sidecar", Ports: []corev1.ContainerPort{{HostPort: hostPort}}}}
+	}
+}
+
 // takenBack is the leader's part: it deletes the pod if the agent retires the server.
 func takenBack(reason reasons.Reason) step {
 	return func(s *scene) {
@@ -124,61 +140,68 @@ func TestRules(t *testing.T) {
 		"a restarted kubelet says waiting": {false, []step{allocate, func(s *scene) {
 			*s.game() = corev1.ContainerStatus{Name: "game", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}}
 		}, func(s *scene) { s.game().ContainerID, s.game().State = "c1", running(s.f.Now) }}, "Allocated"},
-		"a container about to restart":         {false, []step{always, exit(1)}, "Starting"},
-		"a restart ends opsState":              {false, []step{always, ops(v1alpha1.OpsAllocated), hour, exitThenRestart(0)}, "Ready"},
-		"a missing address":                    {false, []step{allocate, func(s *scene) { s.f.Standing = migration.Missing }, hour}, "Allocated//AddressMissing"},
-		"a migration":                          {false, []step{allocate, moved}, "Unhealthy/Migrated"},
-		"a migration before Ready":             {true, []step{moved}, "Starting"},
-		"a conflict while idle":                {false, []step{conflict}, "Unhealthy/PortConflict"},
-		"a conflict in a match":                {false, []step{allocate, conflict}, "Allocated"},
-		"a drain without a deadline":           {false, []step{allocate, cordon, hour}, "Allocated//NodeDrain"},
-		"a drain before its deadline":          {false, []step{allocate, cordon, deadline}, "Allocated//NodeDrain"},
-		"a drain past its deadline":            {false, []step{allocate, cordon, deadline, hour}, "Shutdown/DrainDeadline"},
-		"a deadline without a drain":           {false, []step{allocate, deadline, hour}, "Allocated"},
-		"an unconfirmed claim":                 {false, []step{claimTimeout, allocate, hour, expired}, "Shutdown/ClaimTimeout"},
-		"a claim after the agent's absence":    {false, []step{claimTimeout, allocate, func(s *scene) { hour(s); s.f.HeardSince = s.f.Now }, expired}, "Allocated"},
-		"an idle server whose relay is lost":   {true, []step{sdkReady, func(s *scene) { s.f.RelayLost = true }}, "Ready//RelayLost"},
-		"a claim that no leader has checked":   {false, []step{claimTimeout, allocate, hour, hour}, "Allocated//ClaimTimeout"},
-		"a confirmation that comes late":       {false, []step{claimTimeout, allocate, hour, ops(v1alpha1.OpsAllocated), expired}, "Allocated"},
-		"a claim whose game is cut off":        {true, []step{sdkReady, claimTimeout, allocate, cutOff, hour, expired}, "Allocated"},
-		"a claim that the game reserves":       {true, []step{sdkReady, claimTimeout, allocate, reserve, wait(40 * time.Second), expired}, "Allocated"},
-		"a reservation whose game is cut off":  {true, []step{reserve, cutOff, hour}, "Reserved"},
-		"taking a server that is to be killed": {true, []step{sdkReady, ops(v1alpha1.OpsKill), sdkAllocate}, "Ready//OpsState"},
-		"a claim confirmed by opsState":        {false, []step{claimTimeout, allocate, ops(v1alpha1.OpsAllocated), ops(v1alpha1.OpsNone), hour}, "Allocated"},
-		"a claim confirmed by the game":        {true, []step{sdkReady, claimTimeout, allocate, sdkAllocate, hour}, "Allocated"},
-		"a gap after a claim's deadline":       {true, []step{sdkReady, claimTimeout, allocate, hour, cutOff, expired}, "Allocated"},
-		"a claim that is being taken back":     {true, []step{sdkReady, claimTimeout, allocate, hour, retire(reasons.ClaimTimeout), sdkAllocate, deleted}, "Shutdown/ClaimTimeout"},
-		"an abandoned allocation":              {false, []step{allocate, abandon, abandoned}, "Shutdown/AllocationAbandoned"},
-		"one that no leader has checked":       {false, []step{allocate, abandon, hour}, "Allocated//AllocationAbandoned"},
-		"one that opsState claims":             {false, []step{allocate, abandon, ops(v1alpha1.OpsAllocated), abandoned}, "Allocated"},
-		"one that opsState claims late":        {false, []step{allocate, abandon, retire(reasons.AllocationAbandoned), ops(v1alpha1.OpsAllocated), reinstate, abandoned}, "Allocated"},
-		"one that its game claims":             {true, []step{sdkReady, allocate, abandon, sdkAllocate, abandoned}, "Allocated"},
-		"one whose game exits on a refusal":    {true, []step{sdkReady, allocate, abandon, retire(reasons.AllocationAbandoned), sdkAllocate, exit(1)}, "Shutdown/AllocationAbandoned"},
-		"a take-back after the match":          {true, []step{sdkReady, allocate, abandon, sdkReady, abandoned}, "Ready"},
-		"a take-back in the next match":        {true, []step{sdkReady, allocate, abandon, sdkReady, allocate, abandoned}, "Allocated"},
-		"evicting an abandoned allocation":     {false, []step{allocate, abandon, takenBack(reasons.Evicted)}, "Allocated//AllocationAbandoned"},
-		"a release":                            {false, []step{allocate, release("try")}, "Ready"},
-		"a release written before a join":      {false, []step{allocate, writeRelease, wait(0), allocate, release("try"), hour}, "Allocated"},
-		"a release written after it":           {false, []step{allocate, allocate, writeRelease, release("try")}, "Ready"},
-		"a release from a slow clock":          {false, []step{writeRelease, hour, allocate, release("try")}, "Ready"},
-		"a release of another allocation":      {false, []step{allocate, release("older")}, "Allocated"},
-		"a lost journal":                       {false, []step{lost, hour}, "Allocated/JournalLost/JournalLost"},
-		"a lost journal, then a release":       {true, []step{lost, release("lost")}, "Ready"},
-		"maintenance":                          {false, []step{ops(v1alpha1.OpsMaintaining)}, "Ready//OpsState"},
-		"retiring an idle server":              {false, []step{retire("ScaleDown"), sdkAllocate}, "Ready//Retired"},
-		"evicting an idle server":              {false, []step{retire(reasons.Evicted), deleted}, "Shutdown/Evicted"},
-		"an eviction under way":                {false, []step{retire(reasons.Evicted), retire("ScaleDown"), reinstate}, "Ready//Retired"},
-		"an eviction that never came":          {false, []step{retire(reasons.Evicted), hour, reinstate}, "Ready"},
-		"evicting a match":                     {false, []step{allocate, retire(reasons.Evicted)}, "Allocated"},
-		"evicting a reservation":               {true, []step{reserve, retire(reasons.Evicted)}, "Reserved"},
-		"evicting opsState Allocated":          {false, []step{ops(v1alpha1.OpsAllocated), retire(reasons.Evicted)}, "Ready//OpsState"},
-		"an SDK game that has not spoken":      {true, nil, "Starting"},
-		"a reservation lapses":                 {true, []step{reserve, hour}, "Ready"},
-		"a match returns its server":           {true, []step{sdkReady, allocate, sdkReady}, "Ready"},
-		"a silent idle server":                 {true, []step{sdkReady, silent}, "Unhealthy/HealthFailed"},
-		"a match that cannot be heard":         {true, []step{sdkReady, allocate, silent, hour}, "Allocated"},
-		"a match whose game is silent":         {true, []step{sdkReady, allocate, gameSilent}, "Unhealthy/HealthFailed"},
-		"the old process's Ready is spent":     {true, []step{always, sdkReady, restarted}, "Starting"},
+		"a container about to restart":           {false, []step{always, exit(1)}, "Starting"},
+		"a restart ends opsState":                {false, []step{always, ops(v1alpha1.OpsAllocated), hour, exitThenRestart(0)}, "Ready"},
+		"a missing address":                      {false, []step{allocate, func(s *scene) { s.f.Standing = migration.Missing }, hour}, "Allocated//AddressMissing"},
+		"a migration":                            {false, []step{allocate, moved}, "Unhealthy/Migrated"},
+		"a migration before Ready":               {true, []step{moved}, "Starting"},
+		"a conflict while idle":                  {false, []step{conflict}, "Unhealthy/PortConflict"},
+		"a conflict in a match":                  {false, []step{allocate, conflict}, "Allocated"},
+		"a drain without a deadline":             {false, []step{allocate, cordon, hour}, "Allocated//NodeDrain"},
+		"a drain before its deadline":            {false, []step{allocate, cordon, deadline}, "Allocated//NodeDrain"},
+		"a drain past its deadline":              {false, []step{allocate, cordon, deadline, hour}, "Shutdown/DrainDeadline"},
+		"a deadline without a drain":             {false, []step{allocate, deadline, hour}, "Allocated"},
+		"an unconfirmed claim":                   {false, []step{claimTimeout, allocate, hour, expired}, "Shutdown/ClaimTimeout"},
+		"a claim after the agent's absence":      {false, []step{claimTimeout, allocate, func(s *scene) { hour(s); s.f.HeardSince = s.f.Now }, expired}, "Allocated"},
+		"an idle server whose relay is lost":     {true, []step{sdkReady, func(s *scene) { s.f.RelayLost = true }}, "Ready//RelayLost"},
+		"a claim that no leader has checked":     {false, []step{claimTimeout, allocate, hour, hour}, "Allocated//ClaimTimeout"},
+		"a confirmation that comes late":         {false, []step{claimTimeout, allocate, hour, ops(v1alpha1.OpsAllocated), expired}, "Allocated"},
+		"a claim whose game is cut off":          {true, []step{sdkReady, claimTimeout, allocate, cutOff, hour, expired}, "Allocated"},
+		"a claim that the game reserves":         {true, []step{sdkReady, claimTimeout, allocate, reserve, wait(40 * time.Second), expired}, "Allocated"},
+		"a reservation whose game is cut off":    {true, []step{reserve, cutOff, hour}, "Reserved"},
+		"taking a server that is to be killed":   {true, []step{sdkReady, ops(v1alpha1.OpsKill), sdkAllocate}, "Ready//OpsState"},
+		"a claim confirmed by opsState":          {false, []step{claimTimeout, allocate, ops(v1alpha1.OpsAllocated), ops(v1alpha1.OpsNone), hour}, "Allocated"},
+		"a claim confirmed by the game":          {true, []step{sdkReady, claimTimeout, allocate, sdkAllocate, hour}, "Allocated"},
+		"a gap after a claim's deadline":         {true, []step{sdkReady, claimTimeout, allocate, hour, cutOff, expired}, "Allocated"},
+		"a claim that is being taken back":       {true, []step{sdkReady, claimTimeout, allocate, hour, retire(reasons.ClaimTimeout), sdkAllocate, deleted}, "Shutdown/ClaimTimeout"},
+		"an abandoned allocation":                {false, []step{allocate, abandon, abandoned}, "Shutdown/AllocationAbandoned"},
+		"one that no leader has checked":         {false, []step{allocate, abandon, hour}, "Allocated//AllocationAbandoned"},
+		"one that opsState claims":               {false, []step{allocate, abandon, ops(v1alpha1.OpsAllocated), abandoned}, "Allocated"},
+		"one that opsState claims late":          {false, []step{allocate, abandon, retire(reasons.AllocationAbandoned), ops(v1alpha1.OpsAllocated), reinstate, abandoned}, "Allocated"},
+		"one that its game claims":               {true, []step{sdkReady, allocate, abandon, sdkAllocate, abandoned}, "Allocated"},
+		"one whose game exits on a refusal":      {true, []step{sdkReady, allocate, abandon, retire(reasons.AllocationAbandoned), sdkAllocate, exit(1)}, "Shutdown/AllocationAbandoned"},
+		"a take-back after the match":            {true, []step{sdkReady, allocate, abandon, sdkReady, abandoned}, "Ready"},
+		"a take-back in the next match":          {true, []step{sdkReady, allocate, abandon, sdkReady, allocate, abandoned}, "Allocated"},
+		"evicting an abandoned allocation":       {false, []step{allocate, abandon, takenBack(reasons.Evicted)}, "Allocated//AllocationAbandoned"},
+		"a release":                              {false, []step{allocate, release("try")}, "Ready"},
+		"a claim timeout that is removed":        {false, []step{claimTimeout, allocate, setClaimTimeout(0), hour, expired}, "Allocated"},
+		"or raised":                              {false, []step{claimTimeout, allocate, setClaimTimeout(100), wait(time.Minute), expired}, "Allocated"},
+		"until that runs out":                    {false, []step{claimTimeout, allocate, setClaimTimeout(100), hour, expired}, "Shutdown/ClaimTimeout"},
+		"a pod that has failed, and is stopping": {true, []step{sdkReady, condition(corev1.PodReady, "PodFailed"), sdkAllocate}, "Ready//PodFailed"},
+		"a pod that is about to be preempted":    {true, []step{sdkReady, condition(corev1.DisruptionTarget, "PreemptionByScheduler"), sdkAllocate}, "Ready//PodFailed"},
+		"a port's container that does not run":   {true, []step{sdkReady, sidecarHas(7000)}, "Ready//NotReady"},
+		"one without a host port":                {true, []step{sdkReady, sidecarHas(0)}, "Ready"},
+		"a release written before a join":        {false, []step{allocate, writeRelease, wait(0), allocate, release("try"), hour}, "Allocated"},
+		"a release written after it":             {false, []step{allocate, allocate, writeRelease, release("try")}, "Ready"},
+		"a release from a slow clock":            {false, []step{writeRelease, hour, allocate, release("try")}, "Ready"},
+		"a release of another allocation":        {false, []step{allocate, release("older")}, "Allocated"},
+		"a lost journal":                         {false, []step{lost, hour}, "Allocated/JournalLost/JournalLost"},
+		"a lost journal, then a release":         {true, []step{lost, release("lost")}, "Ready"},
+		"maintenance":                            {false, []step{ops(v1alpha1.OpsMaintaining)}, "Ready//OpsState"},
+		"retiring an idle server":                {false, []step{retire("ScaleDown"), sdkAllocate}, "Ready//Retired"},
+		"evicting an idle server":                {false, []step{retire(reasons.Evicted), deleted}, "Shutdown/Evicted"},
+		"an eviction under way":                  {false, []step{retire(reasons.Evicted), retire("ScaleDown"), reinstate}, "Ready//Retired"},
+		"an eviction that never came":            {false, []step{retire(reasons.Evicted), hour, reinstate}, "Ready"},
+		"evicting a match":                       {false, []step{allocate, retire(reasons.Evicted)}, "Allocated"},
+		"evicting a reservation":                 {true, []step{reserve, retire(reasons.Evicted)}, "Reserved"},
+		"evicting opsState Allocated":            {false, []step{ops(v1alpha1.OpsAllocated), retire(reasons.Evicted)}, "Ready//OpsState"},
+		"an SDK game that has not spoken":        {true, nil, "Starting"},
+		"a reservation lapses":                   {true, []step{reserve, hour}, "Ready"},
+		"a match returns its server":             {true, []step{sdkReady, allocate, sdkReady}, "Ready"},
+		"a silent idle server":                   {true, []step{sdkReady, silent}, "Unhealthy/HealthFailed"},
+		"a match that cannot be heard":           {true, []step{sdkReady, allocate, silent, hour}, "Allocated"},
+		"a match whose game is silent":           {true, []step{sdkReady, allocate, gameSilent}, "Unhealthy/HealthFailed"},
+		"the old process's Ready is spent":       {true, []step{always, sdkReady, restarted}, "Starting"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if _, got := play(t, test.sdk, test.steps...); got != test.want {

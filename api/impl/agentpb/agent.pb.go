@@ -749,11 +749,13 @@ func (x *EditRequest) GetRemoveAnnotations() []string {
 
 // Values are the parts of a run that an edit can depend on.
 type Values struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	State         string                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
-	Allocation    string                 `protobuf:"bytes,2,opt,name=allocation,proto3" json:"allocation,omitempty"`
-	Counters      map[string]*Counter    `protobuf:"bytes,3,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Lists         map[string]*List       `protobuf:"bytes,4,rep,name=lists,proto3" json:"lists,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	State      string                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	Allocation string                 `protobuf:"bytes,2,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	// LastAllocated is the time of the latest allocation, which is all that a join need change.
+	LastAllocated int64               `protobuf:"varint,5,opt,name=last_allocated,json=lastAllocated,proto3" json:"last_allocated,omitempty"`
+	Counters      map[string]*Counter `protobuf:"bytes,3,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Lists         map[string]*List    `protobuf:"bytes,4,rep,name=lists,proto3" json:"lists,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -800,6 +802,13 @@ func (x *Values) GetAllocation() string {
 		return x.Allocation
 	}
 	return ""
+}
+
+func (x *Values) GetLastAllocated() int64 {
+	if x != nil {
+		return x.LastAllocated
+	}
+	return 0
 }
 
 func (x *Values) GetCounters() map[string]*Counter {
@@ -2708,12 +2717,13 @@ const file_agent_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdf\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x86\x03\n" +
 	"\x06Values\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x1e\n" +
 	"\n" +
 	"allocation\x18\x02 \x01(\tR\n" +
-	"allocation\x12@\n" +
+	"allocation\x12%\n" +
+	"\x0elast_allocated\x18\x05 \x01(\x03R\rlastAllocated\x12@\n" +
 	"\bcounters\x18\x03 \x03(\v2$.berth.agent.v1.Values.CountersEntryR\bcounters\x127\n" +
 	"\x05lists\x18\x04 \x03(\v2!.berth.agent.v1.Values.ListsEntryR\x05lists\x1aT\n" +
 	"\rCountersEntry\x12\x10\n" +

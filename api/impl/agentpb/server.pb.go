@@ -1274,7 +1274,9 @@ type Probe struct {
 	Name      string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Container string                 `protobuf:"bytes,2,opt,name=container,proto3" json:"container,omitempty"`
 	// Json is a Kubernetes core/v1 Probe.
-	Json          []byte `protobuf:"bytes,3,opt,name=json,proto3" json:"json,omitempty"`
+	Json []byte `protobuf:"bytes,3,opt,name=json,proto3" json:"json,omitempty"`
+	// Verdicts are the outcomes that would make the leader set an opsState other than None, and that it has not seen.
+	Verdicts      []*Verdict `protobuf:"bytes,4,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1330,6 +1332,74 @@ func (x *Probe) GetJson() []byte {
 	return nil
 }
 
+func (x *Probe) GetVerdicts() []*Verdict {
+	if x != nil {
+		return x.Verdicts
+	}
+	return nil
+}
+
+type Verdict struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Ok    bool                   `protobuf:"varint,1,opt,name=ok,proto3" json:"ok,omitempty"`
+	// An empty result stands for any.
+	Result        string `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	OpsState      string `protobuf:"bytes,3,opt,name=ops_state,json=opsState,proto3" json:"ops_state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Verdict) Reset() {
+	*x = Verdict{}
+	mi := &file_server_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Verdict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Verdict) ProtoMessage() {}
+
+func (x *Verdict) ProtoReflect() protoreflect.Message {
+	mi := &file_server_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
+func (*Verdict) Descriptor() ([]byte, []int) {
+	return file_server_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Verdict) GetOk() bool {
+	if x != nil {
+		return x.Ok
+	}
+	return false
+}
+
+func (x *Verdict) GetResult() string {
+	if x != nil {
+		return x.Result
+	}
+	return ""
+}
+
+func (x *Verdict) GetOpsState() string {
+	if x != nil {
+		return x.OpsState
+	}
+	return ""
+}
+
 // Quality is the latest outcome of a probe.
 type Quality struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1343,7 +1413,7 @@ type Quality struct {
 
 func (x *Quality) Reset() {
 	*x = Quality{}
-	mi := &file_server_proto_msgTypes[12]
+	mi := &file_server_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1425,7 @@ func (x *Quality) String() string {
 func (*Quality) ProtoMessage() {}
 
 func (x *Quality) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[12]
+	mi := &file_server_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1438,7 @@ func (x *Quality) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quality.ProtoReflect.Descriptor instead.
 func (*Quality) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{12}
+	return file_server_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Quality) GetName() string {
@@ -1429,7 +1499,7 @@ type Allocation struct {
 
 func (x *Allocation) Reset() {
 	*x = Allocation{}
-	mi := &file_server_proto_msgTypes[13]
+	mi := &file_server_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1441,7 +1511,7 @@ func (x *Allocation) String() string {
 func (*Allocation) ProtoMessage() {}
 
 func (x *Allocation) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[13]
+	mi := &file_server_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1454,7 +1524,7 @@ func (x *Allocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
 func (*Allocation) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{13}
+	return file_server_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Allocation) GetId() string {
@@ -1553,7 +1623,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_server_proto_msgTypes[14]
+	mi := &file_server_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1565,7 +1635,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[14]
+	mi := &file_server_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1578,7 +1648,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{14}
+	return file_server_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Share) GetKey() string {
@@ -1629,7 +1699,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_server_proto_msgTypes[15]
+	mi := &file_server_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1641,7 +1711,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[15]
+	mi := &file_server_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1654,7 +1724,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{15}
+	return file_server_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Claim) GetKey() string {
@@ -1743,14 +1813,18 @@ type Pod struct {
 	// Disrupted says that Kubernetes itself has chosen to end the pod, as by a preemption or a taint.
 	Disrupted bool `protobuf:"varint,9,opt,name=disrupted,proto3" json:"disrupted,omitempty"`
 	// Killed says that the pod has the annotation berth.dev/killed.
-	Killed        bool `protobuf:"varint,10,opt,name=killed,proto3" json:"killed,omitempty"`
+	Killed bool `protobuf:"varint,10,opt,name=killed,proto3" json:"killed,omitempty"`
+	// Stopping says that Kubernetes has begun to end the pod, though it is neither deleted nor finished.
+	Stopping bool `protobuf:"varint,11,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	// PortsDown says that a container which has one of the server's ports does not run.
+	PortsDown     bool `protobuf:"varint,12,opt,name=ports_down,json=portsDown,proto3" json:"ports_down,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Pod) Reset() {
 	*x = Pod{}
-	mi := &file_server_proto_msgTypes[16]
+	mi := &file_server_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1762,7 +1836,7 @@ func (x *Pod) String() string {
 func (*Pod) ProtoMessage() {}
 
 func (x *Pod) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[16]
+	mi := &file_server_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1775,7 +1849,7 @@ func (x *Pod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pod.ProtoReflect.Descriptor instead.
 func (*Pod) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{16}
+	return file_server_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Pod) GetUid() string {
@@ -1848,6 +1922,20 @@ func (x *Pod) GetKilled() bool {
 	return false
 }
 
+func (x *Pod) GetStopping() bool {
+	if x != nil {
+		return x.Stopping
+	}
+	return false
+}
+
+func (x *Pod) GetPortsDown() bool {
+	if x != nil {
+		return x.PortsDown
+	}
+	return false
+}
+
 // NodeState is what an agent says about its node.
 type NodeState struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -1880,7 +1968,7 @@ type NodeState struct {
 
 func (x *NodeState) Reset() {
 	*x = NodeState{}
-	mi := &file_server_proto_msgTypes[17]
+	mi := &file_server_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1892,7 +1980,7 @@ func (x *NodeState) String() string {
 func (*NodeState) ProtoMessage() {}
 
 func (x *NodeState) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[17]
+	mi := &file_server_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1905,7 +1993,7 @@ func (x *NodeState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeState.ProtoReflect.Descriptor instead.
 func (*NodeState) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{17}
+	return file_server_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *NodeState) GetName() string {
@@ -2033,7 +2121,7 @@ type Repulsion struct {
 
 func (x *Repulsion) Reset() {
 	*x = Repulsion{}
-	mi := &file_server_proto_msgTypes[18]
+	mi := &file_server_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2045,7 +2133,7 @@ func (x *Repulsion) String() string {
 func (*Repulsion) ProtoMessage() {}
 
 func (x *Repulsion) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[18]
+	mi := &file_server_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2058,7 +2146,7 @@ func (x *Repulsion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Repulsion.ProtoReflect.Descriptor instead.
 func (*Repulsion) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{18}
+	return file_server_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Repulsion) GetTopologyKey() string {
@@ -2099,7 +2187,7 @@ type KeyState struct {
 
 func (x *KeyState) Reset() {
 	*x = KeyState{}
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2111,7 +2199,7 @@ func (x *KeyState) String() string {
 func (*KeyState) ProtoMessage() {}
 
 func (x *KeyState) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2124,7 +2212,7 @@ func (x *KeyState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyState.ProtoReflect.Descriptor instead.
 func (*KeyState) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{19}
+	return file_server_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *KeyState) GetJournal() int64 {
@@ -2172,7 +2260,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2184,7 +2272,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2197,7 +2285,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{20}
+	return file_server_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Address) GetType() string {
@@ -2233,7 +2321,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2245,7 +2333,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2258,7 +2346,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{21}
+	return file_server_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Range) GetName() string {
@@ -2335,7 +2423,7 @@ type HeldPort struct {
 
 func (x *HeldPort) Reset() {
 	*x = HeldPort{}
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2347,7 +2435,7 @@ func (x *HeldPort) String() string {
 func (*HeldPort) ProtoMessage() {}
 
 func (x *HeldPort) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2360,7 +2448,7 @@ func (x *HeldPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeldPort.ProtoReflect.Descriptor instead.
 func (*HeldPort) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{22}
+	return file_server_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *HeldPort) GetPort() int32 {
@@ -2395,7 +2483,7 @@ type Warning struct {
 
 func (x *Warning) Reset() {
 	*x = Warning{}
-	mi := &file_server_proto_msgTypes[23]
+	mi := &file_server_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2407,7 +2495,7 @@ func (x *Warning) String() string {
 func (*Warning) ProtoMessage() {}
 
 func (x *Warning) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[23]
+	mi := &file_server_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2420,7 +2508,7 @@ func (x *Warning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warning.ProtoReflect.Descriptor instead.
 func (*Warning) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{23}
+	return file_server_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Warning) GetCode() string {
@@ -2451,7 +2539,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_server_proto_msgTypes[24]
+	mi := &file_server_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2463,7 +2551,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[24]
+	mi := &file_server_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2476,7 +2564,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{24}
+	return file_server_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Counts) GetSeq() uint64 {
@@ -2534,7 +2622,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_server_proto_msgTypes[25]
+	mi := &file_server_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2546,7 +2634,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[25]
+	mi := &file_server_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2559,7 +2647,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{25}
+	return file_server_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Outcome) GetExpires() int64 {
@@ -2626,7 +2714,7 @@ type KeptClaim struct {
 
 func (x *KeptClaim) Reset() {
 	*x = KeptClaim{}
-	mi := &file_server_proto_msgTypes[26]
+	mi := &file_server_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2638,7 +2726,7 @@ func (x *KeptClaim) String() string {
 func (*KeptClaim) ProtoMessage() {}
 
 func (x *KeptClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[26]
+	mi := &file_server_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2651,7 +2739,7 @@ func (x *KeptClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptClaim.ProtoReflect.Descriptor instead.
 func (*KeptClaim) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{26}
+	return file_server_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *KeptClaim) GetExpires() int64 {
@@ -2697,7 +2785,7 @@ type NodeMemory struct {
 
 func (x *NodeMemory) Reset() {
 	*x = NodeMemory{}
-	mi := &file_server_proto_msgTypes[27]
+	mi := &file_server_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2709,7 +2797,7 @@ func (x *NodeMemory) String() string {
 func (*NodeMemory) ProtoMessage() {}
 
 func (x *NodeMemory) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[27]
+	mi := &file_server_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2722,7 +2810,7 @@ func (x *NodeMemory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMemory.ProtoReflect.Descriptor instead.
 func (*NodeMemory) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{27}
+	return file_server_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *NodeMemory) GetNode() []byte {
@@ -2758,7 +2846,7 @@ type Advertised struct {
 
 func (x *Advertised) Reset() {
 	*x = Advertised{}
-	mi := &file_server_proto_msgTypes[28]
+	mi := &file_server_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2770,7 +2858,7 @@ func (x *Advertised) String() string {
 func (*Advertised) ProtoMessage() {}
 
 func (x *Advertised) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[28]
+	mi := &file_server_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2783,7 +2871,7 @@ func (x *Advertised) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advertised.ProtoReflect.Descriptor instead.
 func (*Advertised) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{28}
+	return file_server_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Advertised) GetType() string {
@@ -2989,11 +3077,16 @@ const file_server_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x14.berth.agent.v1.ListR\x05value:\x028\x01\">\n" +
 	"\bWindDown\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x1a\n" +
-	"\bdeadline\x18\x02 \x01(\x03R\bdeadline\"M\n" +
+	"\bdeadline\x18\x02 \x01(\x03R\bdeadline\"\x82\x01\n" +
 	"\x05Probe\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\tR\tcontainer\x12\x12\n" +
-	"\x04json\x18\x03 \x01(\fR\x04json\"[\n" +
+	"\x04json\x18\x03 \x01(\fR\x04json\x123\n" +
+	"\bverdicts\x18\x04 \x03(\v2\x17.berth.agent.v1.VerdictR\bverdicts\"N\n" +
+	"\aVerdict\x12\x0e\n" +
+	"\x02ok\x18\x01 \x01(\bR\x02ok\x12\x16\n" +
+	"\x06result\x18\x02 \x01(\tR\x06result\x12\x1b\n" +
+	"\tops_state\x18\x03 \x01(\tR\bopsState\"[\n" +
 	"\aQuality\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02ok\x18\x02 \x01(\bR\x02ok\x12\x16\n" +
@@ -3030,7 +3123,7 @@ const file_server_proto_rawDesc = "" +
 	"\tnamespace\x18\b \x01(\tR\tnamespace\x12\x18\n" +
 	"\ajournal\x18\t \x01(\x03R\ajournal\x12\x0e\n" +
 	"\x02at\x18\n" +
-	" \x01(\x03R\x02at\"\x8b\x02\n" +
+	" \x01(\x03R\x02at\"\xc6\x02\n" +
 	"\x03Pod\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x10\n" +
 	"\x03ips\x18\x02 \x03(\tR\x03ips\x12\x14\n" +
@@ -3042,7 +3135,10 @@ const file_server_proto_rawDesc = "" +
 	"\texited_at\x18\b \x01(\x03R\bexitedAt\x12\x1c\n" +
 	"\tdisrupted\x18\t \x01(\bR\tdisrupted\x12\x16\n" +
 	"\x06killed\x18\n" +
-	" \x01(\bR\x06killed\"\xbd\x05\n" +
+	" \x01(\bR\x06killed\x12\x1a\n" +
+	"\bstopping\x18\v \x01(\bR\bstopping\x12\x1d\n" +
+	"\n" +
+	"ports_down\x18\f \x01(\bR\tportsDown\"\xbd\x05\n" +
 	"\tNodeState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12#\n" +
@@ -3146,7 +3242,7 @@ func file_server_proto_rawDescGZIP() []byte {
 	return file_server_proto_rawDescData
 }
 
-var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_server_proto_goTypes = []any{
 	(*Server)(nil),     // 0: berth.agent.v1.Server
 	(*PastMatch)(nil),  // 1: berth.agent.v1.PastMatch
@@ -3160,91 +3256,93 @@ var file_server_proto_goTypes = []any{
 	(*Remembered)(nil), // 9: berth.agent.v1.Remembered
 	(*WindDown)(nil),   // 10: berth.agent.v1.WindDown
 	(*Probe)(nil),      // 11: berth.agent.v1.Probe
-	(*Quality)(nil),    // 12: berth.agent.v1.Quality
-	(*Allocation)(nil), // 13: berth.agent.v1.Allocation
-	(*Share)(nil),      // 14: berth.agent.v1.Share
-	(*Claim)(nil),      // 15: berth.agent.v1.Claim
-	(*Pod)(nil),        // 16: berth.agent.v1.Pod
-	(*NodeState)(nil),  // 17: berth.agent.v1.NodeState
-	(*Repulsion)(nil),  // 18: berth.agent.v1.Repulsion
-	(*KeyState)(nil),   // 19: berth.agent.v1.KeyState
-	(*Address)(nil),    // 20: berth.agent.v1.Address
-	(*Range)(nil),      // 21: berth.agent.v1.Range
-	(*HeldPort)(nil),   // 22: berth.agent.v1.HeldPort
-	(*Warning)(nil),    // 23: berth.agent.v1.Warning
-	(*Counts)(nil),     // 24: berth.agent.v1.Counts
-	(*Outcome)(nil),    // 25: berth.agent.v1.Outcome
-	(*KeptClaim)(nil),  // 26: berth.agent.v1.KeptClaim
-	(*NodeMemory)(nil), // 27: berth.agent.v1.NodeMemory
-	(*Advertised)(nil), // 28: berth.agent.v1.Advertised
-	nil,                // 29: berth.agent.v1.Server.LabelsEntry
-	nil,                // 30: berth.agent.v1.Server.AnnotationsEntry
-	nil,                // 31: berth.agent.v1.Server.CountersEntry
-	nil,                // 32: berth.agent.v1.Server.ListsEntry
-	nil,                // 33: berth.agent.v1.RunSpec.CountersEntry
-	nil,                // 34: berth.agent.v1.RunSpec.ListsEntry
-	nil,                // 35: berth.agent.v1.RunSpec.RequestsEntry
-	nil,                // 36: berth.agent.v1.Directives.LabelsEntry
-	nil,                // 37: berth.agent.v1.Directives.AnnotationsEntry
-	nil,                // 38: berth.agent.v1.Remembered.LabelsEntry
-	nil,                // 39: berth.agent.v1.Remembered.AnnotationsEntry
-	nil,                // 40: berth.agent.v1.Remembered.CountersEntry
-	nil,                // 41: berth.agent.v1.Remembered.ListsEntry
-	nil,                // 42: berth.agent.v1.NodeState.RequestedEntry
+	(*Verdict)(nil),    // 12: berth.agent.v1.Verdict
+	(*Quality)(nil),    // 13: berth.agent.v1.Quality
+	(*Allocation)(nil), // 14: berth.agent.v1.Allocation
+	(*Share)(nil),      // 15: berth.agent.v1.Share
+	(*Claim)(nil),      // 16: berth.agent.v1.Claim
+	(*Pod)(nil),        // 17: berth.agent.v1.Pod
+	(*NodeState)(nil),  // 18: berth.agent.v1.NodeState
+	(*Repulsion)(nil),  // 19: berth.agent.v1.Repulsion
+	(*KeyState)(nil),   // 20: berth.agent.v1.KeyState
+	(*Address)(nil),    // 21: berth.agent.v1.Address
+	(*Range)(nil),      // 22: berth.agent.v1.Range
+	(*HeldPort)(nil),   // 23: berth.agent.v1.HeldPort
+	(*Warning)(nil),    // 24: berth.agent.v1.Warning
+	(*Counts)(nil),     // 25: berth.agent.v1.Counts
+	(*Outcome)(nil),    // 26: berth.agent.v1.Outcome
+	(*KeptClaim)(nil),  // 27: berth.agent.v1.KeptClaim
+	(*NodeMemory)(nil), // 28: berth.agent.v1.NodeMemory
+	(*Advertised)(nil), // 29: berth.agent.v1.Advertised
+	nil,                // 30: berth.agent.v1.Server.LabelsEntry
+	nil,                // 31: berth.agent.v1.Server.AnnotationsEntry
+	nil,                // 32: berth.agent.v1.Server.CountersEntry
+	nil,                // 33: berth.agent.v1.Server.ListsEntry
+	nil,                // 34: berth.agent.v1.RunSpec.CountersEntry
+	nil,                // 35: berth.agent.v1.RunSpec.ListsEntry
+	nil,                // 36: berth.agent.v1.RunSpec.RequestsEntry
+	nil,                // 37: berth.agent.v1.Directives.LabelsEntry
+	nil,                // 38: berth.agent.v1.Directives.AnnotationsEntry
+	nil,                // 39: berth.agent.v1.Remembered.LabelsEntry
+	nil,                // 40: berth.agent.v1.Remembered.AnnotationsEntry
+	nil,                // 41: berth.agent.v1.Remembered.CountersEntry
+	nil,                // 42: berth.agent.v1.Remembered.ListsEntry
+	nil,                // 43: berth.agent.v1.NodeState.RequestedEntry
 }
 var file_server_proto_depIdxs = []int32{
 	2,  // 0: berth.agent.v1.Server.spec:type_name -> berth.agent.v1.RunSpec
 	7,  // 1: berth.agent.v1.Server.directives:type_name -> berth.agent.v1.Directives
-	29, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
-	30, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
-	31, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
-	32, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
-	13, // 6: berth.agent.v1.Server.allocation:type_name -> berth.agent.v1.Allocation
-	16, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
+	30, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
+	31, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
+	32, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
+	33, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
+	14, // 6: berth.agent.v1.Server.allocation:type_name -> berth.agent.v1.Allocation
+	17, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
 	10, // 8: berth.agent.v1.Server.wind_down:type_name -> berth.agent.v1.WindDown
-	12, // 9: berth.agent.v1.Server.qualities:type_name -> berth.agent.v1.Quality
+	13, // 9: berth.agent.v1.Server.qualities:type_name -> berth.agent.v1.Quality
 	1,  // 10: berth.agent.v1.Server.past_match:type_name -> berth.agent.v1.PastMatch
 	9,  // 11: berth.agent.v1.PastMatch.shown:type_name -> berth.agent.v1.Remembered
 	4,  // 12: berth.agent.v1.RunSpec.health:type_name -> berth.agent.v1.Health
 	3,  // 13: berth.agent.v1.RunSpec.ports:type_name -> berth.agent.v1.Port
-	33, // 14: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
-	34, // 15: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
-	35, // 16: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
-	36, // 17: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
-	37, // 18: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
+	34, // 14: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
+	35, // 15: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
+	36, // 16: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
+	37, // 17: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
+	38, // 18: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
 	10, // 19: berth.agent.v1.Directives.wind_down:type_name -> berth.agent.v1.WindDown
 	11, // 20: berth.agent.v1.Directives.probes:type_name -> berth.agent.v1.Probe
 	9,  // 21: berth.agent.v1.Directives.remembered:type_name -> berth.agent.v1.Remembered
 	8,  // 22: berth.agent.v1.Directives.in_use_while:type_name -> berth.agent.v1.InUseWhile
-	38, // 23: berth.agent.v1.Remembered.labels:type_name -> berth.agent.v1.Remembered.LabelsEntry
-	39, // 24: berth.agent.v1.Remembered.annotations:type_name -> berth.agent.v1.Remembered.AnnotationsEntry
-	40, // 25: berth.agent.v1.Remembered.counters:type_name -> berth.agent.v1.Remembered.CountersEntry
-	41, // 26: berth.agent.v1.Remembered.lists:type_name -> berth.agent.v1.Remembered.ListsEntry
-	15, // 27: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
-	14, // 28: berth.agent.v1.Allocation.shares:type_name -> berth.agent.v1.Share
-	20, // 29: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
-	21, // 30: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
-	42, // 31: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
-	22, // 32: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
-	23, // 33: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
-	18, // 34: berth.agent.v1.NodeState.repulsions:type_name -> berth.agent.v1.Repulsion
-	19, // 35: berth.agent.v1.NodeState.keys:type_name -> berth.agent.v1.KeyState
-	0,  // 36: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
-	15, // 37: berth.agent.v1.Outcome.claim:type_name -> berth.agent.v1.Claim
-	15, // 38: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
-	15, // 39: berth.agent.v1.KeptClaim.rivals:type_name -> berth.agent.v1.Claim
-	28, // 40: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
-	5,  // 41: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	6,  // 42: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
-	5,  // 43: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	6,  // 44: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
-	5,  // 45: berth.agent.v1.Remembered.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	6,  // 46: berth.agent.v1.Remembered.ListsEntry.value:type_name -> berth.agent.v1.List
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	39, // 23: berth.agent.v1.Remembered.labels:type_name -> berth.agent.v1.Remembered.LabelsEntry
+	40, // 24: berth.agent.v1.Remembered.annotations:type_name -> berth.agent.v1.Remembered.AnnotationsEntry
+	41, // 25: berth.agent.v1.Remembered.counters:type_name -> berth.agent.v1.Remembered.CountersEntry
+	42, // 26: berth.agent.v1.Remembered.lists:type_name -> berth.agent.v1.Remembered.ListsEntry
+	12, // 27: berth.agent.v1.Probe.verdicts:type_name -> berth.agent.v1.Verdict
+	16, // 28: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
+	15, // 29: berth.agent.v1.Allocation.shares:type_name -> berth.agent.v1.Share
+	21, // 30: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
+	22, // 31: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
+	43, // 32: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
+	23, // 33: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
+	24, // 34: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
+	19, // 35: berth.agent.v1.NodeState.repulsions:type_name -> berth.agent.v1.Repulsion
+	20, // 36: berth.agent.v1.NodeState.keys:type_name -> berth.agent.v1.KeyState
+	0,  // 37: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
+	16, // 38: berth.agent.v1.Outcome.claim:type_name -> berth.agent.v1.Claim
+	16, // 39: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
+	16, // 40: berth.agent.v1.KeptClaim.rivals:type_name -> berth.agent.v1.Claim
+	29, // 41: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
+	5,  // 42: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	6,  // 43: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
+	5,  // 44: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	6,  // 45: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
+	5,  // 46: berth.agent.v1.Remembered.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	6,  // 47: berth.agent.v1.Remembered.ListsEntry.value:type_name -> berth.agent.v1.List
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_server_proto_init() }
@@ -3259,7 +3357,7 @@ func file_server_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_server_proto_rawDesc), len(file_server_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   43,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -9,14 +9,16 @@ import (
 // InUseWhile names what holds the server's sessions, or is nil. It is nil too for a run of an earlier revision that
 // lacks that counter or list, or does not start with it empty.
 func (s *Server) InUseWhile() *InUseWhile {
-	w := s.GetDirectives().GetInUseWhile()
-	if w == nil {
-		return nil
+	if w := s.GetDirectives().GetInUseWhile(); w != nil && s.CanFollow(w) {
+		return w
 	}
-	if first, declared := w.size(s.GetSpec().GetCounters(), s.GetSpec().GetLists()); !declared || first != 0 {
-		return nil
-	}
-	return w
+	return nil
+}
+
+// CanFollow reports whether the run has a rule's counter or list, and starts with it empty.
+func (s *Server) CanFollow(w *InUseWhile) bool {
+	first, declared := w.size(s.GetSpec().GetCounters(), s.GetSpec().GetLists())
+	return declared && first == 0
 }
 
 // Sessions is the count or length of what InUseWhile names, or 0.

@@ -52,7 +52,7 @@ func (w *Webhook) deletion(ctx context.Context, req *admissionv1.AdmissionReques
 		}
 		return nil
 	}
-	// The agent compares the state and the match's id, and an allocation that joins a match changes neither.
+	// The agent can compare only with an allocation that the GameServer shows.
 	if mirror.AllocatedSince(&shown, source.Record) {
 		return conflict(&shown, "the server has been allocated since")
 	}

@@ -85,6 +85,9 @@ func editState(req *agentpb.EditRequest, was, now *agonesv1.GameServer, r *agent
 		return field.ErrorList{field.NotSupported(field.NewPath("status", "state"), state,
 			[]agonesv1.State{agonesv1.RequestReady, agonesv1.Ready, agonesv1.Reserved, agonesv1.Allocated, agonesv1.Shutdown, agonesv1.Unhealthy, agonesv1.Error})}
 	}
+	if !v1alpha1.State(req.To.State).InUse() { // the editor must have seen every caller whose match it ends
+		req.Was.LastAllocated = agentpb.LastAllocated(was.Annotations)
+	}
 	return nil
 }
 
@@ -114,12 +117,7 @@ func AwaitedEdit(shown *agonesv1.GameServer, r *agentpb.Server, now time.Time) t
 
 // AllocatedSince reports whether a record has a later allocation than its GameServer shows.
 func AllocatedSince(shown *agonesv1.GameServer, r *agentpb.Server) bool {
-	return allocatedAt(shown.Annotations).Before(allocatedAt(r.GetAnnotations()))
-}
-
-func allocatedAt(annotations map[string]string) time.Time {
-	at, _ := time.Parse(time.RFC3339Nano, annotations[v1alpha1.AnnotationLastAllocated]) // zero if there has been none
-	return at
+	return agentpb.LastAllocated(shown.Annotations) < agentpb.LastAllocated(r.GetAnnotations())
 }
 
 // End returns the edit that ends a server if it is still as its GameServer shows it.

@@ -139,11 +139,14 @@ func Directives(s classify.Server, desired Desired) *agentpb.Directives {
 		d.ClaimTimeoutSeconds = s.Set.Spec.ClaimTimeoutSeconds
 		if w := s.Set.Spec.InUseWhile; w != nil {
 			d.InUseWhile = &agentpb.InUseWhile{Counter: w.Counter, List: w.List, ArrivalSeconds: w.ArrivalSeconds}
+			if !s.Record.CanFollow(d.InUseWhile) { // the rule of its own revision goes on protecting its sessions
+				d.InUseWhile = cmp.Or(s.Record.InUseWhile(), d.InUseWhile)
+			}
 		}
 		game := podspec.GameContainer(cmp.Or(desired.Spec, &s.Set.Spec.ServerSpec))
 		for _, q := range s.Set.Spec.ServiceQualities {
 			probe, _ := json.Marshal(q.Probe) // a Probe always encodes
-			d.Probes = append(d.Probes, &agentpb.Probe{Name: q.Name, Container: cmp.Or(q.ContainerName, game), Json: probe})
+			d.Probes = append(d.Probes, &agentpb.Probe{Name: q.Name, Container: cmp.Or(q.ContainerName, game), Json: probe, Verdicts: unseenVerdicts(gs, q)})
 		}
 	}
 	return d

@@ -46,8 +46,7 @@ func applyQualities(server classify.Server, now time.Time) {
 			c.Name, c.Status, c.Result, c.LastTransitionTime = quality.Name, status, outcome.GetResult(), second(now)
 			var fired []int32
 			for n, action := range quality.Actions {
-				spent := quality.Permanent && c.LastActionTransitionTime != nil
-				if !spent && action.State == outcome.GetOk() && (action.Result == "" || action.Result == outcome.GetResult()) {
+				if !spent(quality, c) && matches(action, c) {
 					fired = append(fired, int32(n))
 					// A result that differs but fires the same action, such as one with an uptime in it, is no change.
 					ops, changedOps = ops || action.OpsState != "", changedOps || known && action.OpsState != "" && (flipped || !slices.Contains(c.Actions, int32(n)))
@@ -77,6 +76,25 @@ func applyQualities(server classify.Server, now time.Time) {
 	if ops && mayOverride(server, changedOps) {
 		setOpsState(gs, actions)
 	}
+}
+
+func spent(quality v1alpha1.ServiceQuality, c v1alpha1.QualityCondition) bool {
+	return quality.Permanent && c.LastActionTransitionTime != nil
+}
+
+func matches(action v1alpha1.QualityAction, c v1alpha1.QualityCondition) bool {
+	return action.State == (c.Status == metav1.ConditionTrue) && (action.Result == "" || action.Result == c.Result)
+}
+
+// unseenVerdicts lets the agent hold a server from the moment that its probe finds cause, until the GameServer shows that outcome.
+func unseenVerdicts(gs *v1alpha1.GameServer, quality v1alpha1.ServiceQuality) (verdicts []*agentpb.Verdict) {
+	c, known := conditionOf(gs, quality.Name)
+	for _, action := range quality.Actions {
+		if action.OpsState != "" && action.OpsState != v1alpha1.OpsNone && !spent(quality, c) && (!known || !matches(action, c)) {
+			verdicts = append(verdicts, &agentpb.Verdict{Ok: action.State, Result: action.Result, OpsState: string(action.OpsState)})
+		}
+	}
+	return verdicts
 }
 
 // mayOverride keeps a probe from undoing a person's Maintaining or Kill. A matchmaker's Allocated yields only to a

@@ -206,6 +206,40 @@ func TestProbesAndPeople(t *testing.T) {
 	}
 }
 
+func TestTheAgentHearsOfTheVerdictsThatWouldBeNews(t *testing.T) {
+	quality := func(permanent bool) step {
+		return func(s *scene) {
+			s.Set.Spec.ServiceQualities = []v1alpha1.ServiceQuality{{Name: "players", Permanent: permanent, Actions: []v1alpha1.QualityAction{
+				{State: true, Result: "busy", OpsState: v1alpha1.OpsAllocated}, {State: true, Result: "idle", OpsState: v1alpha1.OpsNone}, {OpsState: v1alpha1.OpsKill},
+			}}}
+		}
+	}
+	busy := func(s *scene) { s.Record.Qualities = []*agentpb.Quality{{Name: "players", Ok: true, Result: "busy"}} }
+	for want, steps := range map[string][]step{"AllocatedKill": {quality(false)}, "Kill": {quality(false), busy}, "": {quality(true), busy}} {
+		s, got := play(t, steps...), ""
+		for _, v := range Directives(s.Server, s.w).GetProbes()[0].GetVerdicts() {
+			got += v.GetOpsState()
+		}
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestARunKeepsTheRuleThatItCanFollow(t *testing.T) {
+	rule := func(counter string) step {
+		return func(s *scene) { s.Set.Spec.InUseWhile = &v1alpha1.InUseWhile{Counter: counter} }
+	}
+	declared := func(s *scene) {
+		s.Record.Spec = &agentpb.RunSpec{Counters: map[string]*agentpb.Counter{"seats": {}, "rooms": {}}}
+	}
+	for next, want := range map[string]string{"rooms": "rooms", "renamed": "seats"} {
+		if got := play(t, declared, rule("seats"), obeyed, rule(next), obeyed).Record.InUseWhile().GetCounter(); got != want {
+			t.Errorf("after a change to %s, it follows %q", next, got)
+		}
+	}
+}
+
 func TestLabelsHaveOwners(t *testing.T) {
 	label := func(s *scene) {
 		s.GS.Labels["team"] = "red"
