@@ -144,7 +144,7 @@ func Doomed(s *agentpb.Server) *agentpb.Refusal {
 		return agentpb.Refuse(reasons.Ended, "the server is %s: %s", s.GetState(), s.GetMessage())
 	case s.Retired != "":
 		return agentpb.Refuse(reasons.Retired, "the server is being removed or updated: %s", s.Retired)
-	case s.OpsState() == v1alpha1.OpsKill:
+	case toBeKilled(s):
 		return agentpb.Refuse(reasons.Killed, "the server is being removed: its opsState is Kill")
 	case s.Pod.GetStopping():
 		return agentpb.Refuse(reasons.PodFailed, "Kubernetes is stopping the server's pod")

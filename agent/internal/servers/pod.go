@@ -42,7 +42,7 @@ func observePod(s *agentpb.Server, f Facts) {
 	s.Pod = &agentpb.Pod{
 		Uid: string(pod.UID), Terminating: pod.DeletionTimestamp != nil, ContainerId: known, Running: game.State.Running != nil,
 		Watched: s.Pod.GetWatched(), ExitedAt: s.Pod.GetExitedAt(), Disrupted: disruption(pod) != "", Killed: pod.Annotations[v1alpha1.AnnotationKilled] != "",
-		PortsDown: portsDown(pod),
+		PortsDown: portsDown(s.Spec, pod),
 	}
 	s.Pod.Stopping = s.Pod.Disrupted
 	for _, c := range pod.Status.Conditions {
@@ -78,12 +78,23 @@ func observePod(s *agentpb.Server, f Facts) {
 	}
 }
 
-func portsDown(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
-		return status.State.Running == nil && slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
-			return c.Name == status.Name && slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.HostPort != 0 })
-		})
+// portsDown looks at the native sidecars first, since another container declares their host ports for them.
+func portsDown(spec *agentpb.RunSpec, pod *corev1.Pod) bool {
+	return slices.ContainsFunc(spec.GetPorts(), func(port *agentpb.Port) bool {
+		number := cmp.Or(port.GetContainerPort(), port.GetHostPort())
+		serves := func(c corev1.Container) bool {
+			return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == number })
+		}
+		if i := slices.IndexFunc(pod.Spec.InitContainers, serves); i >= 0 && pod.Spec.InitContainers[i].RestartPolicy != nil {
+			return !port.GetInternal() && stopped(pod.Status.InitContainerStatuses, pod.Spec.InitContainers[i].Name)
+		}
+		i := slices.IndexFunc(pod.Spec.Containers, serves)
+		return i >= 0 && stopped(pod.Status.ContainerStatuses, pod.Spec.Containers[i].Name)
 	})
+}
+
+func stopped(all []corev1.ContainerStatus, name string) bool {
+	return slices.ContainsFunc(all, func(c corev1.ContainerStatus) bool { return c.Name == name && c.State.Running == nil })
 }
 
 func finished(pod *corev1.Pod) bool {

@@ -103,11 +103,16 @@ func restart(s *agentpb.Server, game corev1.ContainerStatus, f Facts) {
 	ownMatch := unseen && s.Allocation.GetAt() >= at.UnixNano() &&
 		(!s.Spec.GetSdk() || calledReady || s.Allocation.GetShared() && s.HandedOutAt >= at.Add(time.Second).UnixNano())
 	sinceExit := func(t int64) bool { return s.Pod.ExitedAt != 0 && t >= s.Pod.ExitedAt }
+	// A mark from after the exit is for the new process.
 	ownMark := ownMatch || sinceExit(s.MarkedAt) || s.MarkedAt >= at.Add(time.Second).UnixNano()
 	// A release that follows the exit has not sent the match's players away.
-	hadMatch := s.Allocation != nil || s.OpsState() == v1alpha1.OpsAllocated && !ownMark || sinceExit(s.ReleasedAt) || unseen && s.ReleasedAt >= at.UnixNano()
+	hadMatch := s.Allocation != nil || marked(s) && !ownMark || sinceExit(s.ReleasedAt) || unseen && s.ReleasedAt >= at.UnixNano()
 	clean := exit != nil && exit.ExitCode == 0
-	finished := clean && at.Sub(time.Unix(0, max(s.HandedOutAt, s.Allocation.GetAt(), s.MarkedAt))) >= f.Quarantine
+	began := max(s.HandedOutAt, s.Allocation.GetAt())
+	if !ownMark {
+		began = max(began, s.MarkedAt)
+	}
+	finished := clean && at.Sub(time.Unix(0, began)) >= f.Quarantine
 
 	if hadMatch && !ownMatch && !finished {
 		endByExit(s, clean, how+"; the pod is replaced, so that no player of its match reaches the next", f.Now)

@@ -104,9 +104,15 @@ func condition(kind corev1.PodConditionType, reason string) step {
 	}
 }
 
-func sidecarHas(hostPort int32) step {
+// stoppedWith gives a port to a container that does not run. The server's own is 7000.
+func stoppedWith(port int32, native bool) step {
 	return func(s *scene) {
-		s.f.Pod.Spec.Containers = []corev1.Container{{Name: "sidecar", Ports: []corev1.ContainerPort{{HostPort: hostPort}}}}
+		s.Spec.Ports = []*agentpb.Port{{HostPort: 7000}}
+		c := corev1.Container{Name: "sidecar", Ports: []corev1.ContainerPort{{ContainerPort: port, HostPort: port}}}
+		if s.f.Pod.Spec.Containers = []corev1.Container{c}; native {
+			s.f.Pod.Spec.Containers[0].Name, c.RestartPolicy = "game", new(corev1.ContainerRestartPolicyAlways)
+			s.f.Pod.Spec.InitContainers, s.f.Pod.Status.InitContainerStatuses = []corev1.Container{c}, []corev1.ContainerStatus{{Name: c.Name}}
+		}
 	}
 }
 
@@ -179,8 +185,9 @@ func TestRules(t *testing.T) {
 		"until that runs out":                    {false, []step{claimTimeout, allocate, setClaimTimeout(100), hour, expired}, "Shutdown/ClaimTimeout"},
 		"a pod that has failed, and is stopping": {true, []step{sdkReady, condition(corev1.PodReady, "PodFailed"), sdkAllocate}, "Ready//PodFailed"},
 		"a pod that is about to be preempted":    {true, []step{sdkReady, condition(corev1.DisruptionTarget, "PreemptionByScheduler"), sdkAllocate}, "Ready//PodFailed"},
-		"a port's container that does not run":   {true, []step{sdkReady, sidecarHas(7000)}, "Ready//NotReady"},
-		"one without a host port":                {true, []step{sdkReady, sidecarHas(0)}, "Ready"},
+		"a port's container that does not run":   {true, []step{sdkReady, stoppedWith(7000, false)}, "Ready//NotReady"},
+		"a native sidecar's port":                {true, []step{sdkReady, stoppedWith(7000, true)}, "Ready//NotReady"},
+		"a port that is not the server's":        {true, []step{sdkReady, stoppedWith(9000, false)}, "Ready"},
 		"a release written before a join":        {false, []step{allocate, writeRelease, wait(0), allocate, release("try"), hour}, "Allocated"},
 		"a release written after it":             {false, []step{allocate, allocate, writeRelease, release("try")}, "Ready"},
 		"a release from a slow clock":            {false, []step{writeRelease, hour, allocate, release("try")}, "Ready"},

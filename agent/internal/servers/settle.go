@@ -86,18 +86,6 @@ func Settle(s *agentpb.Server, f Facts) {
 	s.Withheld = string(withheld(s, f))
 }
 
-// followMark times the opsState Allocated as if it were an allocation.
-func followMark(s *agentpb.Server, f Facts) {
-	if s.OpsState() == v1alpha1.OpsAllocated {
-		s.MarkedAt = cmp.Or(s.MarkedAt, f.Now.UnixNano())
-		return
-	}
-	if s.MarkedAt != 0 && s.Allocation == nil {
-		s.ReleasedAt = f.Now.UnixNano()
-	}
-	s.MarkedAt = 0
-}
-
 func checkPorts(s *agentpb.Server, f Facts) {
 	s.Conflict = f.Conflict
 	if f.Conflict != "" && !s.InUse() {

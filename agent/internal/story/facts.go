@@ -73,6 +73,9 @@ func (e *Entry) update(c Change) {
 		if i := slices.IndexFunc(c.Pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == s.GetSpec().GetContainer() }); i >= 0 {
 			r.Image = cmp.Or(r.Image, c.Pod.Spec.Containers[i].Image)
 		}
+		if p := s.GetPod(); e.Allocation == "" && !s.Phase().Ended() && p.GetRunning() && p.GetExitedAt() == 0 {
+			e.Log.Path = "" // an opsState that followed an exit is for the next process
+		}
 		e.Log.Path = cmp.Or(e.Log.Path, logPath(c, s.Cause().Reason == reasons.Crashed || s.Cause().Reason == reasons.Exited))
 	}
 	r.Ports = nil

@@ -32,3 +32,25 @@ func heldByOpsState(s *agentpb.Server) bool {
 	}
 	return holds(s.OpsState()) || expects(s, holds)
 }
+
+// marked reports whether the opsState is Allocated, or is about to be.
+func marked(s *agentpb.Server) bool { return s.OpsState() == v1alpha1.OpsAllocated || seesPlayers(s) }
+
+// followMark times that mark as if it were an allocation.
+func followMark(s *agentpb.Server, f Facts) {
+	switch {
+	case !marked(s):
+		if s.MarkedAt != 0 && s.Allocation == nil {
+			s.HandedOutAt, s.ReleasedAt = max(s.HandedOutAt, s.MarkedAt), f.Now.UnixNano()
+		}
+		s.MarkedAt = 0
+	// An earlier agent's mark has no time, and must not seem younger than an exit that the pod is about to show.
+	case s.MarkedAt == 0 && (f.Pod != nil || s.Pod == nil):
+		s.MarkedAt = f.Now.UnixNano()
+	}
+}
+
+// toBeKilled reports whether the opsState is Kill, or is about to be for an idle server.
+func toBeKilled(s *agentpb.Server) bool {
+	return s.OpsState() == v1alpha1.OpsKill || !s.InUse() && !marked(s) && expects(s, func(ops v1alpha1.OpsState) bool { return ops == v1alpha1.OpsKill })
+}
