@@ -167,4 +167,6 @@ type History struct {
 	Scalings, Rollouts, Evictions int
 	// Recovered counts the idle servers that the run released after a lost journal.
 	Recovered int
+	// Overtaken counts the releases of lobbies that were written again, since a join had come after them.
+	Overtaken int
 }

@@ -211,6 +211,8 @@ func (m *match) release() {
 	})
 	if err != nil {
 		m.trouble("ticket %s could not release %s: %v", op.Ticket, op.Seat, err)
+	} else if m.set == lobbySet {
+		m.servers.noteHostLeft(m.id)
 	}
 	m.record(op)
 }

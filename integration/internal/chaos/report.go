@@ -170,7 +170,7 @@ func (r Report) String() string {
 	line("allocations", "%d keyed and %d unkeyed, from %d requests; %d repeats of a key answered, and %d refused after their match", t.keyed, t.unkeyed, t.requests, t.repeats, t.over)
 	line("matches", "%d played to the end, %d of them then released, with %d packets answered and %d looks at an agent", t.matches, t.released, t.packets, t.looks)
 	line("games", "%d asked for their callers, %d seen to exit, %d in use by their own call during a scale-down", t.visits, t.exits, t.claims)
-	line("lobbies", "%d joins, and %d counts by the game", t.joins, t.counts)
+	line("lobbies", "%d joins, %d counts by the game, and %d releases that a join overtook", t.joins, t.counts, r.Overtaken)
 	line("waits", "%s", r.describeWaits())
 	line("under way", "%.1f matches as a fault began, on average", float64(t.exposed)/float64(max(len(r.Strikes), 1)))
 	line("churn", "%d scalings, %d rollouts, %d evictions tried", r.Scalings, r.Rollouts, r.Evictions)

@@ -38,12 +38,14 @@ type servers struct {
 	unanswered map[string]bool
 	// released has the ids of the allocations that tend has begun to release.
 	released map[string]bool
+	// hostLeft has the ids of the lobbies that their hosts have released. A join can overtake that, and tend then repeats it.
+	hostLeft map[string]bool
 }
 
 func newServers(r *run) *servers {
 	s := &servers{
 		run: r, shown: map[string]string{}, ended: map[string]bool{}, starts: map[string]int{},
-		matches: map[*match]bool{}, unanswered: map[string]bool{}, released: map[string]bool{},
+		matches: map[*match]bool{}, unanswered: map[string]bool{}, released: map[string]bool{}, hostLeft: map[string]bool{},
 	}
 	client := r.Berth.Servers(r.Namespace)
 	s.store, s.controller = cache.NewInformerWithOptions(cache.InformerOptions{
@@ -147,7 +149,7 @@ func (s *servers) tend(ctx context.Context) {
 		for _, object := range s.store.List() {
 			gs := object.(*v1alpha1.GameServer)
 			id := gs.Status.AllocationID
-			if id == "" || gs.Annotations[v1alpha1.AnnotationRelease] == id || !s.suspect(gs) {
+			if id == "" || gs.Annotations[v1alpha1.AnnotationRelease] == id || s.repeatOvertaken(ctx, gs) || !s.suspect(gs) {
 				continue
 			}
 			since, known := suspected[id]
@@ -190,12 +192,34 @@ func (s *servers) condemn(gs *v1alpha1.GameServer) bool {
 	return true
 }
 
-// release names the GameServer's version, so that it cannot overwrite a player's release of a later match.
-func (s *servers) release(ctx context.Context, gs *v1alpha1.GameServer) {
+func (s *servers) noteHostLeft(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hostLeft[id] = true
+}
+
+// repeatOvertaken reports whether a lobby has lost its host's release, and writes that again if so.
+func (s *servers) repeatOvertaken(ctx context.Context, gs *v1alpha1.GameServer) bool {
+	s.mu.Lock()
+	overtaken := s.hostLeft[gs.Status.AllocationID] && gs.Annotations[v1alpha1.AnnotationRelease] == ""
+	s.mu.Unlock()
+	if overtaken && s.writeRelease(ctx, gs) {
+		s.run.note(func(report *Report) { report.Overtaken++ })
+	}
+	return overtaken
+}
+
+// writeRelease names the GameServer's version, so that it cannot overwrite a player's release of a later match.
+func (s *servers) writeRelease(ctx context.Context, gs *v1alpha1.GameServer) bool {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{%q:%q}}}`, gs.ResourceVersion, v1alpha1.AnnotationRelease, gs.Status.AllocationID)
-	if _, err := s.run.Berth.Servers(gs.Namespace).Patch(ctx, gs.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+	_, err := s.run.Berth.Servers(gs.Namespace).Patch(ctx, gs.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err == nil
+}
+
+func (s *servers) release(ctx context.Context, gs *v1alpha1.GameServer) {
+	if !s.writeRelease(ctx, gs) {
 		return // The next look tries again.
 	}
 	now := s.run.now()
