@@ -752,10 +752,10 @@ type Values struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	State      string                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
 	Allocation string                 `protobuf:"bytes,2,opt,name=allocation,proto3" json:"allocation,omitempty"`
+	Counters   map[string]*Counter    `protobuf:"bytes,3,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Lists      map[string]*List       `protobuf:"bytes,4,rep,name=lists,proto3" json:"lists,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// LastAllocated is the time of the latest allocation, which is all that a join need change.
-	LastAllocated int64               `protobuf:"varint,5,opt,name=last_allocated,json=lastAllocated,proto3" json:"last_allocated,omitempty"`
-	Counters      map[string]*Counter `protobuf:"bytes,3,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Lists         map[string]*List    `protobuf:"bytes,4,rep,name=lists,proto3" json:"lists,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	LastAllocated int64 `protobuf:"varint,5,opt,name=last_allocated,json=lastAllocated,proto3" json:"last_allocated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -804,13 +804,6 @@ func (x *Values) GetAllocation() string {
 	return ""
 }
 
-func (x *Values) GetLastAllocated() int64 {
-	if x != nil {
-		return x.LastAllocated
-	}
-	return 0
-}
-
 func (x *Values) GetCounters() map[string]*Counter {
 	if x != nil {
 		return x.Counters
@@ -823,6 +816,13 @@ func (x *Values) GetLists() map[string]*List {
 		return x.Lists
 	}
 	return nil
+}
+
+func (x *Values) GetLastAllocated() int64 {
+	if x != nil {
+		return x.LastAllocated
+	}
+	return 0
 }
 
 type AbandonRequest struct {
@@ -2722,10 +2722,10 @@ const file_agent_proto_rawDesc = "" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x1e\n" +
 	"\n" +
 	"allocation\x18\x02 \x01(\tR\n" +
-	"allocation\x12%\n" +
-	"\x0elast_allocated\x18\x05 \x01(\x03R\rlastAllocated\x12@\n" +
+	"allocation\x12@\n" +
 	"\bcounters\x18\x03 \x03(\v2$.berth.agent.v1.Values.CountersEntryR\bcounters\x127\n" +
-	"\x05lists\x18\x04 \x03(\v2!.berth.agent.v1.Values.ListsEntryR\x05lists\x1aT\n" +
+	"\x05lists\x18\x04 \x03(\v2!.berth.agent.v1.Values.ListsEntryR\x05lists\x12%\n" +
+	"\x0elast_allocated\x18\x05 \x01(\x03R\rlastAllocated\x1aT\n" +
 	"\rCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
 	"\x05value\x18\x02 \x01(\v2\x17.berth.agent.v1.CounterR\x05value:\x028\x01\x1aN\n" +

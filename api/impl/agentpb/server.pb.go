@@ -92,7 +92,7 @@ type Server struct {
 	PastMatch *PastMatch `protobuf:"bytes,44,opt,name=past_match,json=pastMatch,proto3" json:"past_match,omitempty"`
 	// OpsStateConfirmed says that the opsState Allocated has confirmed an allocation, so it marks no match of its own once that ends.
 	OpsStateConfirmed bool `protobuf:"varint,45,opt,name=ops_state_confirmed,json=opsStateConfirmed,proto3" json:"ops_state_confirmed,omitempty"`
-	// MarkedAt is since when the agent has obeyed the opsState Allocated, or 0.
+	// MarkedAt is since when the opsState has been Allocated, or a probe has called for that. It outlasts only an earlier exit.
 	MarkedAt      int64 `protobuf:"varint,46,opt,name=marked_at,json=markedAt,proto3" json:"marked_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
