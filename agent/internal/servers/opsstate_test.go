@@ -26,6 +26,7 @@ func TestAMarkIsTimedLikeAnAllocation(t *testing.T) {
 	}{
 		"removed after an early exit":   {[]step{hour, mark, gone, unmark, reportRestart(0, 2*time.Second)}, "Shutdown/Exited"},
 		"set again after a whole match": {[]step{mark, hour, gone, unmark, mark, reportRestart(0, 3*time.Second)}, "Ready//OpsState"},
+		"one that confirms a match":     {[]step{allocate, hour, mark, gone, reportRestart(0, time.Second)}, "Ready"},
 		"a crash during the upgrade":    {[]step{mark, hour, upgraded, exitedMeanwhile(1)}, "Unhealthy/Crashed"},
 		"a match's end during it":       {[]step{mark, hour, upgraded, exitedMeanwhile(0)}, "Ready"},
 	} {

@@ -109,7 +109,7 @@ func restart(s *agentpb.Server, game corev1.ContainerStatus, f Facts) {
 	hadMatch := s.Allocation != nil || marked(s) && !ownMark || sinceExit(s.ReleasedAt) || unseen && s.ReleasedAt >= at.UnixNano()
 	clean := exit != nil && exit.ExitCode == 0
 	began := max(s.HandedOutAt, s.Allocation.GetAt())
-	if !ownMark {
+	if !ownMark && s.Allocation == nil { // a mark only confirms an allocation
 		began = max(began, s.MarkedAt)
 	}
 	finished := clean && at.Sub(time.Unix(0, began)) >= f.Quarantine
