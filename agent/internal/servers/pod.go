@@ -158,7 +158,7 @@ func podFailure(pod *corev1.Pod) string {
 // stuck names what keeps a container from starting, if anything does.
 func stuck(pod *corev1.Pod) (reason, message string) {
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if w := c.State.Waiting; w != nil && w.Reason != "" && w.Reason != "ContainerCreating" && w.Reason != "PodInitializing" {
+		if w := c.State.Waiting; w != nil && !agentpb.Creating(c) {
 			return w.Reason, clip("container " + c.Name + ": " + w.Message)
 		}
 	}

@@ -23,6 +23,12 @@ func RunOf(annotations map[string]string) *RunSpec {
 	return run
 }
 
+// Creating reports whether a container waits only for the kubelet to get to it.
+func Creating(c corev1.ContainerStatus) bool {
+	w := c.State.Waiting
+	return w != nil && (w.Reason == "" || w.Reason == "ContainerCreating" || w.Reason == "PodInitializing")
+}
+
 // Rejected reports whether the kubelet has turned a pod away, because another got its room or its port first.
 func Rejected(pod *corev1.Pod) bool {
 	return pod != nil && pod.Status.Phase == corev1.PodFailed && (strings.HasPrefix(pod.Status.Reason, "OutOf") || pod.Status.Reason == "NodePorts")

@@ -33,6 +33,9 @@ func compact(object any) (any, error) {
 // releaseTime keeps, of a GameServer's managed fields, when its release was written. That entry has the annotation's name as its manager.
 func releaseTime(gs *v1alpha1.GameServer) []metav1.ManagedFieldsEntry {
 	const name = v1alpha1.AnnotationRelease
+	if gs.Annotations[name] == "" {
+		return nil
+	}
 	for _, e := range gs.ManagedFields {
 		if e.Time != nil && (e.Manager == name || e.FieldsV1 != nil && strings.Contains(e.FieldsV1.GetRawString(), `"f:`+name+`"`)) {
 			return []metav1.ManagedFieldsEntry{{Manager: name, Time: e.Time}}

@@ -69,7 +69,7 @@ func TestOfTheManagedFieldsOnlyTheTimeOfAReleaseStays(t *testing.T) {
 		fields := `{"f:metadata":{"f:annotations":{"f:` + annotation + `":{}}}}`
 		return metav1.ManagedFieldsEntry{Manager: "kubectl", Time: new(metav1.Unix(at, 0)), FieldsV1: metav1.NewFieldsV1(fields)}
 	}
-	gs := &v1alpha1.GameServer{}
+	gs := &v1alpha1.GameServer{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{v1alpha1.AnnotationRelease: "match"}}}
 	gs.ManagedFields = []metav1.ManagedFieldsEntry{entry(1, v1alpha1.AnnotationRelease+"d"), entry(2, v1alpha1.AnnotationRelease)}
 	for range 2 {
 		_, _ = compact(gs)

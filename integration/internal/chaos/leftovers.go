@@ -21,9 +21,10 @@ const takeBackWindow = 30 * time.Second
 
 // excuse returns "" for a server that Berth should have taken back.
 func (h History) excuse(left Leftover) excuse {
-	requests := slices.DeleteFunc(h.of(left.Ticket), func(op Op) bool { return op.Verb != Allocate })
+	ops := h.of(left.Ticket)
 	// A release is stored in Kubernetes, so it cannot be lost.
-	released := slices.ContainsFunc(h.of(left.Ticket), func(op Op) bool { return op.Verb == Finish && op.Instance != "" })
+	released := slices.ContainsFunc(ops, func(op Op) bool { return op.Verb == Finish && op.Instance != "" })
+	requests := slices.DeleteFunc(ops, func(op Op) bool { return op.Verb != Allocate })
 	if !released && slices.ContainsFunc(requests, func(op Op) bool { return op.Seat == left.Seat }) {
 		return exitLost
 	}

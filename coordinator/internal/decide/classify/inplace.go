@@ -85,7 +85,5 @@ func shows(c corev1.ContainerStatus, image string) bool {
 // Launching reports whether the kubelet is at work on the pod's containers. It may then run some that the pod does not show yet.
 func (s Server) Launching() bool {
 	all := s.Pod.Status.ContainerStatuses
-	return len(all) == 0 && s.Pod.Status.Phase == corev1.PodPending || slices.ContainsFunc(all, func(c corev1.ContainerStatus) bool {
-		return c.State.Waiting != nil && slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, c.State.Waiting.Reason)
-	})
+	return len(all) == 0 && s.Pod.Status.Phase == corev1.PodPending || slices.ContainsFunc(all, agentpb.Creating)
 }
