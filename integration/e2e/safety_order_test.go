@@ -27,9 +27,10 @@ func TestSafetyNoCallerOvertakesAGamesWaitingCall(t *testing.T) {
 	size := int32(len(calls))
 	e.CreateSet("arena", size, rig.OnNode(node), safetyGame(corev1.RestartPolicyNever, true))
 	servers, a := e.WaitReady("arena", size), e.Allocator(rig.AnyReplica)
-	ctx, cancel := context.WithTimeout(e.Ctx, rig.Patience)
-	defer cancel()
+	ctx, cancel := context.WithCancel(e.Ctx)
 	var group sync.WaitGroup
+	defer group.Wait()
+	defer cancel()
 	relKillAgent(e, node, func() {
 		for i, gs := range servers {
 			group.Go(func() { _, _ = e.Player("tcp", rig.ServerAddress(&gs)).Send(ctx, "SDK POST "+calls[i]) }) // a game that shuts down may not answer
@@ -37,18 +38,20 @@ func TestSafetyNoCallerOvertakesAGamesWaitingCall(t *testing.T) {
 		time.Sleep(4 * time.Second) // for the coordinators to find the agent silent
 		for range servers {
 			group.Go(func() {
-				reply, err := a.GRPC(rig.Waiting(ctx, 8*time.Second), e.Request("arena"), "")
-				if err == nil && slices.ContainsFunc(servers, func(gs v1alpha1.GameServer) bool { return rig.ServerAddress(&gs) == rig.ReplyAddress(reply) }) {
-					t.Errorf("a caller got %s, whose game had taken it or shut it down seconds before", reply.GameServerName)
+				for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) { // the kubelet takes up to 10 s to restart the agent
+					reply, err := a.GRPC(rig.Waiting(ctx, 8*time.Second), e.Request("arena"), "")
+					if err == nil && slices.ContainsFunc(servers, func(gs v1alpha1.GameServer) bool { return rig.ServerAddress(&gs) == rig.ReplyAddress(reply) }) {
+						t.Errorf("a caller got %s, whose game had taken it or shut it down seconds before", reply.GameServerName)
+					}
 				}
 			})
 		}
 	})
-	group.Wait()
 	for i, gs := range servers {
-		if now := e.Server(gs.Name).Status; calls[i] != "/shutdown {}" && (now.Run != gs.Status.Run || !now.State.InUse()) {
-			t.Errorf("after %s, %s is %s", calls[i], gs.Name, now.State)
-		}
+		e.WaitServer(gs.Name, "the effect of "+calls[i], func(now *v1alpha1.GameServer) bool {
+			// The server that was shut down gets a new pod, which shows that the callers are still asking.
+			return now.Status.State.InUse() && (now.Status.Run != gs.Status.Run) == (calls[i] == "/shutdown {}")
+		})
 	}
 }
 
