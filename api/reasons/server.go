@@ -85,5 +85,5 @@ const (
 // LabelRestored is the Event of a pod whose label berth.dev/run was removed or changed, and has been put back.
 const LabelRestored Reason = "LabelRestored"
 
-// ReleaseOvertaken is the Event of a server that was allocated again after its release was written.
+// ReleaseOvertaken is the Event of a server with a caller that it did not show when its release was written.
 const ReleaseOvertaken Reason = "ReleaseOvertaken"

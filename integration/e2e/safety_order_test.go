@@ -94,10 +94,10 @@ func TestSafetyALateReleaseFreesNoLaterJoin(t *testing.T) {
 	a, thaw := safetyFreezeLeader(e)
 	defer thaw()
 	e.Kubectl("annotate", "gs.berth.dev", match.Name, v1alpha1.AnnotationRelease+"="+match.Status.AllocationID)
-	time.Sleep(time.Second)
 	join := e.Request("arena")
 	join.GameServerSelectors[0].GameServerState = allocation.GameServerSelector_ALLOCATED
 	e.AllocateWith(a.GRPC, join)
+	e.Kubectl("annotate", "gs.berth.dev", match.Name, "note=a later write by the release's author")
 	thaw()
 	gs := e.WaitServer(match.Name, "the release to be settled", func(gs *v1alpha1.GameServer) bool {
 		return gs.Annotations[v1alpha1.AnnotationRelease] == "" || gs.Status.State != v1alpha1.Allocated

@@ -72,7 +72,7 @@ func ops(state v1alpha1.OpsState) step {
 func wait(d time.Duration) step         { return func(s *scene) { s.f.Now = s.f.Now.Add(d) } }
 func retire(reason reasons.Reason) step { return func(s *scene) { Retire(s.Server, reason, s.f.Now) } }
 func release(id string) step            { return func(s *scene) { s.Directives.Release = id } }
-func writeRelease(s *scene)             { s.Directives.ReleaseWrittenAt = s.f.Now.UnixNano() }
+func writeRelease(s *scene)             { s.Directives.ReleaseSaw = agentpb.LastAllocated(s.Annotations) }
 func sdkReady(s *scene)                 { SDKReady(s.Server, s.f.Now) }
 func sdkAllocate(s *scene)              { SDKTake(s.Server, v1alpha1.Allocated, "own", time.Time{}, s.f.Now) }
 func reserve(s *scene) {
@@ -188,9 +188,9 @@ func TestRules(t *testing.T) {
 		"a port's container that does not run":   {true, []step{sdkReady, stoppedWith(7000, false)}, "Ready//NotReady"},
 		"a native sidecar's port":                {true, []step{sdkReady, stoppedWith(7000, true)}, "Ready//NotReady"},
 		"a port that is not the server's":        {true, []step{sdkReady, stoppedWith(9000, false)}, "Ready"},
-		"a release written before a join":        {false, []step{allocate, writeRelease, wait(0), allocate, release("try"), hour}, "Allocated"},
+		"a release written before a join":        {false, []step{allocate, writeRelease, allocate, release("try"), hour}, "Allocated"},
 		"a release written after it":             {false, []step{allocate, allocate, writeRelease, release("try")}, "Ready"},
-		"a release from a slow clock":            {false, []step{writeRelease, hour, allocate, release("try")}, "Ready"},
+		"a release that saw no caller":           {false, []step{writeRelease, hour, allocate, release("try")}, "Ready"},
 		"a release of another allocation":        {false, []step{allocate, release("older")}, "Allocated"},
 		"a lost journal":                         {false, []step{lost, hour}, "Allocated/JournalLost/JournalLost"},
 		"a lost journal, then a release":         {true, []step{lost, release("lost")}, "Ready"},

@@ -942,10 +942,10 @@ type Directives struct {
 	// Remembered comes only with the first directives after a lost journal.
 	Remembered *Remembered `protobuf:"bytes,11,opt,name=remembered,proto3" json:"remembered,omitempty"`
 	InUseWhile *InUseWhile `protobuf:"bytes,12,opt,name=in_use_while,json=inUseWhile,proto3" json:"in_use_while,omitempty"`
-	// ReleaseWrittenAt is when the API server stored the release, cut to the second, or 0 if that is unknown.
-	ReleaseWrittenAt int64 `protobuf:"varint,13,opt,name=release_written_at,json=releaseWrittenAt,proto3" json:"release_written_at,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// ReleaseSaw is the time of the latest allocation that the GameServer showed when its release was written.
+	ReleaseSaw    int64 `protobuf:"varint,13,opt,name=release_saw,json=releaseSaw,proto3" json:"release_saw,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Directives) Reset() {
@@ -1055,9 +1055,9 @@ func (x *Directives) GetInUseWhile() *InUseWhile {
 	return nil
 }
 
-func (x *Directives) GetReleaseWrittenAt() int64 {
+func (x *Directives) GetReleaseSaw() int64 {
 	if x != nil {
-		return x.ReleaseWrittenAt
+		return x.ReleaseSaw
 	}
 	return 0
 }
@@ -3021,7 +3021,7 @@ const file_server_proto_rawDesc = "" +
 	"\bcapacity\x18\x02 \x01(\x03R\bcapacity\":\n" +
 	"\x04List\x12\x1a\n" +
 	"\bcapacity\x18\x01 \x01(\x03R\bcapacity\x12\x16\n" +
-	"\x06values\x18\x02 \x03(\tR\x06values\"\xd1\x05\n" +
+	"\x06values\x18\x02 \x03(\tR\x06values\"\xc4\x05\n" +
 	"\n" +
 	"Directives\x12\x1e\n" +
 	"\n" +
@@ -3039,8 +3039,9 @@ const file_server_proto_rawDesc = "" +
 	"remembered\x18\v \x01(\v2\x1a.berth.agent.v1.RememberedR\n" +
 	"remembered\x12<\n" +
 	"\fin_use_while\x18\f \x01(\v2\x1a.berth.agent.v1.InUseWhileR\n" +
-	"inUseWhile\x12,\n" +
-	"\x12release_written_at\x18\r \x01(\x03R\x10releaseWrittenAt\x1a9\n" +
+	"inUseWhile\x12\x1f\n" +
+	"\vrelease_saw\x18\r \x01(\x03R\n" +
+	"releaseSaw\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +

@@ -2,7 +2,6 @@ package kubecache
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,9 +13,7 @@ import (
 
 // compact shrinks an object that nobody else holds yet. It is safe to repeat.
 func compact(object any) (any, error) {
-	if gs, ok := object.(*v1alpha1.GameServer); ok {
-		gs.ManagedFields = releaseTime(gs)
-	} else if o, ok := object.(metav1.Object); ok {
+	if o, ok := object.(metav1.Object); ok {
 		o.SetManagedFields(nil)
 	}
 	switch o := object.(type) {
@@ -28,20 +25,6 @@ func compact(object any) (any, error) {
 		compactServer(o)
 	}
 	return object, nil
-}
-
-// releaseTime keeps, of a GameServer's managed fields, when its release was written. That entry has the annotation's name as its manager.
-func releaseTime(gs *v1alpha1.GameServer) []metav1.ManagedFieldsEntry {
-	const name = v1alpha1.AnnotationRelease
-	if gs.Annotations[name] == "" {
-		return nil
-	}
-	for _, e := range gs.ManagedFields {
-		if e.Time != nil && (e.Manager == name || e.FieldsV1 != nil && strings.Contains(e.FieldsV1.GetRawString(), `"f:`+name+`"`)) {
-			return []metav1.ManagedFieldsEntry{{Manager: name, Time: e.Time}}
-		}
-	}
-	return nil
 }
 
 // compactPod keeps whole a pod that may still have to be placed, or is being updated in place. Of any other it keeps the metadata without the
@@ -88,7 +71,7 @@ func gameIndex(pod *corev1.Pod) int {
 	return slices.IndexFunc(all, func(c corev1.ContainerStatus) bool { return c.Name == game })
 }
 
-// compactServer drops nothing more, since a GameServer is written back whole.
+// compactServer drops nothing, since a GameServer is written back whole.
 func compactServer(gs *v1alpha1.GameServer) {
 	status := &gs.Status
 	share.Value(&gs.Labels)

@@ -64,21 +64,6 @@ func TestGameServersShareWhatIsEqualAndLoseNothing(t *testing.T) {
 	}
 }
 
-func TestOfTheManagedFieldsOnlyTheTimeOfAReleaseStays(t *testing.T) {
-	entry := func(at int64, annotation string) metav1.ManagedFieldsEntry {
-		fields := `{"f:metadata":{"f:annotations":{"f:` + annotation + `":{}}}}`
-		return metav1.ManagedFieldsEntry{Manager: "kubectl", Time: new(metav1.Unix(at, 0)), FieldsV1: metav1.NewFieldsV1(fields)}
-	}
-	gs := &v1alpha1.GameServer{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{v1alpha1.AnnotationRelease: "match"}}}
-	gs.ManagedFields = []metav1.ManagedFieldsEntry{entry(1, v1alpha1.AnnotationRelease+"d"), entry(2, v1alpha1.AnnotationRelease)}
-	for range 2 {
-		_, _ = compact(gs)
-		if diff := cmp.Diff([]metav1.ManagedFieldsEntry{{Manager: v1alpha1.AnnotationRelease, Time: new(metav1.Unix(2, 0))}}, gs.ManagedFields); diff != "" {
-			t.Error(diff)
-		}
-	}
-}
-
 func TestOnNodeFollowsAPod(t *testing.T) {
 	s := NewStore[*corev1.Pod]()
 	s.OnAdd(wholePod(""), false)

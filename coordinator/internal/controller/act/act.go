@@ -105,9 +105,7 @@ func (w World) CancelLease(ctx context.Context, node, run string) {
 
 // WriteServer succeeds only if nobody has written the GameServer since it was read.
 func (w World) WriteServer(ctx context.Context, gs *v1alpha1.GameServer) (*v1alpha1.GameServer, error) {
-	sent := *gs
-	sent.ManagedFields = nil // the API server then keeps its own
-	written, err := w.Cluster.Berth.Servers(gs.Namespace).Update(ctx, &sent, metav1.UpdateOptions{})
+	written, err := w.Cluster.Berth.Servers(gs.Namespace).Update(ctx, gs, metav1.UpdateOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("writing GameServer %s: %w", gs.Name, err)
 	}

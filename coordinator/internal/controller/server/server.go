@@ -211,7 +211,7 @@ func (p *pass) save(ctx context.Context, next *v1alpha1.GameServer) error {
 		p.Events.Event(written, corev1.EventTypeWarning, string(next.Status.Reason), next.Status.Message)
 	}
 	if was.Annotations[v1alpha1.AnnotationRelease] != next.Annotations[v1alpha1.AnnotationRelease] {
-		p.Events.Event(written, corev1.EventTypeWarning, string(reasons.ReleaseOvertaken), "The server was allocated again after its release was written, so it stays in use")
+		p.Events.Event(written, corev1.EventTypeWarning, string(reasons.ReleaseOvertaken), "The server has a caller that it did not show when its release was written, so it stays in use")
 	}
 	return nil
 }

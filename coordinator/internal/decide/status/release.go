@@ -1,24 +1,28 @@
 package status
 
 import (
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/decide/classify"
 )
 
-// releaseWrittenAt reads what the cache keeps of a GameServer's managed fields. It is 0 if that is unknown.
-func releaseWrittenAt(gs *v1alpha1.GameServer) int64 {
-	for _, entry := range gs.ManagedFields {
-		if entry.Manager == v1alpha1.AnnotationRelease {
-			return entry.Time.UnixNano()
-		}
-	}
-	return 0
+func awaitsRelease(s classify.Server) bool {
+	id := s.Record.AllocationID()
+	return id != "" && id == s.GS.Annotations[v1alpha1.AnnotationRelease]
 }
 
-// dropOvertakenRelease takes away a release that the agent will never carry out, so that it can be written again.
+// releaseSaw is the latest allocation that a waiting release covers.
+func releaseSaw(s classify.Server) int64 {
+	if !awaitsRelease(s) {
+		return 0
+	}
+	return agentpb.LastAllocated(s.GS.Annotations)
+}
+
+// dropOvertakenRelease must come before applyMetadata. The write that shows a later join then also takes the release away,
+// so a GameServer never has a release beside a join that it did not show when that was written.
 func dropOvertakenRelease(s classify.Server) {
-	d := s.Record.GetDirectives()
-	if s.Record.ReleaseOvertaken() && d.GetRelease() == s.GS.Annotations[v1alpha1.AnnotationRelease] && d.GetReleaseWrittenAt() == releaseWrittenAt(s.GS) {
+	if awaitsRelease(s) && s.Record.JoinedSince(releaseSaw(s)) {
 		delete(s.GS.Annotations, v1alpha1.AnnotationRelease)
 	}
 }

@@ -4,27 +4,45 @@ import (
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
 
-func TestOnlyAnOvertakenReleaseIsDropped(t *testing.T) {
-	release := func(s *scene) {
-		s.GS.Annotations[v1alpha1.AnnotationRelease] = s.Record.AllocationID()
-		s.GS.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: v1alpha1.AnnotationRelease, Time: new(metav1.NewTime(s.now))}}
+func TestAReleaseCoversOnlyTheJoinsThatWereShown(t *testing.T) {
+	join := func(s *scene) {
+		s.now = s.now.Add(time.Microsecond)
+		s.Record.Annotations = map[string]string{v1alpha1.AnnotationLastAllocated: s.now.Format(time.RFC3339Nano)}
 	}
-	join := func(s *scene) { s.now = s.now.Add(time.Minute); s.Record.HandedOutAt = s.now.UnixNano() }
+	first := func(s *scene) {
+		allocate(s)
+		join(s)
+		s.Record.Allocation = &agentpb.Allocation{Id: "match", At: s.now.UnixNano()}
+	}
+	release := func(s *scene) { s.GS.Annotations[v1alpha1.AnnotationRelease] = "match" }
+	unwritten := func(steps ...step) step {
+		return func(s *scene) {
+			for _, step := range steps {
+				step(s)
+			}
+		}
+	}
 	for name, test := range map[string]struct {
 		steps []step
-		kept  bool
+		holds bool
 	}{
-		"a join before it":                {[]step{allocate, join, release, obeyed}, true},
-		"a join after it":                 {[]step{allocate, release, join, obeyed}, false},
-		"written again, and not yet told": {[]step{allocate, release, join, obeyed, release}, true},
+		"a join that was shown":          {[]step{first, join, release, obeyed}, true},
+		"a first caller that was not":    {[]step{unwritten(first, release, obeyed)}, true},
+		"a join that was not":            {[]step{first, unwritten(join, release, obeyed)}, false},
+		"a join after the release":       {[]step{first, unwritten(release, join, obeyed)}, false},
+		"a join, and nothing yet shown":  {[]step{unwritten(first, release, join, obeyed)}, false},
+		"an agent that is told late":     {[]step{first, release, join, obeyed}, false},
+		"a release that is written anew": {[]step{first, release, join, release, obeyed}, true},
 	} {
-		if _, kept := play(t, test.steps...).GS.Annotations[v1alpha1.AnnotationRelease]; kept != test.kept {
-			t.Errorf("%s: the release is kept: %v", name, kept)
+		s := play(t, test.steps...)
+		_, kept := s.GS.Annotations[v1alpha1.AnnotationRelease]
+		d := s.Record.GetDirectives()
+		if frees := d.GetRelease() == "match" && !s.Record.JoinedSince(d.GetReleaseSaw()); kept != test.holds || frees != test.holds {
+			t.Errorf("%s: the release is kept: %v, and frees the server: %v", name, kept, frees)
 		}
 	}
 }

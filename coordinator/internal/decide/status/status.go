@@ -85,8 +85,8 @@ func GameServer(s classify.Server, d Desired, now time.Time) *v1alpha1.GameServe
 	if state.Ended() {
 		recordEnding(s, verdict.Cause, cmp.Or(v1alpha1.State(s.Record.GetFormerState()), former), now)
 	}
-	applyMetadata(s, d)
 	dropOvertakenRelease(s)
+	applyMetadata(s, d)
 	return classified(s, verdict, now)
 }
 
