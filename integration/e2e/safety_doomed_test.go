@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
@@ -35,6 +36,26 @@ func TestSafetyAGameWhosePodHasFailedIsNotHandedOut(t *testing.T) {
 	safetyWaitWithheld(e, gs.Name, reasons.PodFailed)
 	if reply := e.Play("tcp", rig.ServerAddress(&gs), "SDK POST /allocate {}").Text; !strings.Contains(reply, "stopping") {
 		t.Errorf("the game's Allocate got %s", reply)
+	}
+}
+
+func TestSafetyAGameWhoseLivenessProbeHasFailedIsNotHandedOut(t *testing.T) {
+	e := rig.Shared(t)
+	e.CreateSet("arena", 1, safetyGame(corev1.RestartPolicyAlways, true, "-http=8080"), safetySlowStop, func(set *v1alpha1.GameServerSet) {
+		rig.Game(set).LivenessProbe = &corev1.Probe{
+			ProbeHandler:        corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(8080)}},
+			InitialDelaySeconds: 2, PeriodSeconds: 1, TimeoutSeconds: 5,
+		}
+	})
+	gs := e.WaitReady("arena", 1)[0]
+	failed := e.Play("udp", rig.ServerAddress(&gs), "SET fail").Instance
+	safetyWaitWithheld(e, gs.Name, reasons.PodFailed)
+	if reply := e.Play("tcp", rig.ServerAddress(&gs), "SDK POST /allocate {}").Text; !strings.Contains(reply, "stopping") {
+		t.Errorf("the game's Allocate got %s", reply)
+	}
+	next := e.Allocate("arena")
+	if address := rig.ReplyAddress(next); address != rig.ServerAddress(&gs) || e.Play("tcp", address, "hello").Instance == failed {
+		t.Errorf("the next caller got %s at %s, and not the restarted game", next.GameServerName, address)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -119,7 +120,7 @@ func trim(object any) (any, error) {
 		o.ManagedFields, o.OwnerReferences = nil, nil
 		o.Labels = only(o.Labels, v1alpha1.LabelRun)
 		status := o.Annotations[v1alpha1.AnnotationStatus]
-		o.Annotations = only(o.Annotations, v1alpha1.AnnotationRunSpec, v1alpha1.AnnotationMachine, v1alpha1.AnnotationProvisional, v1alpha1.AnnotationKilled)
+		o.Annotations = only(o.Annotations, v1alpha1.AnnotationRunSpec, v1alpha1.AnnotationMachine, v1alpha1.AnnotationProvisional, v1alpha1.AnnotationKilled, agentpb.AnnotationStops)
 		if status != "" {
 			o.Annotations[v1alpha1.AnnotationStatus] = onlyAddress(status)
 		}

@@ -147,7 +147,7 @@ func Doomed(s *agentpb.Server) *agentpb.Refusal {
 	case toBeKilled(s):
 		return agentpb.Refuse(reasons.Killed, "the server is being removed: its opsState is Kill")
 	case s.Pod.GetStopping():
-		return agentpb.Refuse(reasons.PodFailed, "Kubernetes is stopping the server's pod")
+		return agentpb.Refuse(reasons.PodFailed, "Kubernetes is stopping the server's game")
 	}
 	return nil
 }

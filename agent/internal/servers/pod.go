@@ -38,13 +38,13 @@ func MayHaveRunBefore(pod *corev1.Pod, spec *agentpb.RunSpec, at time.Time) bool
 func observePod(s *agentpb.Server, f Facts) {
 	pod, now := f.Pod, f.Now
 	game := GameStatus(pod, s.Spec)
-	known := s.Pod.GetContainerId()
+	known, stops := s.Pod.GetContainerId(), agentpb.StopsOf(pod.Annotations)
 	s.Pod = &agentpb.Pod{
 		Uid: string(pod.UID), Terminating: pod.DeletionTimestamp != nil, ContainerId: known, Running: game.State.Running != nil,
 		Watched: s.Pod.GetWatched(), ExitedAt: s.Pod.GetExitedAt(), Disrupted: disruption(pod) != "", Killed: pod.Annotations[v1alpha1.AnnotationKilled] != "",
-		PortsDown: portsDown(s.Spec, pod),
+		PortsDown: portsDown(s.Spec, pod, stops),
 	}
-	s.Pod.Stopping = s.Pod.Disrupted
+	s.Pod.Stopping = s.Pod.Disrupted || stops.Stopping(game)
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodReady { // which shows a failure while the phase still waits for the containers to stop
 			s.Pod.Ready, s.Pod.Stopping = c.Status == corev1.ConditionTrue, s.Pod.Stopping || c.Reason == "PodFailed"
@@ -79,7 +79,12 @@ func observePod(s *agentpb.Server, f Facts) {
 }
 
 // portsDown looks at the native sidecars first, since another container declares their host ports for them.
-func portsDown(spec *agentpb.RunSpec, pod *corev1.Pod) bool {
+func portsDown(spec *agentpb.RunSpec, pod *corev1.Pod, stops agentpb.Stops) bool {
+	stopped := func(all []corev1.ContainerStatus, name string) bool {
+		return slices.ContainsFunc(all, func(c corev1.ContainerStatus) bool {
+			return c.Name == name && (c.State.Running == nil || stops.Stopping(c))
+		})
+	}
 	return slices.ContainsFunc(spec.GetPorts(), func(port *agentpb.Port) bool {
 		number := cmp.Or(port.GetContainerPort(), port.GetHostPort())
 		serves := func(c corev1.Container) bool {
@@ -91,10 +96,6 @@ func portsDown(spec *agentpb.RunSpec, pod *corev1.Pod) bool {
 		i := slices.IndexFunc(pod.Spec.Containers, serves)
 		return i >= 0 && stopped(pod.Status.ContainerStatuses, pod.Spec.Containers[i].Name)
 	})
-}
-
-func stopped(all []corev1.ContainerStatus, name string) bool {
-	return slices.ContainsFunc(all, func(c corev1.ContainerStatus) bool { return c.Name == name && c.State.Running == nil })
 }
 
 func finished(pod *corev1.Pod) bool {

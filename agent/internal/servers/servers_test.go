@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -104,6 +105,15 @@ func condition(kind corev1.PodConditionType, reason string) step {
 	}
 }
 
+// stopBegins is the kubelet's word, through the leader, that it is stopping a container.
+func stopBegins(container string) step {
+	return func(s *scene) {
+		s.f.Pod.Annotations = map[string]string{agentpb.AnnotationStops: fmt.Sprintf(`{%q:%d}`, container, s.f.Now.Unix())}
+	}
+}
+
+func sidecarRuns(s *scene) { s.f.Pod.Status.ContainerStatuses[1].State = running(s.f.Now) }
+
 // stoppedWith gives a port to a container that does not run. The server's own is 7000.
 func stoppedWith(port int32, native bool) step {
 	return func(s *scene) {
@@ -186,6 +196,10 @@ func TestRules(t *testing.T) {
 		"a pod that has failed, and is stopping": {true, []step{sdkReady, condition(corev1.PodReady, "PodFailed"), sdkAllocate}, "Ready//PodFailed"},
 		"a pod that is about to be preempted":    {true, []step{sdkReady, condition(corev1.DisruptionTarget, "PreemptionByScheduler"), sdkAllocate}, "Ready//PodFailed"},
 		"a port's container that does not run":   {true, []step{sdkReady, stoppedWith(7000, false)}, "Ready//NotReady"},
+		"a game that the kubelet is stopping":    {true, []step{sdkReady, stopBegins("game"), sdkAllocate}, "Ready//PodFailed"},
+		"the container after it":                 {false, []step{always, stopBegins("game"), func(s *scene) { wait(-time.Second)(s); restarted(s) }}, "Ready"},
+		"a port's container that it is stopping": {false, []step{stoppedWith(7000, false), sidecarRuns, stopBegins("sidecar")}, "Ready//NotReady"},
+		"another that it is stopping":            {false, []step{sidecarRuns, stopBegins("sidecar")}, "Ready"},
 		"a native sidecar's port":                {true, []step{sdkReady, stoppedWith(7000, true)}, "Ready//NotReady"},
 		"a port that is not the server's":        {true, []step{sdkReady, stoppedWith(9000, false)}, "Ready"},
 		"a release written before a join":        {false, []step{allocate, writeRelease, allocate, release("try"), hour}, "Allocated"},

@@ -48,6 +48,8 @@ rules:
   {{- end }}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, create, update, patch, delete]}
   - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create, patch]}
+  # Only an Event shows that the kubelet is stopping a game for a failed probe.
+  - {apiGroups: [""], resources: [events], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list, create, update, delete]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create]}

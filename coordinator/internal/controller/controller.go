@@ -198,6 +198,7 @@ func (c *Controllers) Run(ctx context.Context) {
 	var group sync.WaitGroup
 	defer group.Wait()
 	group.Go(func() { webhooks.Run(ctx) })
+	group.Go(func() { servers.FollowStops(ctx, c.cfg.Log) })
 	if c.cfg.EmptyNodes {
 		group.Go(func() { packer.Run(ctx) })
 	}

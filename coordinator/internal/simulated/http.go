@@ -57,9 +57,13 @@ func (a *api) serve(w http.ResponseWriter, r *http.Request) error {
 		if name, err = a.write(r, resource, name); err != nil {
 			return err
 		}
+	case resource == "events" && r.FormValue("watch") != "": // no kubelet stops a game here
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+		return nil
 	case r.FormValue("watch") != "":
 		return a.stream(w, r, resource)
-	case name == "" && resource == "controllerrevisions": // they are listed only to be pruned, and no set is updated here
+	case name == "" && (resource == "events" || resource == "controllerrevisions"): // revisions are listed only to be pruned, and no set is updated here
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 		_, err := io.WriteString(w, `{"items": []}`)
 		return err

@@ -39,6 +39,7 @@ func (p *pass) observe(ctx context.Context) (ready bool, err error) {
 		p.failures.Delete(p.key)
 		p.alone.Delete(p.key)
 		p.detailed.Delete(p.key)
+		p.stops.Delete(p.key)
 		return false, nil
 	}
 	p.s = p.Servers().Of(gs)

@@ -53,6 +53,8 @@ type Controller struct {
 	missing sync.Map
 	// detailed holds, by a server's key, its detailWrites.
 	detailed sync.Map
+	// stops holds, by a server's key, its podStops.
+	stops sync.Map
 }
 
 // pass is one look at a server, and what follows from it.
