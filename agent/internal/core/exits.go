@@ -84,7 +84,7 @@ func (c *Core) doubts(r *run, container string, process servers.Process, now tim
 		return true
 	}
 	pod := c.pods.Games[r.server.GetSpec().GetRun()]
-	return process == servers.Absent && now.Sub(r.containerSeen) < servers.KubeletLag && (pod == nil || pod.Spec.RuntimeClassName == nil)
+	return process == servers.Absent && now.Sub(r.containerSeen) < agentpb.KubeletLag && (pod == nil || pod.Spec.RuntimeClassName == nil)
 }
 
 // warnOfExits says so if some game's exit would be known only from the kubelet, or is known only from the kernel.
@@ -94,7 +94,7 @@ func (c *Core) warnOfExits(now time.Time) {
 		cause = errors.New("the agent cannot read the node's cgroups; check the chart value agent.cgroupDir")
 	}
 	for _, r := range c.runs {
-		if p := r.server.GetPod(); cause == nil && p.GetRunning() && !p.GetWatched() && !r.server.Phase().Ended() && now.Sub(r.containerSeen) > servers.KubeletLag {
+		if p := r.server.GetPod(); cause == nil && p.GetRunning() && !p.GetWatched() && !r.server.Phase().Ended() && now.Sub(r.containerSeen) > agentpb.KubeletLag {
 			cause = errors.New("some games have no process in their container's cgroup, as under a sandboxed runtime")
 		}
 	}
@@ -146,8 +146,8 @@ func (c *Core) checkReports(ctx context.Context) {
 			r.currentSince = time.Time{}
 		case r.currentSince.IsZero():
 			r.currentSince = asked
-		case asked.Sub(r.currentSince) >= servers.KubeletLag:
-			r.reportedUpTo = asked.Add(-servers.KubeletLag)
+		case asked.Sub(r.currentSince) >= agentpb.KubeletLag:
+			r.reportedUpTo = asked.Add(-agentpb.KubeletLag)
 		}
 		c.mu.Unlock()
 	}

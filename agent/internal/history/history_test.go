@@ -76,3 +76,17 @@ func TestARemovalIsCountedUnderItsCause(t *testing.T) {
 		t.Errorf("got %s, %v", text, err)
 	}
 }
+
+func TestOnlyServersWithoutARecordAreAssumedInUse(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	Register(registry, func() *agentpb.Inspection {
+		return &agentpb.Inspection{Servers: []*agentpb.Server{{State: "Allocated"}, {State: "Allocated", Reason: string(reasons.JournalLost)}}}
+	})
+	families, err := registry.Gather()
+	for _, f := range families {
+		if f.GetName() == "berth_agent_servers_assumed_in_use" && f.GetMetric()[0].GetGauge().GetValue() == 1 {
+			return
+		}
+	}
+	t.Errorf("got %v, %v", families, err)
+}

@@ -22,6 +22,7 @@ var (
 	closedDesc  = prometheus.NewDesc("berth_agent_closed", "1 while the node is draining.", nil, nil)
 	pausedDesc  = prometheus.NewDesc("berth_agent_paused", "1 while the node hands out no server because something is unknown.", nil, nil)
 	warningDesc = prometheus.NewDesc("berth_agent_warning", "1 for each warning that stands.", []string{"code"}, nil)
+	assumedDesc = prometheus.NewDesc("berth_agent_servers_assumed_in_use", "Servers that count as in use because the agent lost their records.", nil, nil)
 	oldestDesc  = prometheus.NewDesc("berth_agent_oldest_allocation_seconds", "Age of the oldest allocation on this node.", nil, nil)
 )
 
@@ -72,15 +73,20 @@ func (inspect gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	counts := map[[3]string]float64{}
 	var oldest time.Duration
+	var assumed float64
 	for _, s := range look.GetServers() {
 		counts[[3]string{s.GetSpec().GetNamespace(), s.GetSpec().GetSet(), s.GetState()}]++
 		if s.Phase().InUse() {
 			oldest = max(oldest, time.Since(time.Unix(0, s.GetAllocation().GetAt())))
 		}
+		if s.Cause().Reason == reasons.JournalLost {
+			assumed++
+		}
 	}
 	for labels, n := range counts {
 		gauge(serversDesc, n, labels[:]...)
 	}
+	gauge(assumedDesc, assumed)
 	gauge(oldestDesc, oldest.Seconds())
 	gauge(closedDesc, float64(min(len(look.GetNode().GetClosed()), 1)))
 	gauge(pausedDesc, float64(min(len(look.GetNode().GetPaused()), 1)))

@@ -11,9 +11,6 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
-// KubeletLag is a generous time for the kubelet to report that a container has exited.
-const KubeletLag = 10 * time.Second
-
 // Process is what the kernel says of the game's container.
 type Process int
 

@@ -4,12 +4,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/api/v1alpha1"
 )
+
+// KubeletLag is a generous time for the kubelet to notice an exit or a change of a pod, and to report it.
+const KubeletLag = 10 * time.Second
 
 // AnnotationReplacing on a pod maps each container that an update in place restarts to its id before, as JSON.
 const AnnotationReplacing = "berth.dev/replacing"

@@ -98,6 +98,13 @@ groups:
         annotations:
           summary: The agent on {{ $labels.node }} warns of {{ $labels.code }}.
           description: Run "berth status".
+      - alert: BerthServersAssumedInUse
+        expr: max by (node) (berth_agent_servers_assumed_in_use) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The agent on {{ $labels.node }} lost its records, and holds {{ $value }} servers that may be empty.
+          description: Run "berth status", and release those that have no players.
       - alert: BerthPortsLow
         expr: |
           sum by (range) (berth_agent_ports{state="free"} unless on (node) berth_agent_closed == 1)

@@ -110,6 +110,7 @@ tests:
       - {series: 'berth_node_live{pod="a", node="n1"}', values: 0x130}
       - {series: 'berth_node_live{pod="b", node="n1"}', values: 1x130}
       - {series: 'berth_agent_paused{node="n2"}', values: 1x130}
+      - {series: 'berth_agent_servers_assumed_in_use{node="n2"}', values: 3x130}
       - {series: 'berth_agent_warning{node="n2", code="KubeletSilent"}', values: 1x130}
       - {series: 'berth_agent_ports{node="n2", range="default", state="free"}', values: 5x130}
       - {series: 'berth_agent_ports{node="n2", range="default", state="foreign"}', values: 95x130}
@@ -126,6 +127,7 @@ tests:
           - {labels: '{alertname="BerthAgentSilent"}', value: 1}
           - {labels: '{alertname="BerthNodePaused"}', value: 1}
           - {labels: '{alertname="BerthAgentWarning"}', value: 1}
+          - {labels: '{alertname="BerthServersAssumedInUse"}', value: 1}
           - {labels: '{alertname="BerthPortsLow"}', value: 1}
           - {labels: '{alertname="BerthMatchesLost"}', value: 1}
           - {labels: '{alertname="BerthPortConflict"}', value: 1}

@@ -12,9 +12,6 @@ import (
 	"berth.dev/berth/api/reasons"
 )
 
-// kubeletLag is a generous time for the kubelet to act on a change of a pod, and to report that.
-const kubeletLag = 10 * time.Second
-
 // InPlaceUpdate is how far an update of a pod's images has come.
 type InPlaceUpdate struct {
 	// Pending holds until each new container runs, and the agent too has seen the game's.
@@ -71,7 +68,7 @@ func doubtedUntil(pod *corev1.Pod, c corev1.ContainerStatus) time.Time {
 	if own := pod.Spec.TerminationGracePeriodSeconds; own != nil {
 		grace = *own
 	}
-	return c.State.Running.StartedAt.Add(time.Duration(grace)*time.Second + kubeletLag)
+	return c.State.Running.StartedAt.Add(time.Duration(grace)*time.Second + agentpb.KubeletLag)
 }
 
 // shows allows for the registry and the tag that a runtime adds to a short name.
