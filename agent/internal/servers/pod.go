@@ -88,7 +88,9 @@ func portsDown(spec *agentpb.RunSpec, pod *corev1.Pod, stops agentpb.Stops) bool
 	return slices.ContainsFunc(spec.GetPorts(), func(port *agentpb.Port) bool {
 		number := cmp.Or(port.GetContainerPort(), port.GetHostPort())
 		serves := func(c corev1.Container) bool {
-			return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == number })
+			return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool {
+				return p.ContainerPort == number && (p.Protocol == corev1.ProtocolUDP && port.GetUdp() || p.Protocol == corev1.ProtocolTCP && port.GetTcp())
+			})
 		}
 		if i := slices.IndexFunc(pod.Spec.InitContainers, serves); i >= 0 && pod.Spec.InitContainers[i].RestartPolicy != nil {
 			return !port.GetInternal() && stopped(pod.Status.InitContainerStatuses, pod.Spec.InitContainers[i].Name)

@@ -106,10 +106,11 @@ func restart(s *agentpb.Server, game corev1.ContainerStatus, f Facts) {
 	hadMatch := s.Allocation != nil || marked(s) && !ownMark || sinceExit(s.ReleasedAt) || unseen && s.ReleasedAt >= at.UnixNano()
 	clean := exit != nil && exit.ExitCode == 0
 	began := max(s.HandedOutAt, s.Allocation.GetAt())
-	if !ownMark && s.Allocation == nil { // a mark only confirms an allocation
+	if !ownMark && s.Phase() != v1alpha1.Allocated { // a mark only confirms an allocation
 		began = max(began, s.MarkedAt)
 	}
-	finished := clean && at.Sub(time.Unix(0, began)) >= f.Quarantine
+	cutShort := exit != nil && agentpb.StopsOf(f.Pod.Annotations).Reached(game.Name, exit.StartedAt.Time)
+	finished := clean && !cutShort && at.Sub(time.Unix(0, began)) >= f.Quarantine
 
 	if hadMatch && !ownMatch && !finished {
 		endByExit(s, clean, how+"; the pod is replaced, so that no player of its match reaches the next", f.Now)

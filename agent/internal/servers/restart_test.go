@@ -15,7 +15,7 @@ import (
 func reportRestart(code int32, ago time.Duration) step {
 	return func(s *scene) {
 		at := s.f.Now.Add(-ago).Truncate(time.Second)
-		s.game().LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ContainerID: "c1", ExitCode: code, FinishedAt: metav1.NewTime(at)}
+		s.game().LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ContainerID: "c1", ExitCode: code, StartedAt: metav1.Unix(1000, 0), FinishedAt: metav1.NewTime(at)}
 		s.game().ContainerID, s.game().State = "c2", running(at)
 		if s.f.Process == Absent {
 			s.f.Process = Present
@@ -23,6 +23,9 @@ func reportRestart(code int32, ago time.Duration) step {
 	}
 }
 
+func earlierStop(s *scene) {
+	s.f.Pod.Annotations = map[string]string{agentpb.AnnotationStops: `{"game":999}`}
+}
 func exitThenRestart(code int32) step { return reportRestart(code, 0) }
 func neverShown(s *scene) {
 	s.Pod, *s.game() = nil, corev1.ContainerStatus{Name: "game"}
@@ -49,6 +52,9 @@ func TestExitsAndRestarts(t *testing.T) {
 		"absence while a report may come":  {false, []step{hidden, func(s *scene) { s.f.Process, s.f.Doubted = Absent, true }}, "Ready//MayHaveExited"},
 		"an idle game restarts":            {false, []step{always, gone, exitThenRestart(1)}, "Ready"},
 		"a match finishes":                 {false, []step{always, allocate, hour, gone, exitThenRestart(0)}, "Ready"},
+		"the kubelet cuts a match short":   {false, []step{always, allocate, hour, stopBegins("game"), gone, exitThenRestart(0)}, "Shutdown/Exited"},
+		"it had stopped an earlier game":   {false, []step{always, earlierStop, allocate, hour, gone, exitThenRestart(0)}, "Ready"},
+		"a mark on a reservation":          {true, []step{always, sdkReady, reserve, wait(40 * time.Second), ops(v1alpha1.OpsAllocated), exitThenRestart(0)}, "Shutdown/Exited"},
 		"a match crashes":                  {false, []step{always, allocate, hour, gone, exitThenRestart(1)}, "Unhealthy/Crashed"},
 		"an exit before the players come":  {false, []step{always, allocate, gone, exitThenRestart(0)}, "Shutdown/Exited"},
 		"an exit just after a late join":   {false, []step{always, allocate, hour, allocate, exitThenRestart(0)}, "Shutdown/Exited"},

@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -73,9 +74,11 @@ func ops(state v1alpha1.OpsState) step {
 func wait(d time.Duration) step         { return func(s *scene) { s.f.Now = s.f.Now.Add(d) } }
 func retire(reason reasons.Reason) step { return func(s *scene) { Retire(s.Server, reason, s.f.Now) } }
 func release(id string) step            { return func(s *scene) { s.Directives.Release = id } }
-func writeRelease(s *scene)             { s.Directives.ReleaseSaw = agentpb.LastAllocated(s.Annotations) }
-func sdkReady(s *scene)                 { SDKReady(s.Server, s.f.Now) }
-func sdkAllocate(s *scene)              { SDKTake(s.Server, v1alpha1.Allocated, "own", time.Time{}, s.f.Now) }
+func writeRelease(s *scene) {
+	s.Directives.ReleaseSaw = cmp.Or(s.Allocation.GetReservedUntil(), agentpb.LastAllocated(s.Annotations))
+}
+func sdkReady(s *scene)    { SDKReady(s.Server, s.f.Now) }
+func sdkAllocate(s *scene) { SDKTake(s.Server, v1alpha1.Allocated, "own", time.Time{}, s.f.Now) }
 func reserve(s *scene) {
 	SDKTake(s.Server, v1alpha1.Reserved, "own", s.f.Now.Add(time.Minute), s.f.Now)
 }
@@ -112,13 +115,18 @@ func stopBegins(container string) step {
 	}
 }
 
+func gameHasUDP(s *scene) {
+	game := corev1.Container{Name: "game", Ports: []corev1.ContainerPort{{ContainerPort: 7000, Protocol: corev1.ProtocolUDP}}}
+	s.f.Pod.Spec.Containers = append([]corev1.Container{game}, s.f.Pod.Spec.Containers...)
+}
+
 func sidecarRuns(s *scene) { s.f.Pod.Status.ContainerStatuses[1].State = running(s.f.Now) }
 
 // stoppedWith gives a port to a container that does not run. The server's own is 7000.
 func stoppedWith(port int32, native bool) step {
 	return func(s *scene) {
-		s.Spec.Ports = []*agentpb.Port{{HostPort: 7000}}
-		c := corev1.Container{Name: "sidecar", Ports: []corev1.ContainerPort{{ContainerPort: port, HostPort: port}}}
+		s.Spec.Ports = []*agentpb.Port{{HostPort: 7000, Tcp: true}}
+		c := corev1.Container{Name: "sidecar", Ports: []corev1.ContainerPort{{ContainerPort: port, HostPort: port, Protocol: corev1.ProtocolTCP}}}
 		if s.f.Pod.Spec.Containers = []corev1.Container{c}; native {
 			s.f.Pod.Spec.Containers[0].Name, c.RestartPolicy = "game", new(corev1.ContainerRestartPolicyAlways)
 			s.f.Pod.Spec.InitContainers, s.f.Pod.Status.InitContainerStatuses = []corev1.Container{c}, []corev1.ContainerStatus{{Name: c.Name}}
@@ -200,6 +208,9 @@ func TestRules(t *testing.T) {
 		"the container after it":                 {false, []step{always, stopBegins("game"), func(s *scene) { wait(-time.Second)(s); restarted(s) }}, "Ready"},
 		"a port's container that it is stopping": {false, []step{stoppedWith(7000, false), sidecarRuns, stopBegins("sidecar")}, "Ready//NotReady"},
 		"another that it is stopping":            {false, []step{sidecarRuns, stopBegins("sidecar")}, "Ready"},
+		"the game has its number in UDP":         {true, []step{sdkReady, stoppedWith(7000, false), gameHasUDP}, "Ready//NotReady"},
+		"a release of a reservation":             {true, []step{sdkReady, reserve, writeRelease, release("own")}, "Ready"},
+		"that the game has since renewed":        {true, []step{sdkReady, reserve, writeRelease, reserve, release("own")}, "Reserved"},
 		"a native sidecar's port":                {true, []step{sdkReady, stoppedWith(7000, true)}, "Ready//NotReady"},
 		"a port that is not the server's":        {true, []step{sdkReady, stoppedWith(9000, false)}, "Ready"},
 		"a release written before a join":        {false, []step{allocate, writeRelease, allocate, release("try"), hour}, "Allocated"},

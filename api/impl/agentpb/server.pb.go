@@ -942,7 +942,7 @@ type Directives struct {
 	// Remembered comes only with the first directives after a lost journal.
 	Remembered *Remembered `protobuf:"bytes,11,opt,name=remembered,proto3" json:"remembered,omitempty"`
 	InUseWhile *InUseWhile `protobuf:"bytes,12,opt,name=in_use_while,json=inUseWhile,proto3" json:"in_use_while,omitempty"`
-	// ReleaseSaw is the time of the latest allocation that the GameServer showed when its release was written.
+	// ReleaseSaw is the GameServer's LastTaken as its release was written.
 	ReleaseSaw    int64 `protobuf:"varint,13,opt,name=release_saw,json=releaseSaw,proto3" json:"release_saw,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

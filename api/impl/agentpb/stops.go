@@ -2,6 +2,7 @@ package agentpb
 
 import (
 	"encoding/json"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -20,8 +21,13 @@ func StopsOf(annotations map[string]string) (stops Stops) {
 	return stops
 }
 
-// Stopping reports whether a container still runs after its stop began. Both times are by its node's clock.
+// Stopping reports whether a container still runs after its stop began.
 func (s Stops) Stopping(c corev1.ContainerStatus) bool {
-	at, found := s[c.Name]
-	return found && c.State.Running != nil && c.State.Running.StartedAt.Unix() < at
+	return c.State.Running != nil && s.Reached(c.Name, c.State.Running.StartedAt.Time)
+}
+
+// Reached reports whether a stop was for a container that started at a time. Both times are by its node's clock.
+func (s Stops) Reached(container string, started time.Time) bool {
+	at, found := s[container]
+	return found && started.Unix() < at
 }

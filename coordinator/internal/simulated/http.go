@@ -65,7 +65,7 @@ func (a *api) serve(w http.ResponseWriter, r *http.Request) error {
 		return a.stream(w, r, resource)
 	case name == "" && (resource == "events" || resource == "controllerrevisions"): // revisions are listed only to be pruned, and no set is updated here
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
-		_, err := io.WriteString(w, `{"items": []}`)
+		_, err := io.WriteString(w, `{"metadata": {"resourceVersion": "1"}, "items": []}`)
 		return err
 	case name == "":
 		return errNotSimulated

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
@@ -78,7 +79,7 @@ func (a *app) askRelease(ctx context.Context, namespace, name string) (first *v1
 		}
 		st, marked := gs.Status, gs.Spec.OpsState == v1alpha1.OpsAllocated
 		switch {
-		case first != nil && (st.Run != first.Status.Run || st.AllocationID != first.Status.AllocationID):
+		case first != nil && (st.Run != first.Status.Run || st.AllocationID != first.Status.AllocationID || agentpb.LastTaken(gs) != agentpb.LastTaken(first)):
 			return false, fmt.Errorf("the allocation of %s changed meanwhile, so nothing was released", name)
 		case st.AllocationID == "" && !marked && time.Since(start) < statusLag:
 			return false, nil

@@ -13,6 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"berth.dev/berth/api/impl/agentpb"
 )
@@ -41,19 +44,31 @@ func (c *Controller) FollowStops(ctx context.Context, log *slog.Logger) {
 	}, time.Second)
 }
 
-// watchStops begins at the present, and keeps no Event: every pod that was deleted in the last hour has left some.
+// watchStops has no informer, which would keep the Events of every pod that was deleted in the last hour.
 func (c *Controller) watchStops(ctx context.Context) error {
+	const killing = "reason=Killing"
 	events := c.Cluster.Kube.CoreV1().Events(metav1.NamespaceAll)
-	present, err := events.List(ctx, metav1.ListOptions{Limit: 1})
-	if err != nil {
-		return fmt.Errorf("listing Events: %w", err)
+	var page *corev1.EventList
+	for options := (metav1.ListOptions{FieldSelector: killing, Limit: 500}); page == nil || page.Continue != ""; options.Continue = page.Continue {
+		var err error
+		if page, err = events.List(ctx, options); err != nil {
+			return fmt.Errorf("listing Events: %w", err)
+		}
+		for i := range page.Items {
+			c.noteStop(&page.Items[i])
+		}
 	}
-	watch, err := events.Watch(ctx, metav1.ListOptions{FieldSelector: "reason=Killing", ResourceVersion: present.ResourceVersion})
+	changes, err := watchtools.NewRetryWatcherWithContext(ctx, page.ResourceVersion, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.FieldSelector = killing
+			return events.Watch(ctx, options)
+		},
+	})
 	if err != nil {
 		return fmt.Errorf("watching Events: %w", err)
 	}
-	defer watch.Stop()
-	for change := range watch.ResultChan() {
+	defer changes.Stop()
+	for change := range changes.ResultChan() {
 		if event, ok := change.Object.(*corev1.Event); ok {
 			c.noteStop(event)
 		}

@@ -1,11 +1,20 @@
 package server
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/coordinator/internal/controller/act"
@@ -62,5 +71,36 @@ func TestAPodsStopsAreBounded(t *testing.T) {
 	}
 	if got := len(p.stopsOf(p.key, p.s.Pod)); got != maxStops {
 		t.Errorf("%d stops are held", got)
+	}
+}
+
+func TestAStopIsSeenWheneverItWasStored(t *testing.T) {
+	for name, storedAtRequest := range map[string]int32{"before the term": 0, "during the first watch": 3, "between two watches": 4} {
+		p, event := stopScene(t)
+		event.APIVersion, event.Kind, event.ResourceVersion = "v1", "Event", "11"
+		body, _ := json.Marshal(event)
+		var requests atomic.Int32
+		api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			switch stored := requests.Add(1) >= storedAtRequest; {
+			case r.FormValue("watch") != "":
+				if stored && r.FormValue("resourceVersion") == "10" {
+					fmt.Fprintf(w, `{"type":"ADDED","object":%s}`, body)
+				}
+			case r.FormValue("continue") == "":
+				fmt.Fprint(w, `{"metadata":{"continue":"more"}}`)
+			case stored:
+				fmt.Fprintf(w, `{"metadata":{"resourceVersion":"11"},"items":[%s]}`, body)
+			default:
+				fmt.Fprint(w, `{"metadata":{"resourceVersion":"10"}}`)
+			}
+		}))
+		p.Cluster.Kube = kubernetes.NewForConfigOrDie(&rest.Config{Host: api.URL})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		go func() { p.Queue.Get(); cancel() }()
+		p.FollowStops(ctx, slog.New(slog.DiscardHandler))
+		if api.Close(); p.stopsAnnotation() != `{"game":9,"proxy":5}` {
+			t.Errorf("%s: the pod gets %s", name, p.stopsAnnotation())
+		}
 	}
 }

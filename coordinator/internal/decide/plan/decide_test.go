@@ -86,6 +86,7 @@ func TestDecide(t *testing.T) {
 		{"the delay's spare servers need no stand-in", buffer1, []event{allocate, forget, exit, wait(9)}, "+0:v1", "", ""},
 		{"an unready server is made up for", buffer1, []event{unready("arena-0"), wait(9)}, "+1:v1", ready, "^True"},
 		{"and replaced in the end", buffer1, []event{unready("arena-0"), wait(70)}, "+1:v1 -0", ready, "^True"},
+		{"so is one that outlives its stop", buffer1, []event{func(w *world) { w.pods["arena-0"].record.Withheld = "PodFailed" }, wait(70)}, "+1:v1 -0", ready, "^True"},
 		{"a server whose relay has restarted is replaced", "replicas: 1", []event{relayRestarted, wait(9)}, "+0:v1", ready, "^True"},
 		{"but without health checks only made up for", "replicas: 1, health: {disabled: true}", []event{relayRestarted, wait(90)}, "+1:v1", "", ""},
 		{"unless the set is autoscaled", buffer1 + ", health: {disabled: true}", []event{relayRestarted, wait(9)}, "+0:v1", ready, "^True"},

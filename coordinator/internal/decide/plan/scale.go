@@ -138,6 +138,8 @@ func (d *decider) replace() {
 			why = reasons.Cause{Reason: reasons.StartTimeout, Message: fmt.Sprintf("the game did not become Ready in %s", timeout)}
 		case d.spec.Autoscaling != nil && m.Reason == reasons.NotReady && d.troubledFor(m, unreadyLimit):
 			why = reasons.Cause{Reason: reasons.NotReady, Message: fmt.Sprintf("the idle server's pod was not ready for %s", unreadyLimit)}
+		case d.spec.Autoscaling != nil && m.Class == v1alpha1.ClassWithheld && m.Reason == reasons.PodFailed && d.troubledFor(m, unreadyLimit):
+			why = m.Cause // a kubelet that restarts forgets a stop, which the game may have begun
 		default:
 			continue
 		}

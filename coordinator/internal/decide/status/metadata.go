@@ -113,8 +113,8 @@ func Directives(s classify.Server, desired Desired) *agentpb.Directives {
 	d := &agentpb.Directives{
 		Generation: gs.Generation, OpsState: string(cmp.Or(gs.Spec.OpsState, v1alpha1.OpsNone)), Restarts: gs.Status.Restarts,
 		Labels: replace(gs.Labels, gs.Status.RunLabels, labels), Annotations: replace(gs.Annotations, gs.Status.RunAnnotations, annotations),
-		Release: gs.Annotations[v1alpha1.AnnotationRelease], ReleaseSaw: releaseSaw(s),
 	}
+	d.Release, d.ReleaseSaw = release(s)
 	maps.DeleteFunc(d.Annotations, func(key, _ string) bool {
 		return key == corev1.LastAppliedConfigAnnotation || strings.HasPrefix(key, "berth.dev/")
 	})

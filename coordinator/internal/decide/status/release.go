@@ -6,23 +6,23 @@ import (
 	"berth.dev/berth/coordinator/internal/decide/classify"
 )
 
-func awaitsRelease(s classify.Server) bool {
-	id := s.Record.AllocationID()
-	return id != "" && id == s.GS.Annotations[v1alpha1.AnnotationRelease]
-}
-
-// releaseSaw is the latest allocation that a waiting release covers.
-func releaseSaw(s classify.Server) int64 {
-	if !awaitsRelease(s) {
-		return 0
+// release is the GameServer's release as its agent is told it. saw is set only while it names the present allocation,
+// or each later one would cost a directive.
+func release(s classify.Server) (id string, saw int64) {
+	id = s.GS.Annotations[v1alpha1.AnnotationRelease]
+	if id == "" || id != s.Record.AllocationID() {
+		return id, 0
 	}
-	return agentpb.LastAllocated(s.GS.Annotations)
+	if saw = agentpb.LastTaken(s.GS); s.Record.TakenSince(saw) {
+		return "", 0
+	}
+	return id, saw
 }
 
-// dropOvertakenRelease must come before applyMetadata. The write that shows a later join then also takes the release away,
-// so a GameServer never has a release beside a join that it did not show when that was written.
+// dropOvertakenRelease must come before the record is copied. The write that shows a later join then also takes the release
+// away, so a GameServer never has a release beside a join that it did not show when that was written.
 func dropOvertakenRelease(s classify.Server) {
-	if awaitsRelease(s) && s.Record.JoinedSince(releaseSaw(s)) {
+	if id, _ := release(s); id != s.GS.Annotations[v1alpha1.AnnotationRelease] {
 		delete(s.GS.Annotations, v1alpha1.AnnotationRelease)
 	}
 }

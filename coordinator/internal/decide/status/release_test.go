@@ -18,6 +18,14 @@ func TestAReleaseCoversOnlyTheJoinsThatWereShown(t *testing.T) {
 		join(s)
 		s.Record.Allocation = &agentpb.Allocation{Id: "match", At: s.now.UnixNano()}
 	}
+	reserve := func(length time.Duration) step {
+		return func(s *scene) {
+			s.Record.State, s.Record.Allocation = string(v1alpha1.Reserved), &agentpb.Allocation{Id: "match", At: s.now.UnixNano()}
+			if length > 0 {
+				s.Record.Allocation.ReservedUntil = s.now.Add(length).UnixNano()
+			}
+		}
+	}
 	release := func(s *scene) { s.GS.Annotations[v1alpha1.AnnotationRelease] = "match" }
 	unwritten := func(steps ...step) step {
 		return func(s *scene) {
@@ -36,13 +44,16 @@ func TestAReleaseCoversOnlyTheJoinsThatWereShown(t *testing.T) {
 		"a join after the release":       {[]step{first, unwritten(release, join, obeyed)}, false},
 		"a join, and nothing yet shown":  {[]step{unwritten(first, release, join, obeyed)}, false},
 		"an agent that is told late":     {[]step{first, release, join, obeyed}, false},
+		"a reservation":                  {[]step{reserve(time.Minute), release, obeyed}, true},
+		"one without an end":             {[]step{reserve(0), release, obeyed}, true},
+		"one that was renewed":           {[]step{reserve(time.Minute), unwritten(release, reserve(0), obeyed)}, false},
 		"a release that is written anew": {[]step{first, release, join, release, obeyed}, true},
 	} {
 		s := play(t, test.steps...)
 		_, kept := s.GS.Annotations[v1alpha1.AnnotationRelease]
 		d := s.Record.GetDirectives()
-		if frees := d.GetRelease() == "match" && !s.Record.JoinedSince(d.GetReleaseSaw()); kept != test.holds || frees != test.holds {
-			t.Errorf("%s: the release is kept: %v, and frees the server: %v", name, kept, frees)
+		if sent := d.GetRelease() == "match"; kept != test.holds || sent != test.holds || sent && s.Record.TakenSince(d.GetReleaseSaw()) {
+			t.Errorf("%s: the release is kept: %v, and the agent is told %v", name, kept, d)
 		}
 	}
 }

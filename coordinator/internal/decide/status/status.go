@@ -36,6 +36,7 @@ type Desired struct {
 func GameServer(s classify.Server, d Desired, now time.Time) *v1alpha1.GameServer {
 	s.GS = s.GS.DeepCopy()
 	gs, status := s.GS, &s.GS.Status
+	dropOvertakenRelease(s)
 	setFailure(status, d.Failure, now)
 	if status.Run != "" && status.Run != s.Run() {
 		closeRun(s, now)
@@ -85,7 +86,6 @@ func GameServer(s classify.Server, d Desired, now time.Time) *v1alpha1.GameServe
 	if state.Ended() {
 		recordEnding(s, verdict.Cause, cmp.Or(v1alpha1.State(s.Record.GetFormerState()), former), now)
 	}
-	dropOvertakenRelease(s)
 	applyMetadata(s, d)
 	return classified(s, verdict, now)
 }
