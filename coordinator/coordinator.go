@@ -120,7 +120,8 @@ func New(cfg Config) (*Coordinator, error) {
 		return nil, err
 	}
 	c.evictions = drain.NewRegistration(cfg.WebhookConfig, c.cluster, c.credentials.WebhookTokens, log)
-	c.view = agents.New(agents.Config{TLS: c.credentials.AgentClient(), Log: log, Registerer: c.registry, Tracer: tracer})
+	c.view = agents.New(agents.Config{TLS: c.credentials.AgentClient(), Fate: c.cluster.Fate, Log: log, Registerer: c.registry, Tracer: tracer})
+	c.cluster.OnFate(c.view.Recheck)
 	// A Node's name cannot hold a slash, so no replica can collide with an agent.
 	name := "coordinator/" + cfg.PodName
 	c.callers = waiting.NewBoard(waiting.BoardConfig{

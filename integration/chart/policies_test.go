@@ -130,6 +130,7 @@ func TestPolicies(t *testing.T) {
 		{"", edit(count), "refused", "the counters of an allocation request"},
 		{"", edit(`{"status":{"lists":{"players":{"values":["a"]}}}}`), "refused", "status.lists"},
 		{"", edit(`{"status":null}`), "refused", "status.counters"},
+		{"", edit(`{"status":{"run":"earlier"}}`), "refused", "another pod"},
 		{"", edit(`{"status":{"state":"Ready"}}`), "warned", "berth release"},
 		{"", editSet("auto", `"replicas":5`), "warned", "minReplicas"},
 		{"", editSet("fixed", `"replicas":5,`+auto), "warned", "minReplicas"},

@@ -3,14 +3,20 @@
 package e2e
 
 import (
+	"context"
+	"errors"
+	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/integration/internal/cluster"
 	"berth.dev/berth/integration/internal/rig"
 )
 
@@ -82,4 +88,52 @@ func TestSafetyAForcedDeletionSendsNoCallerToTheOldGame(t *testing.T) {
 	if callers, _ := safetyJoin(e, rig.ReplyAddress(e.Allocate("arena")), "second", rig.Patience); callers != "second" {
 		t.Errorf("the second caller's process has the callers %q", callers)
 	}
+}
+
+// safetyWaitRefused waits until the agent has retired a server, and checks that the game's Allocate then fails.
+func safetyWaitRefused(e *rig.Env, gs v1alpha1.GameServer) {
+	e.T.Helper()
+	agent := leaderClient(e, gs.Status.NodeName)
+	e.Eventually("the agent to retire the server", func(ctx context.Context) error {
+		seen, err := agent.Inspect(ctx, &agentpb.InspectRequest{})
+		if err == nil && !slices.ContainsFunc(seen.GetServers(), func(s *agentpb.Server) bool { return s.GetSpec().GetRun() == gs.Status.Run && s.GetRetired() != "" }) {
+			err = errors.New("it has not")
+		}
+		return err
+	})
+	if reply := e.Play("tcp", rig.ServerAddress(&gs), "SDK POST /allocate {}").Text; !strings.Contains(reply, "being removed") {
+		e.T.Errorf("the game's Allocate got %s", reply)
+	}
+}
+
+func TestSafetyADeletedServerThatAFinalizerHoldsIsNotHandedOut(t *testing.T) {
+	e := rig.Shared(t)
+	e.CreateSet("arena", 1, safetyGame(corev1.RestartPolicyNever, true))
+	gs := e.WaitReady("arena", 1)[0]
+	e.Kubectl("patch", "gs.berth.dev", gs.Name, "--type=merge", "--patch", `{"metadata":{"finalizers":["example.com/billing"]}}`)
+	defer e.Kubectl("patch", "gs.berth.dev", gs.Name, "--type=merge", "--patch", `{"metadata":{"finalizers":null}}`)
+	e.Kubectl("delete", "gs.berth.dev", gs.Name, "--wait=false")
+	safetyWaitRefused(e, gs)
+	if reply, err := e.Allocator(rig.AnyReplica).GRPC(e.Ctx, e.Request("arena"), ""); err == nil && reply.GameServerName == gs.Name {
+		t.Error("the deleted server was handed out")
+	}
+}
+
+func TestSafetyADeletionThatItsNodeHasNotHeardOfStopsCallers(t *testing.T) {
+	e := rig.Exclusive(t)
+	leader, far := relLeader(e), "node-1"
+	if leader.Spec.NodeName == far {
+		far = "node-2"
+	}
+	e.CreateSet("arena", 2, rig.OnNode(far), safetyGame(corev1.RestartPolicyNever, true))
+	servers, a := e.WaitReady("arena", 2), e.Allocator(leader.Name)
+	api, err := e.Kube.DiscoveryV1().EndpointSlices("default").Get(e.Ctx, "kubernetes", metav1.GetOptions{})
+	e.Must(err)
+	heal, err := e.Cluster.Cut(e.Ctx, cluster.Link{From: far, To: "hub", Protocol: "tcp", Ports: []int{int(*api.Ports[0].Port)}})
+	e.Must(err)
+	defer func() { e.Must(heal(e.Ctx)) }()
+	e.Kubectl("delete", "pod", servers[1].Name, "--force", "--grace-period=0")
+	setsDeletePod(e, servers[0].Name)
+	safetyWaitRefused(e, servers[0])
+	relNothingFree(e, a, "arena")
 }

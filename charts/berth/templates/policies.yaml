@@ -47,6 +47,23 @@ spec:
         Change it through the game's SDK, or with the {{ . }} of an allocation request.
     {{- end }}
 ---
+# Berth would take the status of another pod to mean that its match has ended, and clear opsState Allocated.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-run-{{ $namespace }}
+  labels: {{- include "berth.labels" (list . "policy") | nindent 4 }}
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [berth.dev], apiVersions: ["*"], operations: [UPDATE], resources: [gameservers]}
+  matchConditions:
+    - {name: not-berth, expression: {{ quote $notBerth }}}
+  validations:
+    - expression: "object.?status.?run.orValue('') == '' || object.status.run == oldObject.?status.?run.orValue('')"
+      message: This status is of another pod than the server has now. Read the GameServer again, or leave its status out.
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -121,7 +138,7 @@ spec:
         object.spec.?reserveGameServerIds.orValue([]).all(ids, type(ids) == int || !ids.contains('-') ||
         int(ids.split('-')[0].trim()) <= int(ids.split('-')[1].trim()))
       message: 'spec.reserveGameServerIds: a range is "low-high", such as "10-19"'
-{{- range $policy, $action := dict "id-ranges" "Deny" "keep-matches" "Deny" "counters" "Deny" "status" "Warn" "replicas" "Warn" "scale" "Warn" }}
+{{- range $policy, $action := dict "id-ranges" "Deny" "keep-matches" "Deny" "counters" "Deny" "run" "Deny" "status" "Warn" "replicas" "Warn" "scale" "Warn" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -18,7 +18,10 @@ type entry struct {
 	at      int           // in slot.entries
 	taken   chan struct{} // set while a request is taking the Ready server, and closed when that ends
 	replied time.Time     // when a reply brought this record, or zero if the stream did
+	deleted bool          // its pod has gone or is going, whatever its agent says
 }
+
+func (e *entry) idle() bool { return e.server.Idle() && !e.deleted }
 
 func (e *entry) view() (*agentpb.Server, Node, bool) {
 	if e == nil {
@@ -70,6 +73,7 @@ func (v *View) put(n *node, s *agentpb.Server) *entry {
 	var old *agentpb.Server
 	if e == nil {
 		e = &entry{node: n}
+		_, e.deleted = v.fate(s.GetSpec())
 		n.servers[run] = e
 	} else {
 		old = e.server
@@ -110,7 +114,7 @@ func (v *View) count(e *entry, delta int) {
 	if s.Phase().InUse() {
 		n.used += delta
 	}
-	if s.Idle() {
+	if e.idle() {
 		n.idle += delta
 		if e.taken != nil {
 			n.held += delta
@@ -153,7 +157,7 @@ func appendText(b []byte, text string) []byte {
 func (v *View) index(e *entry) {
 	s := e.server
 	allocated := s.Phase() == v1alpha1.Allocated
-	if s.GetWithheld() != "" || !allocated && s.Phase() != v1alpha1.Ready {
+	if s.GetWithheld() != "" || e.deleted || !allocated && s.Phase() != v1alpha1.Ready {
 		return
 	}
 	key := groupKey{s.GetSpec().GetNamespace(), allocated}

@@ -31,10 +31,11 @@ const NodeReturn = 30 * time.Second
 // GoneAfter is how long after a Node's deletion its matches are taken to be over.
 const GoneAfter = NodeReturn + 15*time.Second
 
-// Config is what a View needs. Log, Registerer and Tracer may be nil.
+// Config is what a View needs. Fate, Log, Registerer and Tracer may be nil.
 type Config struct {
 	// TLS is the client's side of connections to agents.
 	TLS        *tls.Config
+	Fate       Fate
 	Log        *slog.Logger
 	Registerer prometheus.Registerer
 	Tracer     *tracing.Tracer
@@ -58,6 +59,7 @@ func (n Node) Open() bool { return n.Live && n.State.GetPaused() == "" }
 // View is safe for concurrent use.
 type View struct {
 	tls      *tls.Config
+	fate     Fate
 	log      *slog.Logger
 	tracer   *tracing.Tracer
 	onServer []func(node string, old, cur *agentpb.Server)
@@ -80,9 +82,12 @@ type View struct {
 // New returns an empty View.
 func New(cfg Config) *View {
 	v := &View{
-		tls: cfg.TLS, log: cfg.Log, tracer: cfg.Tracer, wake: make(chan struct{}, 1), silence: 3 * time.Second,
+		tls: cfg.TLS, fate: cfg.Fate, log: cfg.Log, tracer: cfg.Tracer, wake: make(chan struct{}, 1), silence: 3 * time.Second,
 		members: map[string]mesh.Member{}, nodes: map[string]*node{}, deleted: map[string]time.Time{},
 		runs: map[string]*entry{}, claims: map[string]*entry{}, groups: map[groupKey]*group{}, tally: map[tallyKey]int{},
+	}
+	if v.fate == nil {
+		v.fate = func(*agentpb.RunSpec) (known, deleted bool) { return false, false }
 	}
 	if v.log == nil {
 		v.log = slog.New(slog.DiscardHandler)

@@ -21,13 +21,15 @@ import (
 	"berth.dev/berth/coordinator/internal/decide/podspec"
 )
 
-// Store holds the revisions of one set. Spec is safe for concurrent use; the rest is for the set's own pass.
+// Store holds the revisions of one set. Spec and Qualities are safe for concurrent use; the rest is for the set's own pass.
 type Store struct {
 	Client typedappsv1.ControllerRevisionInterface
 
 	// specs holds a *v1alpha1.ServerSpec for each revision, or nil for one that is not stored.
 	specs sync.Map
-	kept  []string
+	// qualities holds the []v1alpha1.ServiceQuality of each revision for which they are known.
+	qualities sync.Map
+	kept      []string
 }
 
 func name(set *v1alpha1.GameServerSet, revision string) string {
@@ -38,6 +40,7 @@ func name(set *v1alpha1.GameServerSet, revision string) string {
 func (s *Store) Add(set *v1alpha1.GameServerSet) string {
 	revision := podspec.Revision(&set.Spec.ServerSpec)
 	s.specs.Store(revision, &set.Spec.ServerSpec)
+	s.addQualities(revision, set.Spec.ServiceQualities)
 	return revision
 }
 
@@ -53,6 +56,9 @@ func (s *Store) Spec(ctx context.Context, set *v1alpha1.GameServerSet, revision 
 		spec = nil // a spoiled one must not stop the set
 	case err != nil && !apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("reading revision %s: %w", revision, err)
+	}
+	if spec != nil {
+		s.readQualities(revision, stored)
 	}
 	found, _ := s.specs.LoadOrStore(revision, spec)
 	return found.(*v1alpha1.ServerSpec), nil
@@ -74,8 +80,9 @@ func (s *Store) Keep(ctx context.Context, set *v1alpha1.GameServerSet, revisions
 		switch {
 		case !slices.Contains(revisions, revision):
 			s.specs.Delete(revision)
+			s.qualities.Delete(revision)
 			err = s.Client.Delete(ctx, r.Name, metav1.DeleteOptions{})
-		case !metav1.IsControlledBy(&r, set):
+		case s.writeQualities(revision, &r) || !metav1.IsControlledBy(&r, set):
 			r.OwnerReferences = owners
 			_, err = s.Client.Update(ctx, &r, metav1.UpdateOptions{})
 		}
@@ -86,13 +93,14 @@ func (s *Store) Keep(ctx context.Context, set *v1alpha1.GameServerSet, revisions
 	for _, revision := range missing {
 		spec, _ := s.specs.Load(revision)
 		if spec, _ := spec.(*v1alpha1.ServerSpec); spec != nil {
-			_, err := s.Client.Create(ctx, &appsv1.ControllerRevision{
+			r := &appsv1.ControllerRevision{
 				ObjectMeta: metav1.ObjectMeta{
 					Name: name(set, revision), OwnerReferences: owners, Labels: map[string]string{v1alpha1.LabelSet: set.Name, v1alpha1.LabelRevision: revision},
 				},
 				Data: runtime.RawExtension{Raw: sortedJSON(spec)}, Revision: set.Generation,
-			}, metav1.CreateOptions{})
-			if err != nil && !apierrors.IsAlreadyExists(err) {
+			}
+			s.writeQualities(revision, r)
+			if _, err := s.Client.Create(ctx, r, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 				return fmt.Errorf("storing revision %s: %w", revision, err)
 			}
 		}

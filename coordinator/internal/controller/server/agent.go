@@ -74,6 +74,19 @@ func (p *pass) retire(ctx context.Context) bool {
 	return p.did(reasons.FailedAgentCall, err) && !refused && (takesBack || !p.s.Record.InUse())
 }
 
+// withdraw retires an idle server that is being deleted. Its agent may not know, and would let the game, or a caller who has
+// lost a race for another server, take it.
+func (p *pass) withdraw(ctx context.Context) error {
+	r := p.s.Record
+	if _, deleted := p.Cluster.Fate(r.GetSpec()); !deleted || !p.s.Live || r.Phase().Ended() || r.InUse() || r.GetRetired() != "" {
+		return nil
+	}
+	_, err := p.ask(ctx, func(ctx context.Context, agent agentpb.AgentClient) (*agentpb.ServerResponse, error) {
+		return agent.Retire(ctx, &agentpb.RetireRequest{Run: p.s.Run(), Reason: string(reasons.PodDeleted)})
+	})
+	return err
+}
+
 // markReinstated changes a GameServer that is about to be reinstated. A former leader may still be about to end it for
 // this retirement, and our write makes that conditional one fail.
 func markReinstated(gs *v1alpha1.GameServer, s classify.Server) {

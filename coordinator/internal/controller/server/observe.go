@@ -40,9 +40,13 @@ func (p *pass) observe(ctx context.Context) (ready bool, err error) {
 		p.alone.Delete(p.key)
 		p.detailed.Delete(p.key)
 		p.stops.Delete(p.key)
+	}
+	if gs == nil {
 		return false, nil
 	}
-	p.s = p.Servers().Of(gs)
+	if p.s = p.Servers().Of(gs); gs.DeletionTimestamp != nil {
+		return false, p.withdraw(ctx)
+	}
 	if gs.Status.Run != "" && gs.Status.Run != p.s.Run() && !p.s.Over() {
 		if agrees, err := p.confirmPod(ctx); !agrees || err != nil {
 			return false, err
@@ -93,6 +97,7 @@ func (p *pass) learnIntent(ctx context.Context) (known bool, err error) {
 			return false, nil
 		}
 		p.desired.Spec, err = p.Sets.Spec(ctx, set, p.s.Revision())
+		p.desired.Qualities = p.Sets.Qualities(set, p.s.Revision())
 		return true, err
 	}
 	owner := lifecycle.NoOwner

@@ -36,6 +36,7 @@ const (
 type Sets interface {
 	Intent(set *v1alpha1.GameServerSet, server string) (intent lifecycle.Intent, known bool)
 	Spec(ctx context.Context, set *v1alpha1.GameServerSet, revision string) (*v1alpha1.ServerSpec, error)
+	Qualities(set *v1alpha1.GameServerSet, revision string) []v1alpha1.ServiceQuality
 }
 
 // Controller lasts one term.
@@ -120,6 +121,7 @@ func (p *pass) act(ctx context.Context) error {
 	if p.s.GS.Spec.Template != nil {
 		p.startAlone(ctx)
 	}
+	p.did(reasons.FailedAgentCall, p.withdraw(ctx))
 	if p.s.Live && p.s.Record != nil && !p.s.State().Ended() {
 		p.tell(ctx)
 	} else if p.s.Live && status.EndedUnrecalled(p.s.Record) {

@@ -93,6 +93,14 @@ func (c *Controller) Spec(ctx context.Context, set *v1alpha1.GameServerSet, revi
 	return nil, nil
 }
 
+// Qualities returns the service qualities for the servers of a revision whose Spec has been read.
+func (c *Controller) Qualities(set *v1alpha1.GameServerSet, revision string) []v1alpha1.ServiceQuality {
+	if st := c.state(set); st != nil {
+		return st.revisions.Qualities(set, revision)
+	}
+	return set.Spec.ServiceQualities
+}
+
 // Sync is one pass over a set.
 func (c *Controller) Sync(ctx context.Context, key types.NamespacedName) error {
 	set := c.Cluster.Sets.Get(key)

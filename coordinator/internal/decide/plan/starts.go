@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"berth.dev/berth/api/reasons"
@@ -163,6 +164,9 @@ func (d *decider) newServer(id int, revision string, names *rand.Rand) *v1alpha1
 	}
 	if d.spec.Identity == v1alpha1.Unique {
 		gs.Name = d.Set.Name + "-" + uniqueSuffix(names)
+	}
+	if slices.ContainsFunc(d.Pods, func(pod *corev1.Pod) bool { return pod.Name == gs.Name && status.MarkedOrphan(pod) }) {
+		gs.Spec.OpsState = v1alpha1.OpsAllocated
 	}
 	if last := d.lastFailure(revision); last != nil {
 		gs.Status.Failures, gs.Status.LastEnding = last.Failures, last.LastEnding.DeepCopy()

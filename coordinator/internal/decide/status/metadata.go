@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"berth.dev/berth/api/impl/agentpb"
@@ -35,11 +36,9 @@ func managed(s classify.Server, d Desired) (labels, annotations map[string]strin
 	}
 	maps.Copy(labels, d.Spec.GameServerTemplate.Metadata.Labels)
 	maps.Copy(annotations, d.Spec.GameServerTemplate.Metadata.Annotations)
-	if s.Set != nil {
-		for _, a := range standingActions(s.GS, s.Set.Spec.ServiceQualities) {
-			maps.Copy(labels, a.Labels)
-			maps.Copy(annotations, a.Annotations)
-		}
+	for _, a := range standingActions(s.GS, d.Qualities) {
+		maps.Copy(labels, a.Labels)
+		maps.Copy(annotations, a.Annotations)
 	}
 	// One bad key would make the API server refuse every later write of the status.
 	maps.DeleteFunc(labels, func(key, value string) bool {
@@ -133,8 +132,8 @@ func Directives(s classify.Server, desired Desired) *agentpb.Directives {
 	if desired.WindDown != "" {
 		d.WindDown = &agentpb.WindDown{Reason: string(desired.WindDown)}
 	}
-	if s.Set == nil { // its sessions outlive its set
-		d.InUseWhile = s.Record.GetDirectives().GetInUseWhile()
+	if s.Set == nil { // its sessions and players outlive its set
+		d.InUseWhile, d.Probes = s.Record.GetDirectives().GetInUseWhile(), s.Record.GetDirectives().GetProbes()
 	} else {
 		d.ClaimTimeoutSeconds = s.Set.Spec.ClaimTimeoutSeconds
 		if w := s.Set.Spec.InUseWhile; w != nil {
@@ -144,7 +143,7 @@ func Directives(s classify.Server, desired Desired) *agentpb.Directives {
 			}
 		}
 		game := podspec.GameContainer(cmp.Or(desired.Spec, &s.Set.Spec.ServerSpec))
-		for _, q := range s.Set.Spec.ServiceQualities {
+		for _, q := range desired.Qualities {
 			probe, _ := json.Marshal(q.Probe) // a Probe always encodes
 			d.Probes = append(d.Probes, &agentpb.Probe{Name: q.Name, Container: cmp.Or(q.ContainerName, game), Json: probe, Verdicts: unseenVerdicts(gs, q)})
 		}
@@ -184,6 +183,13 @@ func PodMetadata(s *agentpb.Server, inUse bool, spec *v1alpha1.ServerSpec) (labe
 		}
 	}
 	return labels, annotations
+}
+
+// MarkedOrphan reports whether a pod has outlived a GameServer whose opsState alone held it in use.
+func MarkedOrphan(pod *corev1.Pod) bool {
+	var shown v1alpha1.PodStatus
+	return pod.Labels[v1alpha1.LabelInUse] != "" && pod.DeletionTimestamp == nil && metav1.GetControllerOfNoCopy(pod) == nil &&
+		json.Unmarshal([]byte(pod.Annotations[v1alpha1.AnnotationStatus]), &shown) == nil && !shown.State.InUse()
 }
 
 // HandsOver reports whether an idle server waits for its replacement. Its pod then has DoNotDisrupt, or Karpenter would order a

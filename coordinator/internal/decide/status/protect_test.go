@@ -10,7 +10,7 @@ import (
 
 func probeSays(state v1alpha1.OpsState, result string) step {
 	return func(s *scene) {
-		s.Set.Spec.ServiceQualities = []v1alpha1.ServiceQuality{{Name: "q", Actions: []v1alpha1.QualityAction{{State: true, OpsState: state}}}}
+		s.w.Qualities = []v1alpha1.ServiceQuality{{Name: "q", Actions: []v1alpha1.QualityAction{{State: true, OpsState: state}}}}
 		s.Record.Qualities = []*agentpb.Quality{{Name: "q", Ok: true, Result: result}}
 	}
 }

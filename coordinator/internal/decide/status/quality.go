@@ -2,6 +2,7 @@ package status
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,15 +25,21 @@ type standing struct {
 
 // applyQualities fires the actions of each probe whose outcome has changed. The spec changes only then, so a user's
 // later edit stands.
-func applyQualities(server classify.Server, now time.Time) {
-	gs, s, qualities := server.GS, server.Record, server.Set.Spec.ServiceQualities
+func applyQualities(server classify.Server, qualities []v1alpha1.ServiceQuality, now time.Time) {
+	gs, s := server.GS, server.Record
 	var conditions []v1alpha1.QualityCondition
 	var ops, changedOps, deletion, update bool
+	author, _, _ := strings.Cut(gs.Status.OpsStateAuthor, "/")
+	// Whether the author has just set an opsState, whether a probe that can see players has, and whether one has yet to report.
+	var revised, counted, uncounted bool
 	for _, quality := range qualities {
 		c, known := conditionOf(gs, quality.Name)
+		if fired := firedBy(quality, c); known && len(fired) > 0 && !quality.Permanent { // an edit may have moved the actions
+			c.Actions = fired
+		}
 		i := slices.IndexFunc(s.GetQualities(), func(q *agentpb.Quality) bool { return q.GetName() == quality.Name })
 		if i < 0 {
-			if known {
+			if uncounted = uncounted || !known && seesPlayers(quality); known {
 				conditions = append(conditions, c)
 			}
 			continue
@@ -44,16 +51,16 @@ func applyQualities(server classify.Server, now time.Time) {
 		if c.Status != status || c.Result != outcome.GetResult() {
 			flipped := c.Status != status
 			c.Name, c.Status, c.Result, c.LastTransitionTime = quality.Name, status, outcome.GetResult(), second(now)
-			var fired []int32
-			for n, action := range quality.Actions {
-				if !spent(quality, c) && matches(action, c) {
-					fired = append(fired, int32(n))
-					// A result that differs but fires the same action, such as one with an uptime in it, is no change.
-					ops, changedOps = ops || action.OpsState != "", changedOps || known && action.OpsState != "" && (flipped || !slices.Contains(c.Actions, int32(n)))
+			if fired := firedBy(quality, c); len(fired) > 0 && !spent(quality, c) {
+				for _, n := range fired {
+					action := quality.Actions[n]
+					if action.OpsState != "" {
+						// A result that differs but fires the same action, such as one with an uptime in it, is no change.
+						ops, changedOps = true, changedOps || known && (flipped || !slices.Contains(c.Actions, n))
+						revised, counted = revised || quality.Name == author, counted || seesPlayers(quality)
+					}
 					deletion, update = deletion || action.DeletionPriority != nil, update || action.UpdatePriority != nil
 				}
-			}
-			if len(fired) > 0 {
 				c.Actions, c.LastActionTransitionTime = fired, new(second(now))
 			}
 		}
@@ -73,9 +80,25 @@ func applyQualities(server classify.Server, now time.Time) {
 	if !server.OpsStateByProbe() {
 		gs.Status.OpsStateAuthor = ""
 	}
-	if ops && mayOverride(server, changedOps) {
+	// After an edit, the probe that saw the players may be gone. Only others that can see them may take its word back.
+	seen := gs.Spec.OpsState == v1alpha1.OpsAllocated && server.OpsStateByProbe()
+	if ops && mayOverride(server, changedOps) && (!seen || revised || counted && !uncounted) {
 		setOpsState(gs, actions)
 	}
+}
+
+func seesPlayers(quality v1alpha1.ServiceQuality) bool {
+	return slices.ContainsFunc(quality.Actions, func(a v1alpha1.QualityAction) bool { return a.OpsState == v1alpha1.OpsAllocated })
+}
+
+// firedBy returns the indexes of the actions for an outcome.
+func firedBy(quality v1alpha1.ServiceQuality, c v1alpha1.QualityCondition) (fired []int32) {
+	for n, action := range quality.Actions {
+		if matches(action, c) {
+			fired = append(fired, int32(n))
+		}
+	}
+	return fired
 }
 
 func spent(quality v1alpha1.ServiceQuality, c v1alpha1.QualityCondition) bool {

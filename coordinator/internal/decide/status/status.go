@@ -26,6 +26,8 @@ type Desired struct {
 	lifecycle.Intent
 	// Spec is that of the pod's revision, or nil if that is unknown.
 	Spec *v1alpha1.ServerSpec
+	// Qualities are those of the pod's revision.
+	Qualities []v1alpha1.ServiceQuality
 	// Revision is that of a run which has no pod yet.
 	Revision string
 	// Failure is the last action on the server that failed, until one succeeds.
@@ -58,7 +60,7 @@ func GameServer(s classify.Server, d Desired, now time.Time) *v1alpha1.GameServe
 	}
 	state, known := s.State(), s.Record != nil && !blank(s.Record)
 	if known && !state.Ended() && s.Set != nil {
-		applyQualities(s, now)
+		applyQualities(s, d.Qualities, now)
 	}
 	// The message of a wait holds changing counts, so it stays for as long as its reason does.
 	if !s.Bound() && !state.Ended() && d.Wait.Reason != status.Reason {

@@ -174,7 +174,7 @@ func TestStatus(t *testing.T) {
 
 func TestProbesAndPeople(t *testing.T) {
 	qualities := func(s *scene) {
-		s.Set.Spec.ServiceQualities = []v1alpha1.ServiceQuality{
+		s.w.Qualities = []v1alpha1.ServiceQuality{
 			{Name: "broken", Permanent: true, Actions: []v1alpha1.QualityAction{{State: true, OpsState: v1alpha1.OpsMaintaining}, {OpsState: v1alpha1.OpsNone}}},
 			{Name: "busy", Actions: []v1alpha1.QualityAction{{State: true, OpsState: v1alpha1.OpsAllocated}, {OpsState: v1alpha1.OpsWaitToBeDeleted}}},
 		}
@@ -185,6 +185,11 @@ func TestProbesAndPeople(t *testing.T) {
 		}
 	}
 	busy, idle := probe("busy", true), probe("busy", false)
+	swapped := func(s *scene) { slices.Reverse(s.w.Qualities[1].Actions) }
+	renamed := func(s *scene) { s.w.Qualities[1].Name = "new" }
+	add := func(s *scene) {
+		s.w.Qualities = append(s.w.Qualities, v1alpha1.ServiceQuality{Name: "late", Actions: s.w.Qualities[1].Actions})
+	}
 	for name, test := range map[string]struct {
 		steps []step
 		want  v1alpha1.OpsState
@@ -196,6 +201,11 @@ func TestProbesAndPeople(t *testing.T) {
 		"Maintaining outlasts a change":      {[]step{busy, ops(v1alpha1.OpsMaintaining), idle, nextRun}, v1alpha1.OpsMaintaining},
 		"Kill outlasts a change":             {[]step{idle, ops(v1alpha1.OpsKill), busy}, v1alpha1.OpsKill},
 		"a first result spares a matchmaker": {[]step{ops(v1alpha1.OpsAllocated), idle}, v1alpha1.OpsAllocated},
+		"players outlast a new order":        {[]step{busy, add, swapped, probe("late", false)}, v1alpha1.OpsAllocated},
+		"and a new name":                     {[]step{busy, renamed, probe("broken", false)}, v1alpha1.OpsAllocated},
+		"until the new name speaks":          {[]step{busy, renamed, probe("new", false)}, v1alpha1.OpsWaitToBeDeleted},
+		"and all others that see players":    {[]step{busy, renamed, add, probe("new", false)}, v1alpha1.OpsAllocated},
+		"their own probe waits for no other": {[]step{add, busy, idle}, v1alpha1.OpsWaitToBeDeleted},
 		"a probe's verdict ends with a run":  {[]step{idle, nextRun}, v1alpha1.OpsNone},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -209,7 +219,7 @@ func TestProbesAndPeople(t *testing.T) {
 func TestTheAgentHearsOfTheVerdictsThatWouldBeNews(t *testing.T) {
 	quality := func(permanent bool) step {
 		return func(s *scene) {
-			s.Set.Spec.ServiceQualities = []v1alpha1.ServiceQuality{{Name: "players", Permanent: permanent, Actions: []v1alpha1.QualityAction{
+			s.w.Qualities = []v1alpha1.ServiceQuality{{Name: "players", Permanent: permanent, Actions: []v1alpha1.QualityAction{
 				{State: true, Result: "busy", OpsState: v1alpha1.OpsAllocated}, {State: true, Result: "idle", OpsState: v1alpha1.OpsNone}, {OpsState: v1alpha1.OpsKill},
 			}}}
 		}
@@ -222,6 +232,26 @@ func TestTheAgentHearsOfTheVerdictsThatWouldBeNews(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAServerWithoutASetKeepsItsProbes(t *testing.T) {
+	orphaned := func(s *scene) { s.Set, s.w = nil, Desired{} }
+	s := play(t, probeSays(v1alpha1.OpsAllocated, ""), func(s *scene) { s.Record.Qualities, s.GS.Status.ServiceQualitiesConditions = nil, nil }, obeyed, orphaned, obeyed)
+	if probes := s.Record.GetDirectives().GetProbes(); len(probes) != 1 || len(probes[0].GetVerdicts()) != 1 {
+		t.Errorf("its agent has the probes %v", probes)
+	}
+}
+
+func TestOnlyAnOrphanThatItsOpsStateHeldIsMarked(t *testing.T) {
+	for _, test := range []struct {
+		state              v1alpha1.State
+		inUse, owned, want bool
+	}{{v1alpha1.Ready, true, false, true}, {v1alpha1.Ready, true, true, false}, {v1alpha1.Ready, false, false, false}, {v1alpha1.Allocated, true, false, false}} {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Controller: &test.owned}}}}
+		if pod.Labels, pod.Annotations = PodMetadata(&agentpb.Server{State: string(test.state)}, test.inUse, nil); MarkedOrphan(pod) != test.want {
+			t.Errorf("%+v: got %v", test, !test.want)
 		}
 	}
 }

@@ -1,0 +1,29 @@
+package agents
+
+import "berth.dev/berth/api/impl/agentpb"
+
+// Fate says whether a run's pod is known, and if so whether it or its GameServer is being deleted. It runs under the View's lock.
+type Fate func(*agentpb.RunSpec) (known, deleted bool)
+
+// Recheck takes a run out of the choice if its pod has gone or is going, or puts it back. An agent that is frozen, or cut off
+// from the API server, would go on granting it. Call it only for a pod that has been known: one that is merely unknown may be new.
+func (v *View) Recheck(namespace, name, run string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	e := v.runs[run]
+	if e == nil {
+		return
+	}
+	spec := e.server.GetSpec()
+	if spec.GetNamespace() != namespace || spec.GetName() != name { // anybody can label a pod with another server's token
+		return
+	}
+	if known, deleted := v.fate(spec); e.deleted != (deleted || !known) {
+		v.count(e, -1)
+		v.unindex(e)
+		e.deleted = !e.deleted
+		v.count(e, 1)
+		v.index(e)
+		e.node.changes++
+	}
+}

@@ -1,0 +1,53 @@
+package revisions
+
+import (
+	"encoding/json"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"berth.dev/berth/api/v1alpha1"
+)
+
+const (
+	// annotationQualities on a ControllerRevision holds its service qualities, as JSON. They are not part of its data, since
+	// an edit of them must start no rollout.
+	annotationQualities = "berth.dev/service-qualities"
+	// maxQualities keeps a revision's annotations under Kubernetes's limit of 256 KiB.
+	maxQualities = 192 << 10
+)
+
+// Qualities returns those that the set had when the revision was last its present one, or else its present ones. A probe
+// that was written for a later game could fail on this one, and so end its match.
+func (s *Store) Qualities(set *v1alpha1.GameServerSet, revision string) []v1alpha1.ServiceQuality {
+	if qualities, ok := s.qualities.Load(revision); ok {
+		return qualities.([]v1alpha1.ServiceQuality)
+	}
+	return set.Spec.ServiceQualities
+}
+
+func (s *Store) addQualities(revision string, qualities []v1alpha1.ServiceQuality) {
+	if was, _ := s.qualities.Swap(revision, qualities); !equality.Semantic.DeepEqual(was, qualities) {
+		s.kept = nil // so that Keep stores them
+	}
+}
+
+func (s *Store) readQualities(revision string, r *appsv1.ControllerRevision) {
+	var qualities []v1alpha1.ServiceQuality
+	if json.Unmarshal([]byte(r.Annotations[annotationQualities]), &qualities) == nil {
+		s.qualities.LoadOrStore(revision, qualities)
+	}
+}
+
+func (s *Store) writeQualities(revision string, r *appsv1.ControllerRevision) (changed bool) {
+	qualities, known := s.qualities.Load(revision)
+	text, _ := json.Marshal(qualities) // API types always encode
+	if len(text) > maxQualities {
+		text = nil
+	}
+	if changed = known && r.Annotations[annotationQualities] != string(text); changed {
+		metav1.SetMetaDataAnnotation(&r.ObjectMeta, annotationQualities, string(text))
+	}
+	return changed
+}

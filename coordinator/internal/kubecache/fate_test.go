@@ -1,0 +1,41 @@
+package kubecache
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+func TestFate(t *testing.T) {
+	now := new(metav1.Now())
+	for name, test := range map[string]struct {
+		edit           func(pod, gs *metav1.ObjectMeta)
+		known, deleted bool
+	}{
+		"a running pod":         {func(_, _ *metav1.ObjectMeta) {}, true, false},
+		"the pod of a next run": {func(pod, _ *metav1.ObjectMeta) { pod.Labels[v1alpha1.LabelRun] = "next" }, false, false},
+		"a deleted pod":         {func(pod, _ *metav1.ObjectMeta) { pod.DeletionTimestamp = now }, true, true},
+		"a deleted GameServer":  {func(_, gs *metav1.ObjectMeta) { gs.DeletionTimestamp = now }, true, true},
+		"that is not its owner": {func(_, gs *metav1.ObjectMeta) { gs.DeletionTimestamp, gs.UID = now, "other" }, true, false},
+		"that leaves its pod": {func(_, gs *metav1.ObjectMeta) {
+			gs.DeletionTimestamp, gs.Finalizers = now, []string{metav1.FinalizerOrphanDependents}
+		}, true, false},
+	} {
+		gs := &v1alpha1.GameServer{ObjectMeta: metav1.ObjectMeta{Name: "arena-0", UID: "owner"}}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+			Name: gs.Name, Labels: map[string]string{v1alpha1.LabelRun: "run"}, OwnerReferences: []metav1.OwnerReference{{UID: gs.UID, Controller: new(true)}},
+		}}
+		test.edit(&pod.ObjectMeta, &gs.ObjectMeta)
+		c := New(nil, nil)
+		var known, deleted bool
+		c.OnFate(func(_, name, _ string) { known, deleted = c.Fate(&agentpb.RunSpec{Name: name, Run: "run"}) })
+		c.Pods.OnAdd(pod, false)
+		if c.Servers.OnAdd(gs, false); known != test.known || deleted != test.deleted {
+			t.Errorf("%s: known %v, deleted %v", name, known, deleted)
+		}
+	}
+}

@@ -1,0 +1,105 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/integration/internal/rig"
+)
+
+// These tests edit or orphan the objects above a match that only its opsState holds.
+
+// safetyProbed makes a game that serves its status on a port, and a probe that finds its players there.
+func safetyProbed(probe string, port int, others ...v1alpha1.ServiceQuality) rig.Mutator {
+	players := setsQuality(probe, corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt(port)}},
+		v1alpha1.QualityAction{State: true, Result: "busy", OpsState: v1alpha1.OpsAllocated},
+		v1alpha1.QualityAction{State: true, Result: "ok", OpsState: v1alpha1.OpsNone},
+		v1alpha1.QualityAction{OpsState: v1alpha1.OpsMaintaining})
+	return func(set *v1alpha1.GameServerSet) {
+		rig.Args("-http", strconv.Itoa(port))(set)
+		set.Spec.ServiceQualities = append(others, players)
+	}
+}
+
+func safetyBusy(e *rig.Env) v1alpha1.GameServer {
+	e.T.Helper()
+	gs := e.WaitReady("arena", 1)[0]
+	e.Play("tcp", rig.ServerAddress(&gs), "SET busy")
+	e.WaitCounts("arena", 0, 1)
+	return gs
+}
+
+func safetyStaysMarked(e *rig.Env, match v1alpha1.GameServer, period time.Duration) {
+	e.T.Helper()
+	e.Consistently("the match staying in use", period, func(context.Context) error {
+		if ops := e.Server(match.Name).Spec.OpsState; ops != v1alpha1.OpsAllocated {
+			return fmt.Errorf("its opsState is %s", ops)
+		}
+		return relUnchanged(e, match)
+	})
+}
+
+func TestSafetyAnOldGameKeepsItsProbes(t *testing.T) {
+	e := rig.Shared(t)
+	e.CreateSet("arena", 1, safetyProbed("players", 8080))
+	match := safetyBusy(e)
+	e.UpdateSet("arena", safetyProbed("players", 8081))
+	safetyStaysMarked(e, match, 6*time.Second)
+	e.Play("tcp", rig.ServerAddress(&match), "SET ok")
+	e.WaitReplaced(&match)
+	setsWaitOutcome(e, match.Name, true, "ok", "players")
+}
+
+func TestSafetyAMatchOutlivesTheNameOfItsProbe(t *testing.T) {
+	e := rig.Shared(t)
+	e.CreateSet("arena", 1, safetyProbed("players", 8080))
+	match := safetyBusy(e)
+	health := setsQuality("health", setsTCP(rig.GamePort), v1alpha1.QualityAction{State: true, OpsState: v1alpha1.OpsNone})
+	e.UpdateSet("arena", func(set *v1alpha1.GameServerSet) {
+		safetyProbed("sessions", 8080, health)(set)
+		set.Spec.ServiceQualities[1].InitialDelaySeconds = 5
+	})
+	safetyStaysMarked(e, match, 6*time.Second)
+	e.Play("tcp", rig.ServerAddress(&match), "SET ok")
+	e.WaitCounts("arena", 1, 0)
+}
+
+func TestSafetyAnOrphansProbeStillFindsPlayers(t *testing.T) {
+	e := rig.Shared(t)
+	e.CreateSet("arena", 1, safetyProbed("players", 8080))
+	gs := e.WaitReady("arena", 1)[0]
+	setsWaitOutcome(e, gs.Name, true, "ok", "players")
+	e.Kubectl("delete", "gss.berth.dev", "arena", "--cascade=orphan")
+	e.Play("tcp", rig.ServerAddress(&gs), "SET busy")
+	e.WaitServer(gs.Name, "withheld", func(gs *v1alpha1.GameServer) bool { return gs.Status.Class == v1alpha1.ClassWithheld })
+	e.CreateSet("arena", 1, safetyProbed("players", 8081))
+	e.WaitServer(gs.Name, "marked", func(gs *v1alpha1.GameServer) bool { return gs.Spec.OpsState == v1alpha1.OpsAllocated })
+	safetyStaysMarked(e, gs, 4*time.Second)
+}
+
+func TestSafetyAnOrphanedPodKeepsItsMark(t *testing.T) {
+	e := rig.Shared(t)
+	e.CreateSet("arena", 1)
+	match := e.WaitReady("arena", 1)[0]
+	setsOps(e, match.Name, v1alpha1.OpsAllocated)
+	e.Kubectl("delete", "gs.berth.dev", match.Name, "--cascade=orphan", "--wait=false")
+	e.Eventually("the pod to be adopted", func(ctx context.Context) error {
+		gs, err := e.Berth.Servers(e.Namespace).Get(ctx, match.Name, metav1.GetOptions{})
+		if err == nil && (gs.UID == match.UID || gs.Status.Run != match.Status.Run) {
+			err = fmt.Errorf("its GameServer is %s, with run %q", gs.UID, gs.Status.Run)
+		}
+		return err
+	})
+	safetyStaysMarked(e, match, time.Second)
+	relNothingFree(e, e.Allocator(rig.AnyReplica), "arena")
+}
