@@ -58,6 +58,9 @@ const (
 	AnnotationMachine = "berth.dev/machine"
 	// AnnotationProvisional is on a pod whose ports no agent has granted yet.
 	AnnotationProvisional = "berth.dev/provisional"
+	// AnnotationServiceQualities on a ControllerRevision holds its service qualities, as JSON. They are not part of its data,
+	// since an edit of them starts no rollout.
+	AnnotationServiceQualities = "berth.dev/service-qualities"
 	// AnnotationWindDown gives a game, through the SDK, the reason why it should finish.
 	AnnotationWindDown = "berth.dev/wind-down"
 	// AnnotationWindDownDeadline gives a game, through the SDK, the RFC 3339 time at which it will be ended.

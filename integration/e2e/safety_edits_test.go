@@ -50,11 +50,19 @@ func safetyStaysMarked(e *rig.Env, match v1alpha1.GameServer, period time.Durati
 }
 
 func TestSafetyAnOldGameKeepsItsProbes(t *testing.T) {
-	e := rig.Shared(t)
+	o := newOperator(t, rig.Shared)
+	e := o.Env
 	e.CreateSet("arena", 1, safetyProbed("players", 8080))
 	match := safetyBusy(e)
 	e.UpdateSet("arena", safetyProbed("players", 8081))
 	safetyStaysMarked(e, match, 6*time.Second)
+	e.Play("tcp", rig.ServerAddress(&match), "SET ok")
+	e.WaitReplaced(&match)
+	setsWaitOutcome(e, match.Name, true, "ok", "players")
+
+	match = safetyBusy(e)
+	o.says(0, "rollout undo arena")
+	safetyStaysMarked(e, match, 3*time.Second)
 	e.Play("tcp", rig.ServerAddress(&match), "SET ok")
 	e.WaitReplaced(&match)
 	setsWaitOutcome(e, match.Name, true, "ok", "players")

@@ -9,21 +9,22 @@ type Fate func(*agentpb.RunSpec) (known, deleted bool)
 // from the API server, would go on granting it. Call it only for a pod that has been known: one that is merely unknown may be new.
 func (v *View) Recheck(namespace, name, run string) {
 	v.mu.Lock()
-	defer v.mu.Unlock()
 	e := v.runs[run]
-	if e == nil {
+	// Anybody can label a pod with another server's token.
+	if e == nil || e.server.GetSpec().GetNamespace() != namespace || e.server.GetSpec().GetName() != name {
+		v.unlock(nil)
 		return
 	}
-	spec := e.server.GetSpec()
-	if spec.GetNamespace() != namespace || spec.GetName() != name { // anybody can label a pod with another server's token
-		return
-	}
-	if known, deleted := v.fate(spec); e.deleted != (deleted || !known) {
+	n := e.node
+	defer v.unlock(n)
+	if known, deleted := v.fate(e.server.GetSpec()); e.deleted != (deleted || !known) {
 		v.count(e, -1)
 		v.unindex(e)
 		e.deleted = !e.deleted
 		v.count(e, 1)
 		v.index(e)
-		e.node.changes++
+		if n.changes++; !e.deleted { // callers may be waiting for it
+			n.events = append(n.events, event{old: e.server, cur: e.server})
+		}
 	}
 }

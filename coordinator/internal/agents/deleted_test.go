@@ -32,8 +32,12 @@ func TestADeletedServerIsNotOffered(t *testing.T) {
 	report(v, "a", &agentpb.Report{Servers: []*agentpb.Server{at("run", "Ready", 2)}})
 	want("whatever its agent says", false)
 
+	told := false
+	v.OnServer(func(string, *agentpb.Server, *agentpb.Server) { told = true })
 	known = true
-	recheck()
+	if recheck(); !told {
+		t.Error("nobody hears that it is back")
+	}
 	want("once its pod has its label back", true)
 
 	deleted = true

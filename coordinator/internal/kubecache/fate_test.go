@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
@@ -37,5 +38,16 @@ func TestFate(t *testing.T) {
 		if c.Servers.OnAdd(gs, false); known != test.known || deleted != test.deleted {
 			t.Errorf("%s: known %v, deleted %v", name, known, deleted)
 		}
+	}
+}
+
+func TestAPodReplacedInAGapOfTheWatchIsToldOf(t *testing.T) {
+	c, heard := New(nil, nil), ""
+	c.OnFate(func(_, _, run string) { heard += run })
+	for _, run := range []string{"1", "2"} {
+		c.Pods.OnAdd(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(run), ResourceVersion: run, Labels: map[string]string{v1alpha1.LabelRun: run}}}, false)
+	}
+	if heard != "112" {
+		t.Errorf("the runs told of are %s", heard)
 	}
 }

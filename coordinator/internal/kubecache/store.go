@@ -177,6 +177,9 @@ func (s *Store[T]) put(o T, seen bool) {
 		s.byNode[node][o] = struct{}{}
 	}
 	s.mu.Unlock()
+	if exists && have.GetUID() != o.GetUID() { // its deletion fell in a gap of the watch, or is still on its way
+		s.notify(have)
+	}
 	s.notify(o)
 }
 

@@ -20,7 +20,7 @@ func (a *app) rolloutUndo() *cobra.Command {
 		Use:   "undo SET",
 		Short: "Go back to the last revision that worked",
 		Long: `Go back to the last revision that worked or, if that is the present one, to the one before it.
-It writes back the template, ports and other fields that shape a server. The set's size and strategies stay.`,
+It writes back the template, ports and other fields that shape a server, and the service qualities. The set's size and strategies stay.`,
 		Args: kindSet.one, ValidArgsFunction: a.complete(kindSet),
 		RunE: a.connected(func(ctx context.Context, args []string) error {
 			set, err := a.observedSet(ctx, args[0])
@@ -93,6 +93,9 @@ func (a *app) undoPatch(ctx context.Context, set *v1alpha1.GameServerSet, revisi
 		if err := json.Unmarshal(data, &fields); err != nil {
 			return nil, err
 		}
+	}
+	if qualities := stored.Annotations[v1alpha1.AnnotationServiceQualities]; qualities != "" { // a later probe could fail on the old game
+		fields["serviceQualities"] = json.RawMessage(qualities)
 	}
 	patch := []object{
 		{"op": "test", "path": "/metadata/uid", "value": set.UID},

@@ -10,13 +10,8 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
-const (
-	// annotationQualities on a ControllerRevision holds its service qualities, as JSON. They are not part of its data, since
-	// an edit of them must start no rollout.
-	annotationQualities = "berth.dev/service-qualities"
-	// maxQualities keeps a revision's annotations under Kubernetes's limit of 256 KiB.
-	maxQualities = 192 << 10
-)
+// maxQualities keeps a revision's annotations under Kubernetes's limit of 256 KiB.
+const maxQualities = 192 << 10
 
 // Qualities returns those that the set had when the revision was last its present one, or else its present ones. A probe
 // that was written for a later game could fail on this one, and so end its match.
@@ -33,11 +28,13 @@ func (s *Store) addQualities(revision string, qualities []v1alpha1.ServiceQualit
 	}
 }
 
-func (s *Store) readQualities(revision string, r *appsv1.ControllerRevision) {
+// readQualities gives a revision that has none stored those of the set, which its servers have had so far.
+func (s *Store) readQualities(set *v1alpha1.GameServerSet, revision string, r *appsv1.ControllerRevision) {
 	var qualities []v1alpha1.ServiceQuality
-	if json.Unmarshal([]byte(r.Annotations[annotationQualities]), &qualities) == nil {
-		s.qualities.LoadOrStore(revision, qualities)
+	if json.Unmarshal([]byte(r.Annotations[v1alpha1.AnnotationServiceQualities]), &qualities) != nil {
+		qualities = set.Spec.ServiceQualities
 	}
+	s.qualities.LoadOrStore(revision, qualities)
 }
 
 func (s *Store) writeQualities(revision string, r *appsv1.ControllerRevision) (changed bool) {
@@ -46,8 +43,8 @@ func (s *Store) writeQualities(revision string, r *appsv1.ControllerRevision) (c
 	if len(text) > maxQualities {
 		text = nil
 	}
-	if changed = known && r.Annotations[annotationQualities] != string(text); changed {
-		metav1.SetMetaDataAnnotation(&r.ObjectMeta, annotationQualities, string(text))
+	if changed = known && r.Annotations[v1alpha1.AnnotationServiceQualities] != string(text); changed {
+		metav1.SetMetaDataAnnotation(&r.ObjectMeta, v1alpha1.AnnotationServiceQualities, string(text))
 	}
 	return changed
 }

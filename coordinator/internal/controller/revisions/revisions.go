@@ -58,7 +58,7 @@ func (s *Store) Spec(ctx context.Context, set *v1alpha1.GameServerSet, revision 
 		return nil, fmt.Errorf("reading revision %s: %w", revision, err)
 	}
 	if spec != nil {
-		s.readQualities(revision, stored)
+		s.readQualities(set, revision, stored)
 	}
 	found, _ := s.specs.LoadOrStore(revision, spec)
 	return found.(*v1alpha1.ServerSpec), nil

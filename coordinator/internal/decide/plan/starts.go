@@ -165,8 +165,8 @@ func (d *decider) newServer(id int, revision string, names *rand.Rand) *v1alpha1
 	if d.spec.Identity == v1alpha1.Unique {
 		gs.Name = d.Set.Name + "-" + uniqueSuffix(names)
 	}
-	if slices.ContainsFunc(d.Pods, func(pod *corev1.Pod) bool { return pod.Name == gs.Name && status.MarkedOrphan(pod) }) {
-		gs.Spec.OpsState = v1alpha1.OpsAllocated
+	if i := slices.IndexFunc(d.Pods, func(pod *corev1.Pod) bool { return pod.Name == gs.Name }); i >= 0 {
+		status.InheritMark(gs, d.Pods[i])
 	}
 	if last := d.lastFailure(revision); last != nil {
 		gs.Status.Failures, gs.Status.LastEnding = last.Failures, last.LastEnding.DeepCopy()

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"berth.dev/berth/api/impl/agentpb"
@@ -183,13 +182,6 @@ func PodMetadata(s *agentpb.Server, inUse bool, spec *v1alpha1.ServerSpec) (labe
 		}
 	}
 	return labels, annotations
-}
-
-// MarkedOrphan reports whether a pod has outlived a GameServer whose opsState alone held it in use.
-func MarkedOrphan(pod *corev1.Pod) bool {
-	var shown v1alpha1.PodStatus
-	return pod.Labels[v1alpha1.LabelInUse] != "" && pod.DeletionTimestamp == nil && metav1.GetControllerOfNoCopy(pod) == nil &&
-		json.Unmarshal([]byte(pod.Annotations[v1alpha1.AnnotationStatus]), &shown) == nil && !shown.State.InUse()
 }
 
 // HandsOver reports whether an idle server waits for its replacement. Its pod then has DoNotDisrupt, or Karpenter would order a

@@ -23,46 +23,39 @@ type standing struct {
 	quality string
 }
 
-// applyQualities fires the actions of each probe whose outcome has changed. The spec changes only then, so a user's
-// later edit stands.
+// applyQualities fires the actions of each probe whose outcome, or whose actions for that outcome, have changed. The spec
+// changes only then, so a user's later edit stands.
 func applyQualities(server classify.Server, qualities []v1alpha1.ServiceQuality, now time.Time) {
 	gs, s := server.GS, server.Record
 	var conditions []v1alpha1.QualityCondition
-	var ops, changedOps, deletion, update bool
-	author, _, _ := strings.Cut(gs.Status.OpsStateAuthor, "/")
-	// Whether the author has just set an opsState, whether a probe that can see players has, and whether one has yet to report.
-	var revised, counted, uncounted bool
+	var setOps []string // the probes that have just fired an opsState
+	var changedOps, deletion, update bool
 	for _, quality := range qualities {
-		c, known := conditionOf(gs, quality.Name)
-		if fired := firedBy(quality, c); known && len(fired) > 0 && !quality.Permanent { // an edit may have moved the actions
-			c.Actions = fired
-		}
-		i := slices.IndexFunc(s.GetQualities(), func(q *agentpb.Quality) bool { return q.GetName() == quality.Name })
-		if i < 0 {
-			if uncounted = uncounted || !known && seesPlayers(quality); known {
-				conditions = append(conditions, c)
+		was, known := conditionOf(gs, quality.Name)
+		c := was
+		if i := slices.IndexFunc(s.GetQualities(), func(q *agentpb.Quality) bool { return q.GetName() == quality.Name }); i >= 0 {
+			c.Name, c.Status, c.Result = quality.Name, metav1.ConditionFalse, s.GetQualities()[i].GetResult()
+			if s.GetQualities()[i].GetOk() {
+				c.Status = metav1.ConditionTrue
 			}
+		} else if !known {
 			continue
 		}
-		outcome, status := s.GetQualities()[i], metav1.ConditionFalse
-		if outcome.GetOk() {
-			status = metav1.ConditionTrue
+		news := c.Status != was.Status || c.Result != was.Result
+		if news {
+			c.LastTransitionTime = second(now)
 		}
-		if c.Status != status || c.Result != outcome.GetResult() {
-			flipped := c.Status != status
-			c.Name, c.Status, c.Result, c.LastTransitionTime = quality.Name, status, outcome.GetResult(), second(now)
-			if fired := firedBy(quality, c); len(fired) > 0 && !spent(quality, c) {
-				for _, n := range fired {
-					action := quality.Actions[n]
-					if action.OpsState != "" {
-						// A result that differs but fires the same action, such as one with an uptime in it, is no change.
-						ops, changedOps = true, changedOps || known && (flipped || !slices.Contains(c.Actions, n))
-						revised, counted = revised || quality.Name == author, counted || seesPlayers(quality)
-					}
-					deletion, update = deletion || action.DeletionPriority != nil, update || action.UpdatePriority != nil
+		if fired := firedBy(quality, c); len(fired) > 0 && !spent(quality, c) && (news || !slices.Equal(fired, c.Actions)) {
+			for _, n := range fired {
+				action := quality.Actions[n]
+				if action.OpsState != "" {
+					// A result that differs but fires the same action, such as one with an uptime in it, is no change.
+					changed := c.Status != was.Status || !matches(action, was) && !slices.Contains(c.Actions, n)
+					setOps, changedOps = append(setOps, quality.Name), changedOps || known && changed
 				}
-				c.Actions, c.LastActionTransitionTime = fired, new(second(now))
+				deletion, update = deletion || action.DeletionPriority != nil, update || action.UpdatePriority != nil
 			}
+			c.Actions, c.LastActionTransitionTime = fired, new(second(now))
 		}
 		conditions = append(conditions, c)
 	}
@@ -80,15 +73,32 @@ func applyQualities(server classify.Server, qualities []v1alpha1.ServiceQuality,
 	if !server.OpsStateByProbe() {
 		gs.Status.OpsStateAuthor = ""
 	}
-	// After an edit, the probe that saw the players may be gone. Only others that can see them may take its word back.
-	seen := gs.Spec.OpsState == v1alpha1.OpsAllocated && server.OpsStateByProbe()
-	if ops && mayOverride(server, changedOps) && (!seen || revised || counted && !uncounted) {
+	settle := len(setOps) > 0 && mayOverride(server, changedOps)
+	if gs.Spec.OpsState == v1alpha1.OpsAllocated && server.OpsStateByProbe() {
+		settle = mayUnmark(gs, qualities, actions, setOps)
+	}
+	if settle {
 		setOpsState(gs, actions)
 	}
 }
 
-func seesPlayers(quality v1alpha1.ServiceQuality) bool {
-	return slices.ContainsFunc(quality.Actions, func(a v1alpha1.QualityAction) bool { return a.OpsState == v1alpha1.OpsAllocated })
+// mayUnmark reports whether a probe's Allocated is open to question. It waits for that probe's next word or, if an edit
+// has taken the probe away, for all that can see players.
+func mayUnmark(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality, actions []standing, setOps []string) bool {
+	author, _, _ := strings.Cut(gs.Status.OpsStateAuthor, "/")
+	if _, reported := conditionOf(gs, author); reported {
+		stands := slices.ContainsFunc(actions, func(a standing) bool { return a.quality == author && a.OpsState != "" })
+		return slices.Contains(setOps, author) || len(setOps) > 0 && !stands
+	}
+	seeing := false
+	for _, quality := range qualities {
+		if slices.ContainsFunc(quality.Actions, func(a v1alpha1.QualityAction) bool { return a.OpsState == v1alpha1.OpsAllocated }) {
+			if _, seeing = conditionOf(gs, quality.Name); !seeing {
+				return false
+			}
+		}
+	}
+	return seeing
 }
 
 // firedBy returns the indexes of the actions for an outcome.

@@ -187,6 +187,20 @@ func TestProbesAndPeople(t *testing.T) {
 	busy, idle := probe("busy", true), probe("busy", false)
 	swapped := func(s *scene) { slices.Reverse(s.w.Qualities[1].Actions) }
 	renamed := func(s *scene) { s.w.Qualities[1].Name = "new" }
+	removed := func(s *scene) { s.w.Qualities = slices.Delete(s.w.Qualities, 1, 2) }
+	onlyLabels := func(n int) step {
+		return func(s *scene) {
+			s.w.Qualities[1].Actions[n].OpsState, s.w.Qualities[1].Actions[n].Labels = "", map[string]string{"a": "b"}
+		}
+	}
+	protects := func(s *scene) {
+		s.w.Qualities[1].Actions = append(s.w.Qualities[1].Actions, v1alpha1.QualityAction{State: true, OpsState: v1alpha1.OpsAllocated})
+	}
+	adopted := func(s *scene) {
+		s.Pod.Annotations = map[string]string{AnnotationMarked: Marked(s.Server)}
+		s.GS = &v1alpha1.GameServer{Spec: v1alpha1.GameServerSpec{OpsState: v1alpha1.OpsNone}}
+		InheritMark(s.GS, s.Pod)
+	}
 	add := func(s *scene) {
 		s.w.Qualities = append(s.w.Qualities, v1alpha1.ServiceQuality{Name: "late", Actions: s.w.Qualities[1].Actions})
 	}
@@ -194,19 +208,28 @@ func TestProbesAndPeople(t *testing.T) {
 		steps []step
 		want  v1alpha1.OpsState
 	}{
-		"a probe follows the game":           {[]step{busy, idle}, v1alpha1.OpsWaitToBeDeleted},
-		"players come before other probes":   {[]step{busy, probe("broken", true)}, v1alpha1.OpsAllocated},
-		"a permanent action fires once":      {[]step{probe("broken", true), probe("broken", false)}, v1alpha1.OpsMaintaining},
-		"a person's edit stands":             {[]step{idle, ops(v1alpha1.OpsNone), idle}, v1alpha1.OpsNone},
-		"Maintaining outlasts a change":      {[]step{busy, ops(v1alpha1.OpsMaintaining), idle, nextRun}, v1alpha1.OpsMaintaining},
-		"Kill outlasts a change":             {[]step{idle, ops(v1alpha1.OpsKill), busy}, v1alpha1.OpsKill},
-		"a first result spares a matchmaker": {[]step{ops(v1alpha1.OpsAllocated), idle}, v1alpha1.OpsAllocated},
-		"players outlast a new order":        {[]step{busy, add, swapped, probe("late", false)}, v1alpha1.OpsAllocated},
-		"and a new name":                     {[]step{busy, renamed, probe("broken", false)}, v1alpha1.OpsAllocated},
-		"until the new name speaks":          {[]step{busy, renamed, probe("new", false)}, v1alpha1.OpsWaitToBeDeleted},
-		"and all others that see players":    {[]step{busy, renamed, add, probe("new", false)}, v1alpha1.OpsAllocated},
-		"their own probe waits for no other": {[]step{add, busy, idle}, v1alpha1.OpsWaitToBeDeleted},
-		"a probe's verdict ends with a run":  {[]step{idle, nextRun}, v1alpha1.OpsNone},
+		"a probe follows the game":             {[]step{busy, idle}, v1alpha1.OpsWaitToBeDeleted},
+		"players come before other probes":     {[]step{busy, probe("broken", true)}, v1alpha1.OpsAllocated},
+		"a permanent action fires once":        {[]step{probe("broken", true), probe("broken", false)}, v1alpha1.OpsMaintaining},
+		"a person's edit stands":               {[]step{idle, ops(v1alpha1.OpsNone), idle}, v1alpha1.OpsNone},
+		"Maintaining outlasts a change":        {[]step{busy, ops(v1alpha1.OpsMaintaining), idle, nextRun}, v1alpha1.OpsMaintaining},
+		"Kill outlasts a change":               {[]step{idle, ops(v1alpha1.OpsKill), busy}, v1alpha1.OpsKill},
+		"a first result spares a matchmaker":   {[]step{ops(v1alpha1.OpsAllocated), idle}, v1alpha1.OpsAllocated},
+		"players outlast a new order":          {[]step{busy, add, swapped, probe("late", false)}, v1alpha1.OpsAllocated},
+		"and a new name":                       {[]step{busy, renamed, probe("broken", false)}, v1alpha1.OpsAllocated},
+		"until the new name speaks":            {[]step{busy, renamed, probe("new", false)}, v1alpha1.OpsWaitToBeDeleted},
+		"and all others that see players":      {[]step{busy, renamed, add, probe("new", false)}, v1alpha1.OpsAllocated},
+		"their own probe waits for no other":   {[]step{add, busy, idle}, v1alpha1.OpsWaitToBeDeleted},
+		"another that has reported takes over": {[]step{add, probe("late", false), busy, removed}, v1alpha1.OpsWaitToBeDeleted},
+		"with none left, the mark stays":       {[]step{busy, removed, probe("broken", false)}, v1alpha1.OpsAllocated},
+		"a probe may leave the word to others": {[]step{onlyLabels(1), busy, idle, probe("broken", false)}, v1alpha1.OpsNone},
+		"an added action fires":                {[]step{onlyLabels(0), busy, protects}, v1alpha1.OpsAllocated},
+		"a new order spares a matchmaker":      {[]step{idle, ops(v1alpha1.OpsAllocated), swapped}, v1alpha1.OpsAllocated},
+		"an orphan keeps a person's mark":      {[]step{ops(v1alpha1.OpsAllocated), adopted, idle}, v1alpha1.OpsAllocated},
+		"and a probe's":                        {[]step{busy, adopted}, v1alpha1.OpsAllocated},
+		"unless its players have left":         {[]step{busy, func(s *scene) { adopted(s); idle(s) }}, v1alpha1.OpsWaitToBeDeleted},
+		"and gains none":                       {[]step{adopted}, v1alpha1.OpsNone},
+		"a probe's verdict ends with a run":    {[]step{idle, nextRun}, v1alpha1.OpsNone},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := play(t, append([]step{qualities}, test.steps...)...).GS.Spec.OpsState; got != test.want {
@@ -241,18 +264,6 @@ func TestAServerWithoutASetKeepsItsProbes(t *testing.T) {
 	s := play(t, probeSays(v1alpha1.OpsAllocated, ""), func(s *scene) { s.Record.Qualities, s.GS.Status.ServiceQualitiesConditions = nil, nil }, obeyed, orphaned, obeyed)
 	if probes := s.Record.GetDirectives().GetProbes(); len(probes) != 1 || len(probes[0].GetVerdicts()) != 1 {
 		t.Errorf("its agent has the probes %v", probes)
-	}
-}
-
-func TestOnlyAnOrphanThatItsOpsStateHeldIsMarked(t *testing.T) {
-	for _, test := range []struct {
-		state              v1alpha1.State
-		inUse, owned, want bool
-	}{{v1alpha1.Ready, true, false, true}, {v1alpha1.Ready, true, true, false}, {v1alpha1.Ready, false, false, false}, {v1alpha1.Allocated, true, false, false}} {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Controller: &test.owned}}}}
-		if pod.Labels, pod.Annotations = PodMetadata(&agentpb.Server{State: string(test.state)}, test.inUse, nil); MarkedOrphan(pod) != test.want {
-			t.Errorf("%+v: got %v", test, !test.want)
-		}
 	}
 }
 
