@@ -89,9 +89,8 @@ func TestSafetyAnOrphansProbeStillFindsPlayers(t *testing.T) {
 	setsWaitOutcome(e, gs.Name, true, "ok", "players")
 	e.Kubectl("delete", "gss.berth.dev", "arena", "--cascade=orphan")
 	e.Play("tcp", rig.ServerAddress(&gs), "SET busy")
-	e.WaitServer(gs.Name, "withheld", func(gs *v1alpha1.GameServer) bool { return gs.Status.Class == v1alpha1.ClassWithheld })
-	e.CreateSet("arena", 1, safetyProbed("players", 8081))
 	e.WaitServer(gs.Name, "marked", func(gs *v1alpha1.GameServer) bool { return gs.Spec.OpsState == v1alpha1.OpsAllocated })
+	e.CreateSet("arena", 1, safetyProbed("players", 8081))
 	safetyStaysMarked(e, gs, 4*time.Second)
 }
 

@@ -1273,7 +1273,7 @@ type Probe struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Name      string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Container string                 `protobuf:"bytes,2,opt,name=container,proto3" json:"container,omitempty"`
-	// Json is a Kubernetes core/v1 Probe.
+	// Json is a ServiceQuality, which has a Kubernetes core/v1 Probe's fields. The agent reads only those.
 	Json []byte `protobuf:"bytes,3,opt,name=json,proto3" json:"json,omitempty"`
 	// Verdicts are the outcomes that would make the leader set an opsState other than None, and that it has not seen.
 	Verdicts      []*Verdict `protobuf:"bytes,4,rep,name=verdicts,proto3" json:"verdicts,omitempty"`

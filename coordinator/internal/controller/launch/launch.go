@@ -62,8 +62,9 @@ type Group struct {
 	// Set is nil for the latter.
 	Set     *v1alpha1.GameServerSet
 	Servers []classify.Server
-	// Specs are by revision.
-	Specs map[string]*v1alpha1.ServerSpec
+	// Specs and Qualities are by revision.
+	Specs     map[string]*v1alpha1.ServerSpec
+	Qualities map[string][]v1alpha1.ServiceQuality
 	// Avoid names nodes that are the last choice.
 	Avoid  []string
 	Memory *Memory

@@ -143,7 +143,7 @@ func (pl *placing) lease(ctx context.Context, node string, starts []*start) (ref
 	req := &agentpb.LeaseRequest{}
 	for _, s := range starts {
 		req.Items = append(req.Items, &agentpb.LeaseRequest_Item{
-			Spec: s.run, Directives: status.Directives(classify.Server{GS: s.GS, Set: pl.group.Set}, status.Desired{Spec: s.Spec, Revision: s.Revision}),
+			Spec: s.run, Directives: status.Directives(classify.Server{GS: s.GS, Set: pl.group.Set}, status.Desired{Spec: s.Spec, Qualities: pl.group.Qualities[s.Revision], Revision: s.Revision}),
 		})
 	}
 	var reply *agentpb.LeaseResponse

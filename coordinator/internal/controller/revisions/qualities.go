@@ -13,13 +13,12 @@ import (
 // maxQualities keeps a revision's annotations under Kubernetes's limit of 256 KiB.
 const maxQualities = 192 << 10
 
-// Qualities returns those that the set had when the revision was last its present one, or else its present ones. A probe
+// Qualities returns, for a revision whose Spec is known, those that the set had when it was last its present one. A probe
 // that was written for a later game could fail on this one, and so end its match.
-func (s *Store) Qualities(set *v1alpha1.GameServerSet, revision string) []v1alpha1.ServiceQuality {
-	if qualities, ok := s.qualities.Load(revision); ok {
-		return qualities.([]v1alpha1.ServiceQuality)
-	}
-	return set.Spec.ServiceQualities
+func (s *Store) Qualities(revision string) []v1alpha1.ServiceQuality {
+	stored, _ := s.qualities.Load(revision)
+	qualities, _ := stored.([]v1alpha1.ServiceQuality)
+	return qualities
 }
 
 func (s *Store) addQualities(revision string, qualities []v1alpha1.ServiceQuality) {

@@ -35,8 +35,7 @@ func TestARevisionKeepsItsLastQualitiesThroughAChangeOfLeader(t *testing.T) {
 		if _, err := next.Spec(t.Context(), set, revisions[0]); err != nil {
 			t.Fatal(err)
 		}
-		set = &v1alpha1.GameServerSet{} // a further edit changes nothing
-		for _, quality := range next.Qualities(set, revisions[0]) {
+		for _, quality := range next.Qualities(revisions[0]) {
 			got += quality.Name
 		}
 		if got != want {

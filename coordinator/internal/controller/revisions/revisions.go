@@ -39,8 +39,8 @@ func name(set *v1alpha1.GameServerSet, revision string) string {
 // Add takes in a set's present spec, and returns its revision.
 func (s *Store) Add(set *v1alpha1.GameServerSet) string {
 	revision := podspec.Revision(&set.Spec.ServerSpec)
+	s.addQualities(revision, set.Spec.ServiceQualities) // first, since whoever finds the spec counts on them
 	s.specs.Store(revision, &set.Spec.ServerSpec)
-	s.addQualities(revision, set.Spec.ServiceQualities)
 	return revision
 }
 

@@ -78,6 +78,7 @@ func TestAProbeInTheReplyToARetirementStopsTheStep(t *testing.T) {
 	} {
 		for players, want := range map[bool]lifecycle.Step{false: c.step, true: lifecycle.Wait} {
 			p, reply := behind(t, c.state, v1alpha1.OpsNone)
+			p.desired.Spec = &v1alpha1.ServerSpec{}
 			p.desired.Qualities = []v1alpha1.ServiceQuality{{Name: "players", Actions: []v1alpha1.QualityAction{{State: true, OpsState: v1alpha1.OpsAllocated}}}}
 			reply.Qualities = []*agentpb.Quality{{Name: "players", Ok: players}}
 			p.desired.Order = c.order.For(p.s)

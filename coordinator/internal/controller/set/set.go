@@ -96,9 +96,9 @@ func (c *Controller) Spec(ctx context.Context, set *v1alpha1.GameServerSet, revi
 // Qualities returns the service qualities for the servers of a revision whose Spec has been read.
 func (c *Controller) Qualities(set *v1alpha1.GameServerSet, revision string) []v1alpha1.ServiceQuality {
 	if st := c.state(set); st != nil {
-		return st.revisions.Qualities(set, revision)
+		return st.revisions.Qualities(revision)
 	}
-	return set.Spec.ServiceQualities
+	return nil
 }
 
 // Sync is one pass over a set.
@@ -196,6 +196,10 @@ func (c *Controller) publish(st *state, snapshot plan.Snapshot, decision plan.De
 
 func (c *Controller) launch(ctx context.Context, st *state, snapshot plan.Snapshot, decision plan.Decision) {
 	group := launch.Group{Set: snapshot.Set, Specs: snapshot.Specs, Avoid: decision.Avoid, Memory: &st.launches}
+	group.Qualities = map[string][]v1alpha1.ServiceQuality{}
+	for revision := range snapshot.Specs {
+		group.Qualities[revision] = st.revisions.Qualities(revision)
+	}
 	for _, s := range snapshot.Servers {
 		if s.Set != nil && decision.Intents[s.GS.Name].Order.Action == 0 {
 			group.Servers = append(group.Servers, s)

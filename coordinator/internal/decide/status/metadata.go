@@ -35,7 +35,7 @@ func managed(s classify.Server, d Desired) (labels, annotations map[string]strin
 	}
 	maps.Copy(labels, d.Spec.GameServerTemplate.Metadata.Labels)
 	maps.Copy(annotations, d.Spec.GameServerTemplate.Metadata.Annotations)
-	for _, a := range standingActions(s.GS, d.Qualities) {
+	for _, a := range standingActions(s.GS, qualitiesOf(s, d)) {
 		maps.Copy(labels, a.Labels)
 		maps.Copy(annotations, a.Annotations)
 	}
@@ -111,6 +111,7 @@ func Directives(s classify.Server, desired Desired) *agentpb.Directives {
 	d := &agentpb.Directives{
 		Generation: gs.Generation, OpsState: string(cmp.Or(gs.Spec.OpsState, v1alpha1.OpsNone)), Restarts: gs.Status.Restarts,
 		Labels: replace(gs.Labels, gs.Status.RunLabels, labels), Annotations: replace(gs.Annotations, gs.Status.RunAnnotations, annotations),
+		Probes: probes(s, desired),
 	}
 	d.Release, d.ReleaseSaw = release(s)
 	maps.DeleteFunc(d.Annotations, func(key, _ string) bool {
@@ -131,8 +132,8 @@ func Directives(s classify.Server, desired Desired) *agentpb.Directives {
 	if desired.WindDown != "" {
 		d.WindDown = &agentpb.WindDown{Reason: string(desired.WindDown)}
 	}
-	if s.Set == nil { // its sessions and players outlive its set
-		d.InUseWhile, d.Probes = s.Record.GetDirectives().GetInUseWhile(), s.Record.GetDirectives().GetProbes()
+	if s.Set == nil { // its sessions outlive its set
+		d.InUseWhile = s.Record.GetDirectives().GetInUseWhile()
 	} else {
 		d.ClaimTimeoutSeconds = s.Set.Spec.ClaimTimeoutSeconds
 		if w := s.Set.Spec.InUseWhile; w != nil {
@@ -140,11 +141,6 @@ func Directives(s classify.Server, desired Desired) *agentpb.Directives {
 			if !s.Record.CanFollow(d.InUseWhile) { // the rule of its own revision goes on protecting its sessions
 				d.InUseWhile = cmp.Or(s.Record.InUseWhile(), d.InUseWhile)
 			}
-		}
-		game := podspec.GameContainer(cmp.Or(desired.Spec, &s.Set.Spec.ServerSpec))
-		for _, q := range desired.Qualities {
-			probe, _ := json.Marshal(q.Probe) // a Probe always encodes
-			d.Probes = append(d.Probes, &agentpb.Probe{Name: q.Name, Container: cmp.Or(q.ContainerName, game), Json: probe, Verdicts: unseenVerdicts(gs, q)})
 		}
 	}
 	return d

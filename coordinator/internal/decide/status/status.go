@@ -26,7 +26,7 @@ type Desired struct {
 	lifecycle.Intent
 	// Spec is that of the pod's revision, or nil if that is unknown.
 	Spec *v1alpha1.ServerSpec
-	// Qualities are those of the pod's revision.
+	// Qualities are those of the pod's revision, if Spec is known.
 	Qualities []v1alpha1.ServiceQuality
 	// Revision is that of a run which has no pod yet.
 	Revision string
@@ -59,8 +59,8 @@ func GameServer(s classify.Server, d Desired, now time.Time) *v1alpha1.GameServe
 		status.Failures = 0
 	}
 	state, known := s.State(), s.Record != nil && !blank(s.Record)
-	if known && !state.Ended() && s.Set != nil {
-		applyQualities(s, d.Qualities, now)
+	if known && !state.Ended() {
+		applyQualities(s, qualitiesOf(s, d), now)
 	}
 	// The message of a wait holds changing counts, so it stays for as long as its reason does.
 	if !s.Bound() && !state.Ended() && d.Wait.Reason != status.Reason {

@@ -196,6 +196,8 @@ func TestProbesAndPeople(t *testing.T) {
 	protects := func(s *scene) {
 		s.w.Qualities[1].Actions = append(s.w.Qualities[1].Actions, v1alpha1.QualityAction{State: true, OpsState: v1alpha1.OpsAllocated})
 	}
+	orphaned := func(s *scene) { obeyed(s); s.Set, s.w = nil, Desired{} }
+	forgotten := func(s *scene) { obeyed(s); s.w = Desired{} }
 	adopted := func(s *scene) {
 		s.Pod.Annotations = map[string]string{AnnotationMarked: Marked(s.Server)}
 		s.GS = &v1alpha1.GameServer{Spec: v1alpha1.GameServerSpec{OpsState: v1alpha1.OpsNone}}
@@ -228,7 +230,9 @@ func TestProbesAndPeople(t *testing.T) {
 		"an orphan keeps a person's mark":      {[]step{ops(v1alpha1.OpsAllocated), adopted, idle}, v1alpha1.OpsAllocated},
 		"and a probe's":                        {[]step{busy, adopted}, v1alpha1.OpsAllocated},
 		"unless its players have left":         {[]step{busy, func(s *scene) { adopted(s); idle(s) }}, v1alpha1.OpsWaitToBeDeleted},
-		"and gains none":                       {[]step{adopted}, v1alpha1.OpsNone},
+		"probes go on without a set":           {[]step{busy, orphaned, obeyed, idle, obeyed, busy, idle}, v1alpha1.OpsWaitToBeDeleted},
+		"and without their revision":           {[]step{idle, forgotten, obeyed, busy}, v1alpha1.OpsAllocated},
+		"an unmarked orphan gains no mark":     {[]step{adopted}, v1alpha1.OpsNone},
 		"a probe's verdict ends with a run":    {[]step{idle, nextRun}, v1alpha1.OpsNone},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -256,14 +260,6 @@ func TestTheAgentHearsOfTheVerdictsThatWouldBeNews(t *testing.T) {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
-	}
-}
-
-func TestAServerWithoutASetKeepsItsProbes(t *testing.T) {
-	orphaned := func(s *scene) { s.Set, s.w = nil, Desired{} }
-	s := play(t, probeSays(v1alpha1.OpsAllocated, ""), func(s *scene) { s.Record.Qualities, s.GS.Status.ServiceQualitiesConditions = nil, nil }, obeyed, orphaned, obeyed)
-	if probes := s.Record.GetDirectives().GetProbes(); len(probes) != 1 || len(probes[0].GetVerdicts()) != 1 {
-		t.Errorf("its agent has the probes %v", probes)
 	}
 }
 
