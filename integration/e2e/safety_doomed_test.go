@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -135,5 +136,15 @@ func TestSafetyADeletionThatItsNodeHasNotHeardOfStopsCallers(t *testing.T) {
 	e.Kubectl("delete", "pod", servers[1].Name, "--force", "--grace-period=0")
 	setsDeletePod(e, servers[0].Name)
 	safetyWaitRefused(e, servers[0])
+	relNothingFree(e, a, "arena")
+}
+
+func TestSafetyADeletedNamespaceServesNoCaller(t *testing.T) {
+	e := rig.Shared(t)
+	e.CreateSet("arena", 1)
+	e.WaitReady("arena", 1)
+	a := e.Allocator(rig.AnyReplica)
+	e.Must(e.Kube.CoreV1().Namespaces().Delete(e.Ctx, e.Namespace, metav1.DeleteOptions{}))
+	time.Sleep(3 * time.Second) // Kubernetes begins to empty it after five
 	relNothingFree(e, a, "arena")
 }

@@ -54,8 +54,8 @@ rules:
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list, create, update, delete]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], resourceNames: [berth-in-use], verbs: [get, list, update, delete]}
-  # A team sees no record that is older than its namespace.
-  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  # A team sees no record that is older than its namespace, and one that is being deleted serves no caller.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   # This role owns the games' disruption budgets, so that uninstalling removes them.

@@ -30,6 +30,8 @@ type Cluster struct {
 	Nominated  *Store[*corev1.Pod]
 	Nodes      *Store[*corev1.Node]
 	DaemonSets *Store[*appsv1.DaemonSet]
+	// Terminating holds the namespaces that are being deleted.
+	Terminating *Store[*corev1.Namespace]
 
 	synced chan struct{}
 }
@@ -40,7 +42,7 @@ func New(kube kubernetes.Interface, berth *client.Client) *Cluster {
 		Kube: kube, Berth: berth, synced: make(chan struct{}),
 		Sets: NewStore[*v1alpha1.GameServerSet](), Servers: NewStore[*v1alpha1.GameServer](),
 		Pods: NewStore[*corev1.Pod](), Nominated: NewStore[*corev1.Pod](),
-		Nodes: NewStore[*corev1.Node](), DaemonSets: NewStore[*appsv1.DaemonSet](),
+		Nodes: NewStore[*corev1.Node](), DaemonSets: NewStore[*appsv1.DaemonSet](), Terminating: NewStore[*corev1.Namespace](),
 	}
 }
 
@@ -59,6 +61,7 @@ func (c *Cluster) Run(ctx context.Context) {
 		follow(ctx, &group, c.Nominated, &corev1.Pod{}, c.Kube.CoreV1().Pods(all), "", "spec.nodeName=,status.nominatedNodeName!="),
 		Follow(ctx, &group, c.Nodes, &corev1.Node{}, c.Kube.CoreV1().Nodes(), ""),
 		Follow(ctx, &group, c.DaemonSets, &appsv1.DaemonSet{}, c.Kube.AppsV1().DaemonSets(all), ""),
+		follow(ctx, &group, c.Terminating, &corev1.Namespace{}, c.Kube.CoreV1().Namespaces(), "", "status.phase=Terminating"),
 	) {
 		close(c.synced)
 	}

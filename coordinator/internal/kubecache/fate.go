@@ -11,15 +11,20 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
-// Fate says whether a run's pod is known, and if so whether it is being deleted or will go with its GameServer.
+// Fate says whether a run's pod is known, and if so whether it is being deleted or will go with its GameServer or namespace.
 func (c *Cluster) Fate(spec *agentpb.RunSpec) (known, deleted bool) {
 	key := types.NamespacedName{Namespace: spec.GetNamespace(), Name: spec.GetName()}
-	pod, gs := c.Pods.Get(key), c.Servers.Get(key)
+	pod := c.Pods.Get(key)
 	if pod == nil || pod.Labels[v1alpha1.LabelRun] != spec.GetRun() {
 		return false, false
 	}
-	withOwner := gs != nil && gs.DeletionTimestamp != nil && metav1.IsControlledBy(pod, gs) && !slices.Contains(gs.Finalizers, metav1.FinalizerOrphanDependents)
-	return true, pod.DeletionTimestamp != nil || withOwner
+	return true, Deleted(pod, c.Servers.Get(key)) || c.Terminating.Get(types.NamespacedName{Name: key.Namespace}) != nil
+}
+
+// Deleted reports whether a pod is being deleted, or will go with a GameServer, which may be nil.
+func Deleted(pod *corev1.Pod, gs *v1alpha1.GameServer) bool {
+	return pod.DeletionTimestamp != nil ||
+		gs != nil && gs.DeletionTimestamp != nil && metav1.IsControlledBy(pod, gs) && !slices.Contains(gs.Finalizers, metav1.FinalizerOrphanDependents)
 }
 
 // OnFate registers, before any use, a function to hear of each run whose Fate may have changed.
@@ -29,6 +34,13 @@ func (c *Cluster) OnFate(listener func(namespace, name, run string)) {
 	c.Servers.OnChange(func(gs *v1alpha1.GameServer) {
 		if pod := c.Pods.Get(Key(gs)); pod != nil && gs.DeletionTimestamp != nil {
 			tell(pod)
+		}
+	})
+	c.Terminating.OnChange(func(namespace *corev1.Namespace) {
+		for _, pod := range c.Pods.List() {
+			if pod.Namespace == namespace.Name {
+				tell(pod)
+			}
 		}
 	})
 }

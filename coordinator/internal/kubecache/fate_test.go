@@ -51,3 +51,16 @@ func TestAPodReplacedInAGapOfTheWatchIsToldOf(t *testing.T) {
 		t.Errorf("the runs told of are %s", heard)
 	}
 }
+
+func TestARunGoesOnlyWithItsOwnNamespace(t *testing.T) {
+	c, deleted := New(nil, nil), false
+	c.OnFate(func(namespace, name, run string) {
+		_, deleted = c.Fate(&agentpb.RunSpec{Namespace: namespace, Name: name, Run: run})
+	})
+	c.Pods.OnAdd(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "games"}}, false)
+	for _, name := range []string{"rivals", "games"} {
+		if c.Terminating.OnAdd(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, false); deleted != (name == "games") {
+			t.Errorf("once %s is being deleted, the run is: %v", name, deleted)
+		}
+	}
+}

@@ -24,6 +24,7 @@ var kinds = map[string]schema.GroupVersionKind{
 	"nodes":                {Version: "v1", Kind: "Node"},
 	"secrets":              {Version: "v1", Kind: "Secret"},
 	"configmaps":           {Version: "v1", Kind: "ConfigMap"},
+	"namespaces":           {Version: "v1", Kind: "Namespace"},
 	"events":               {Version: "v1", Kind: "Event"},
 	"daemonsets":           {Group: "apps", Version: "v1", Kind: "DaemonSet"},
 	"controllerrevisions":  {Group: "apps", Version: "v1", Kind: "ControllerRevision"},

@@ -12,6 +12,7 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/decide/classify"
 	"berth.dev/berth/coordinator/internal/decide/status"
+	"berth.dev/berth/coordinator/internal/kubecache"
 )
 
 // annotationReinstated on a GameServer is written only to change its version.
@@ -78,7 +79,7 @@ func (p *pass) retire(ctx context.Context) bool {
 // lost a race for another server, take it.
 func (p *pass) withdraw(ctx context.Context) error {
 	r := p.s.Record
-	if _, deleted := p.Cluster.Fate(r.GetSpec()); !deleted || !p.s.Live || r.Phase().Ended() || r.InUse() || r.GetRetired() != "" {
+	if r == nil || !kubecache.Deleted(p.s.Pod, p.s.GS) || !p.s.Live || r.Phase().Ended() || r.InUse() || r.GetRetired() != "" {
 		return nil
 	}
 	_, err := p.ask(ctx, func(ctx context.Context, agent agentpb.AgentClient) (*agentpb.ServerResponse, error) {

@@ -1,7 +1,6 @@
 package status
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/decide/classify"
-	"berth.dev/berth/coordinator/internal/decide/podspec"
 )
 
 // opsPrecedence settles probes that disagree, strongest first. A probe that sees players protects them from the rest.
@@ -23,33 +21,6 @@ var opsPrecedence = []v1alpha1.OpsState{
 type standing struct {
 	v1alpha1.QualityAction
 	quality string
-}
-
-// qualitiesOf gives a server that has lost its set, or the record of its revision, those that its agent was last told.
-func qualitiesOf(s classify.Server, d Desired) (qualities []v1alpha1.ServiceQuality) {
-	if s.Set != nil && d.Spec != nil {
-		return d.Qualities
-	}
-	for _, probe := range s.Record.GetDirectives().GetProbes() {
-		var q v1alpha1.ServiceQuality
-		if json.Unmarshal(probe.GetJson(), &q) == nil {
-			q.Name, q.ContainerName = probe.GetName(), probe.GetContainer()
-			qualities = append(qualities, q)
-		}
-	}
-	return qualities
-}
-
-// probes is what the agent needs to run a server's qualities, and to give them back.
-func probes(s classify.Server, d Desired) (all []*agentpb.Probe) {
-	for _, q := range qualitiesOf(s, d) {
-		if q.ContainerName == "" && d.Spec != nil {
-			q.ContainerName = podspec.GameContainer(d.Spec)
-		}
-		text, _ := json.Marshal(q) // API types always encode
-		all = append(all, &agentpb.Probe{Name: q.Name, Container: q.ContainerName, Json: text, Verdicts: unseenVerdicts(s.GS, q)})
-	}
-	return all
 }
 
 // applyQualities fires the actions of each probe whose outcome, or whose actions for that outcome, have changed. The spec
@@ -146,17 +117,6 @@ func spent(quality v1alpha1.ServiceQuality, c v1alpha1.QualityCondition) bool {
 
 func matches(action v1alpha1.QualityAction, c v1alpha1.QualityCondition) bool {
 	return action.State == (c.Status == metav1.ConditionTrue) && (action.Result == "" || action.Result == c.Result)
-}
-
-// unseenVerdicts lets the agent hold a server from the moment that its probe finds cause, until the GameServer shows that outcome.
-func unseenVerdicts(gs *v1alpha1.GameServer, quality v1alpha1.ServiceQuality) (verdicts []*agentpb.Verdict) {
-	c, known := conditionOf(gs, quality.Name)
-	for _, action := range quality.Actions {
-		if action.OpsState != "" && action.OpsState != v1alpha1.OpsNone && !spent(quality, c) && (!known || !matches(action, c)) {
-			verdicts = append(verdicts, &agentpb.Verdict{Ok: action.State, Result: action.Result, OpsState: string(action.OpsState)})
-		}
-	}
-	return verdicts
 }
 
 // mayOverride keeps a probe from undoing a person's Maintaining or Kill. A matchmaker's Allocated yields only to a
