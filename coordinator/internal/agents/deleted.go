@@ -2,7 +2,7 @@ package agents
 
 import "berth.dev/berth/api/impl/agentpb"
 
-// Fate says whether a run's pod is known, and if so whether it or its GameServer is being deleted. It runs under the View's lock.
+// Fate says whether a run's pod is known, and if so whether it is being deleted, or soon will be. It runs under the View's lock.
 type Fate func(*agentpb.RunSpec) (known, deleted bool)
 
 // Recheck takes a run out of the choice if its pod has gone or is going, or puts it back. An agent that is frozen, or cut off
