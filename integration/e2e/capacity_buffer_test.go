@@ -13,7 +13,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
@@ -64,7 +63,7 @@ func TestCapacityMakesUpForAnUnreadyGame(t *testing.T) {
 	e.CreateSet("arena", 0, capacityBuffer(1), rig.Args("-http", "8080"), func(set *v1alpha1.GameServerSet) {
 		rig.Game(set).ReadinessProbe = &corev1.Probe{
 			PeriodSeconds: 1, TimeoutSeconds: 30, FailureThreshold: 1,
-			ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(8080)}},
+			ProbeHandler: setsHTTP(8080),
 		}
 	})
 	sick := e.WaitReady("arena", 1)[0]

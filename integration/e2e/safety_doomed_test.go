@@ -12,7 +12,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
@@ -50,7 +49,7 @@ func TestSafetyAGameWhoseLivenessProbeHasFailedIsNotHandedOut(t *testing.T) {
 	e := rig.Shared(t)
 	e.CreateSet("arena", 1, safetyGame(corev1.RestartPolicyAlways, true, "-http=8080"), safetySlowStop, func(set *v1alpha1.GameServerSet) {
 		rig.Game(set).LivenessProbe = &corev1.Probe{
-			ProbeHandler:        corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(8080)}},
+			ProbeHandler:        setsHTTP(8080),
 			InitialDelaySeconds: 2, PeriodSeconds: 1, TimeoutSeconds: 5,
 		}
 	})

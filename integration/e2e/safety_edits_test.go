@@ -9,9 +9,7 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
@@ -21,7 +19,7 @@ import (
 
 // safetyProbed makes a game that serves its status on a port, and a probe that finds its players there.
 func safetyProbed(probe string, port int, others ...v1alpha1.ServiceQuality) rig.Mutator {
-	players := setsQuality(probe, corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt(port)}},
+	players := setsQuality(probe, setsHTTP(port),
 		v1alpha1.QualityAction{State: true, Result: "busy", OpsState: v1alpha1.OpsAllocated},
 		v1alpha1.QualityAction{State: true, Result: "ok", OpsState: v1alpha1.OpsNone},
 		v1alpha1.QualityAction{OpsState: v1alpha1.OpsMaintaining})

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"berth.dev/berth/api/agones/allocation"
 	"berth.dev/berth/api/v1alpha1"
@@ -69,7 +68,7 @@ func safetyFreezeLeader(e *rig.Env) (a *rig.Allocator, thaw func()) {
 
 func TestSafetyNoCallerOvertakesAProbe(t *testing.T) {
 	e := rig.Exclusive(t)
-	e.CreateSet("arena", 1, rig.Args("-http=8080"), setsQualities(setsQuality("players", corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(8080)}},
+	e.CreateSet("arena", 1, rig.Args("-http=8080"), setsQualities(setsQuality("players", setsHTTP(8080),
 		v1alpha1.QualityAction{State: true, Result: "busy", OpsState: v1alpha1.OpsAllocated},
 		v1alpha1.QualityAction{State: true, Result: "idle", OpsState: v1alpha1.OpsNone})))
 	gs := e.WaitReady("arena", 1)[0]

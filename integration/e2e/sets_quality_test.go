@@ -21,6 +21,10 @@ import (
 	"berth.dev/berth/integration/internal/rig"
 )
 
+func setsHTTP(port int) corev1.ProbeHandler {
+	return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt(port)}}
+}
+
 func setsTCP(port int32) corev1.ProbeHandler {
 	return corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(port)}}
 }
@@ -72,7 +76,7 @@ func TestSetsProbesAndPrecedence(t *testing.T) {
 	label := func(key, value string) v1alpha1.Metadata {
 		return v1alpha1.Metadata{Labels: map[string]string{key: value}, Annotations: map[string]string{key: value}}
 	}
-	web := corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(8080)}}
+	web := setsHTTP(8080)
 	once := setsQuality("once", web,
 		action{State: true, Result: "first", Metadata: label("once", "first")}, action{State: true, Result: "second", Metadata: label("once", "second")})
 	once.Permanent = true

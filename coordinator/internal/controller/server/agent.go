@@ -62,11 +62,15 @@ func (p *pass) direct(ctx context.Context) error {
 	return err
 }
 
+func (p *pass) askRetire(ctx context.Context, why reasons.Reason) (refused bool, err error) {
+	return p.ask(ctx, func(ctx context.Context, agent agentpb.AgentClient) (*agentpb.ServerResponse, error) {
+		return agent.Retire(ctx, &agentpb.RetireRequest{Run: p.s.Run(), Reason: string(why)})
+	})
+}
+
 // retire gets the agent's promise that nobody will come to rely on the server.
 func (p *pass) retire(ctx context.Context) bool {
-	refused, err := p.ask(ctx, func(ctx context.Context, agent agentpb.AgentClient) (*agentpb.ServerResponse, error) {
-		return agent.Retire(ctx, &agentpb.RetireRequest{Run: p.s.Run(), Reason: string(p.desired.Order.Reason)})
-	})
+	refused, err := p.askRetire(ctx, p.desired.Order.Reason)
 	if refused {
 		p.Queue.AddAfter(p.key, lookAgain)
 	}
@@ -82,9 +86,7 @@ func (p *pass) withdraw(ctx context.Context) error {
 	if r == nil || !kubecache.Deleted(p.s.Pod, p.s.GS) || !p.s.Live || r.Phase().Ended() || r.InUse() || r.GetRetired() != "" {
 		return nil
 	}
-	_, err := p.ask(ctx, func(ctx context.Context, agent agentpb.AgentClient) (*agentpb.ServerResponse, error) {
-		return agent.Retire(ctx, &agentpb.RetireRequest{Run: p.s.Run(), Reason: string(reasons.PodDeleted)})
-	})
+	_, err := p.askRetire(ctx, reasons.PodDeleted)
 	return err
 }
 
