@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,11 +26,21 @@ import (
 type Store struct {
 	Client typedappsv1.ControllerRevisionInterface
 
-	// specs holds a *v1alpha1.ServerSpec for each revision, or nil for one that is not stored.
-	specs sync.Map
-	// qualities holds the []v1alpha1.ServiceQuality of each revision for which they are known.
-	qualities sync.Map
-	kept      []string
+	// known holds a record for each revision that has been asked for.
+	known sync.Map
+	kept  []string
+}
+
+// record is empty for a revision that is not stored.
+type record struct {
+	spec      *v1alpha1.ServerSpec
+	qualities []v1alpha1.ServiceQuality
+}
+
+func (s *Store) load(revision string) (r record, asked bool) {
+	found, asked := s.known.Load(revision)
+	r, _ = found.(record)
+	return r, asked
 }
 
 func name(set *v1alpha1.GameServerSet, revision string) string {
@@ -39,29 +50,31 @@ func name(set *v1alpha1.GameServerSet, revision string) string {
 // Add takes in a set's present spec, and returns its revision.
 func (s *Store) Add(set *v1alpha1.GameServerSet) string {
 	revision := podspec.Revision(&set.Spec.ServerSpec)
-	s.addQualities(revision, set.Spec.ServiceQualities) // first, since whoever finds the spec counts on them
-	s.specs.Store(revision, &set.Spec.ServerSpec)
+	was, _ := s.known.Swap(revision, record{&set.Spec.ServerSpec, set.Spec.ServiceQualities})
+	if was, _ := was.(record); was.spec == nil || !equality.Semantic.DeepEqual(was.qualities, set.Spec.ServiceQualities) {
+		s.kept = nil // so that Keep stores them
+	}
 	return revision
 }
 
 // Spec returns nil for a revision that is not stored.
 func (s *Store) Spec(ctx context.Context, set *v1alpha1.GameServerSet, revision string) (*v1alpha1.ServerSpec, error) {
-	if spec, ok := s.specs.Load(revision); ok {
-		return spec.(*v1alpha1.ServerSpec), nil
+	r, asked := s.load(revision)
+	if asked {
+		return r.spec, nil
 	}
-	var spec *v1alpha1.ServerSpec
 	stored, err := s.Client.Get(ctx, name(set, revision), metav1.GetOptions{})
 	switch {
-	case err == nil && json.Unmarshal(stored.Data.Raw, &spec) != nil:
-		spec = nil // a spoiled one must not stop the set
+	case err == nil && json.Unmarshal(stored.Data.Raw, &r.spec) != nil:
+		r.spec = nil // a spoiled one must not stop the set
 	case err != nil && !apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("reading revision %s: %w", revision, err)
 	}
-	if spec != nil {
-		s.readQualities(set, revision, stored)
+	if r.spec != nil {
+		r.qualities = readQualities(set, stored)
 	}
-	found, _ := s.specs.LoadOrStore(revision, spec)
-	return found.(*v1alpha1.ServerSpec), nil
+	found, _ := s.known.LoadOrStore(revision, r)
+	return found.(record).spec, nil
 }
 
 // Keep makes the set the owner of exactly these revisions, which are sorted, as far as they are known.
@@ -79,8 +92,7 @@ func (s *Store) Keep(ctx context.Context, set *v1alpha1.GameServerSet, revisions
 		missing = slices.DeleteFunc(missing, func(other string) bool { return other == revision })
 		switch {
 		case !slices.Contains(revisions, revision):
-			s.specs.Delete(revision)
-			s.qualities.Delete(revision)
+			s.known.Delete(revision)
 			err = s.Client.Delete(ctx, r.Name, metav1.DeleteOptions{})
 		case s.writeQualities(revision, &r) || !metav1.IsControlledBy(&r, set):
 			r.OwnerReferences = owners
@@ -91,13 +103,12 @@ func (s *Store) Keep(ctx context.Context, set *v1alpha1.GameServerSet, revisions
 		}
 	}
 	for _, revision := range missing {
-		spec, _ := s.specs.Load(revision)
-		if spec, _ := spec.(*v1alpha1.ServerSpec); spec != nil {
+		if known, _ := s.load(revision); known.spec != nil {
 			r := &appsv1.ControllerRevision{
 				ObjectMeta: metav1.ObjectMeta{
 					Name: name(set, revision), OwnerReferences: owners, Labels: map[string]string{v1alpha1.LabelSet: set.Name, v1alpha1.LabelRevision: revision},
 				},
-				Data: runtime.RawExtension{Raw: sortedJSON(spec)}, Revision: set.Generation,
+				Data: runtime.RawExtension{Raw: sortedJSON(known.spec)}, Revision: set.Generation,
 			}
 			s.writeQualities(revision, r)
 			if _, err := s.Client.Create(ctx, r, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
