@@ -132,6 +132,7 @@ type Core struct {
 	unwritten int
 	// catchUpUntil gives the relays time to deliver what games said while the agent was not running.
 	catchUpUntil time.Time
+	pulse        pulse
 	// complete is set once the server table is known to hold every game on the node.
 	complete bool
 	version  uint64

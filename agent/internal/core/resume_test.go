@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -31,6 +32,23 @@ func TestAGamesWaitingCallComesBeforeACaller(t *testing.T) {
 					t.Errorf("the game got %v, and the server is %v", refused, w.server("a"))
 				}
 			})
+		})
+	}
+}
+
+func TestAGamesCallComesFirstAfterAShortFreeze(t *testing.T) {
+	for frozen, overtakes := range map[time.Duration]bool{0: true, 2 * freeze: false, stall / 2: false} {
+		synctest.Test(t, func(t *testing.T) {
+			w := pinging(t, true)
+			w.survives("a", 5)
+			running, stop := context.WithTimeout(t.Context(), 4*freeze)
+			defer stop()
+			w.beat(running)
+			time.Sleep(frozen)
+			called := make(chan error)
+			time.AfterFunc(time.Millisecond, func() { called <- Games{w.Core}.Allocate("a") })
+			w.wantTake("1", "a", false, map[bool]string{true: "a"}[overtakes])
+			w.check(<-called)
 		})
 	}
 }

@@ -36,6 +36,7 @@ func (c *Core) Run(ctx context.Context) {
 	group.Go(func() { repeat(ctx, time.Second, c.relist, func() { c.AskKubelet(ctx) }) })
 	group.Go(func() { repeat(ctx, auditEvery, c.wake, c.audit) })
 	group.Go(func() { repeat(ctx, auditEvery, nil, func() { c.checkReports(ctx) }) })
+	group.Go(func() { c.beat(ctx) })
 	repeat(ctx, tickEvery, nil, c.tick)
 	group.Wait()
 	c.mu.Lock()
