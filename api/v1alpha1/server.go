@@ -233,6 +233,11 @@ type QualityCondition struct {
 	// Actions holds the indexes of the actions that last fired.
 	// +optional
 	Actions []int32 `json:"actions,omitempty"`
+	// ActionStatus and ActionResult are the outcome that fired them, by which they are found again after an edit.
+	// +optional
+	ActionStatus metav1.ConditionStatus `json:"actionStatus,omitempty"`
+	// +optional
+	ActionResult string `json:"actionResult,omitempty"`
 }
 
 // PodStatus is the content of the pod annotation berth.dev/status.

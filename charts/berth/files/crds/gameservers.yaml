@@ -4768,6 +4768,12 @@ spec:
                   description: QualityCondition is the latest outcome of a service
                     quality's probe.
                   properties:
+                    actionResult:
+                      type: string
+                    actionStatus:
+                      description: ActionStatus and ActionResult are the outcome that
+                        fired them, by which they are found again after an edit.
+                      type: string
                     actions:
                       description: Actions holds the indexes of the actions that last
                         fired.

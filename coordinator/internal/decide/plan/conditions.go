@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -204,11 +205,22 @@ func (d *decider) lagging(m *member) bool {
 	return m.updated && !m.aside && (m.Revision() != d.Revision || !m.works() && !m.Silent())
 }
 
+// unprobed goes by what the agents were told, since each revision has probes of its own.
 func (d *decider) unprobed() reasons.Cause {
-	i := slices.IndexFunc(d.spec.ServiceQualities, func(q v1alpha1.ServiceQuality) bool { return q.Exec != nil })
-	if i >= 0 && slices.ContainsFunc(d.members, func(m *member) bool { return m.NodeState != nil && !m.NodeState.GetExecProbes() }) {
-		return cause(reasons.NoRuntimeSocket,
-			"service quality %s is an exec probe: set the chart's value agent.runtimeSocket to the container runtime's socket", d.spec.ServiceQualities[i].Name)
+	seen := map[string]bool{}
+	for _, m := range d.members {
+		probes := m.Record.GetDirectives().GetProbes()
+		if len(probes) == 0 || m.NodeState == nil || m.NodeState.GetExecProbes() || seen[m.Revision()] {
+			continue
+		}
+		seen[m.Revision()] = true
+		for _, probe := range probes {
+			var q v1alpha1.ServiceQuality
+			if json.Unmarshal(probe.GetJson(), &q) == nil && q.Exec != nil {
+				return cause(reasons.NoRuntimeSocket,
+					"service quality %s is an exec probe: set the chart's value agent.runtimeSocket to the container runtime's socket", probe.GetName())
+			}
+		}
 	}
 	return reasons.Cause{}
 }

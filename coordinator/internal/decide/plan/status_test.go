@@ -9,6 +9,17 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
+func TestAnExecProbeOfAnEarlierRevisionIsReported(t *testing.T) {
+	for probe, blocked := range map[string]bool{`{"exec":{}}`: true, `{"httpGet":{}}`: false} {
+		m := &member{}
+		m.GS, m.NodeState = &v1alpha1.GameServer{}, &agentpb.NodeState{}
+		m.Record = &agentpb.Server{Directives: &agentpb.Directives{Probes: []*agentpb.Probe{{Name: "old", Json: []byte(probe)}}}}
+		if why := (&decider{members: []*member{m}}).unprobed(); (why.Reason != "") != blocked {
+			t.Errorf("%s: got %v", probe, why)
+		}
+	}
+}
+
 func TestStartupIsTheMedianOfTheLatestStarts(t *testing.T) {
 	started := func(n int, at, took time.Duration) []*member {
 		m := &member{}

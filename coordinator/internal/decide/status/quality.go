@@ -55,7 +55,9 @@ func applyQualities(server classify.Server, qualities []v1alpha1.ServiceQuality,
 				}
 				deletion, update = deletion || action.DeletionPriority != nil, update || action.UpdatePriority != nil
 			}
-			c.Actions, c.LastActionTransitionTime = fired, new(second(now))
+			c.Actions, c.LastActionTransitionTime, c.ActionStatus, c.ActionResult = fired, new(second(now)), c.Status, c.Result
+		} else if c.ActionStatus != "" { // an edit may have moved them
+			c.Actions = firedBy(quality, v1alpha1.QualityCondition{Status: c.ActionStatus, Result: c.ActionResult})
 		}
 		conditions = append(conditions, c)
 	}
@@ -74,8 +76,12 @@ func applyQualities(server classify.Server, qualities []v1alpha1.ServiceQuality,
 		gs.Status.OpsStateAuthor = ""
 	}
 	settle := len(setOps) > 0 && mayOverride(server, changedOps)
-	if gs.Spec.OpsState == v1alpha1.OpsAllocated && server.OpsStateByProbe() {
+	switch ops := gs.Spec.OpsState; {
+	case !server.OpsStateByProbe():
+	case ops == v1alpha1.OpsAllocated:
 		settle = mayUnmark(gs, qualities, actions, setOps)
+	case (ops == v1alpha1.OpsMaintaining || ops == v1alpha1.OpsWaitToBeDeleted) && abandoned(gs, qualities):
+		gs.Spec.OpsState, gs.Status.OpsStateAuthor, settle = v1alpha1.OpsNone, "", true
 	}
 	if settle {
 		setOpsState(gs, actions)
@@ -90,15 +96,28 @@ func mayUnmark(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality, act
 		stands := slices.ContainsFunc(actions, func(a standing) bool { return a.quality == author && a.OpsState != "" })
 		return slices.Contains(setOps, author) || len(setOps) > 0 && !stands
 	}
-	seeing := false
+	seeing, reported := setters(gs, qualities, v1alpha1.OpsAllocated)
+	return len(seeing) > 0 && reported
+}
+
+// abandoned reports whether an edit has taken away the probe or the action that set the opsState. Any other probe that can
+// set it must have reported, since it may be the same one under a new name.
+func abandoned(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality) bool {
+	author, _, _ := strings.Cut(gs.Status.OpsStateAuthor, "/")
+	names, reported := setters(gs, qualities, gs.Spec.OpsState)
+	return reported && !slices.Contains(names, author)
+}
+
+// setters names the probes that can set an opsState, and says whether all of them have reported.
+func setters(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality, ops v1alpha1.OpsState) (names []string, reported bool) {
+	reported = true
 	for _, quality := range qualities {
-		if slices.ContainsFunc(quality.Actions, func(a v1alpha1.QualityAction) bool { return a.OpsState == v1alpha1.OpsAllocated }) {
-			if _, seeing = conditionOf(gs, quality.Name); !seeing {
-				return false
-			}
+		if slices.ContainsFunc(quality.Actions, func(a v1alpha1.QualityAction) bool { return a.OpsState == ops }) {
+			_, known := conditionOf(gs, quality.Name)
+			names, reported = append(names, quality.Name), reported && known
 		}
 	}
-	return seeing
+	return names, reported
 }
 
 // firedBy returns the indexes of the actions for an outcome.
