@@ -150,6 +150,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	group.Go(func() error { return health.Serve(serving, listeners[3], gate.Operators(board.Handler())) })
 	group.Go(func() error { board.Run(serving); return nil })
 	group.Go(func() error { c.cluster.Run(knowing); return nil })
+	group.Go(func() error { c.controllers.Forewarner.Run(knowing); return nil })
 	group.Go(func() error { heap.Bound(knowing); return nil })
 	group.Go(func() error { c.watchOver(knowing); return nil })
 	for _, run := range []func(context.Context) error{

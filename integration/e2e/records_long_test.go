@@ -13,7 +13,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -131,15 +130,8 @@ func TestAMatchThatEndsWithItsNodesFilesLostHasARecord(t *testing.T) {
 		thaws = append(thaws, leaderFreeze(o.Env, replica))
 	}
 	relKillAgent(o.Env, node.Name, func() { loseEveryFile(o.Env, node) })
-	agent := leaderClient(o.Env, node.Name)
 	agentHas := func(gs *v1alpha1.GameServer, state v1alpha1.State) {
-		o.Eventually("the agent to hold the server "+string(state), func(ctx context.Context) error {
-			seen, err := agent.Inspect(ctx, &agentpb.InspectRequest{})
-			if err == nil && !slices.ContainsFunc(seen.GetServers(), func(s *agentpb.Server) bool { return s.GetSpec().GetRun() == gs.Status.Run && s.Phase() == state }) {
-				err = fmt.Errorf("it has %v", seen.GetServers())
-			}
-			return err
-		})
+		agentShows(o.Env, gs, string(state), func(s *agentpb.Server) bool { return s.Phase() == state })
 	}
 	agentHas(crashes, v1alpha1.Allocated)
 	o.Play("tcp", rig.ServerAddress(crashes), "EXIT 3")

@@ -3,9 +3,6 @@
 package e2e
 
 import (
-	"context"
-	"errors"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,24 +42,35 @@ func TestSafetyAGameWhosePodHasFailedIsNotHandedOut(t *testing.T) {
 	}
 }
 
+func safetyLiveness(set *v1alpha1.GameServerSet) {
+	safetyGame(corev1.RestartPolicyAlways, true, "-http=8080")(set)
+	safetySlowStop(set)
+	rig.Game(set).LivenessProbe = &corev1.Probe{ProbeHandler: setsHTTP(8080), InitialDelaySeconds: 2, PeriodSeconds: 1, TimeoutSeconds: 5}
+}
+
 func TestSafetyAGameWhoseLivenessProbeHasFailedIsNotHandedOut(t *testing.T) {
 	e := rig.Shared(t)
-	e.CreateSet("arena", 1, safetyGame(corev1.RestartPolicyAlways, true, "-http=8080"), safetySlowStop, func(set *v1alpha1.GameServerSet) {
-		rig.Game(set).LivenessProbe = &corev1.Probe{
-			ProbeHandler:        setsHTTP(8080),
-			InitialDelaySeconds: 2, PeriodSeconds: 1, TimeoutSeconds: 5,
-		}
-	})
+	e.CreateSet("arena", 1, safetyLiveness)
 	gs := e.WaitReady("arena", 1)[0]
 	failed := e.Play("udp", rig.ServerAddress(&gs), "SET fail").Instance
 	safetyWaitWithheld(e, gs.Name, reasons.PodFailed)
-	if reply := e.Play("tcp", rig.ServerAddress(&gs), "SDK POST /allocate {}").Text; !strings.Contains(reply, "stopping") {
-		t.Errorf("the game's Allocate got %s", reply)
-	}
+	safetyWaitRefused(e, gs)
 	next := e.Allocate("arena")
 	if address := rig.ReplyAddress(next); address != rig.ServerAddress(&gs) || e.Play("tcp", address, "hello").Instance == failed {
 		t.Errorf("the next caller got %s at %s, and not the restarted game", next.GameServerName, address)
 	}
+}
+
+func TestSafetyAGameThatIsStoppedWhileNobodyLeadsIsNotHandedOut(t *testing.T) {
+	e := rig.Exclusive(t)
+	e.CreateSet("arena", 1, safetyLiveness, func(set *v1alpha1.GameServerSet) { rig.Game(set).LivenessProbe.FailureThreshold = 1 })
+	gs := e.WaitReady("arena", 1)[0]
+	a, thaw := safetyFreezeLeader(e)
+	defer thaw()
+	e.Play("udp", rig.ServerAddress(&gs), "SET fail")
+	time.Sleep(5 * time.Second) // for the probe, and half of the Lease
+	relNothingFree(e, a, "arena")
+	safetyWaitRefused(e, gs)
 }
 
 func TestSafetyAGameWhosePortIsDeadIsNotHandedOut(t *testing.T) {
@@ -90,18 +98,11 @@ func TestSafetyAForcedDeletionSendsNoCallerToTheOldGame(t *testing.T) {
 	}
 }
 
-// safetyWaitRefused waits until the agent has retired a server, and checks that the game's Allocate then fails.
+// safetyWaitRefused waits until the agent knows that a game is being stopped, and checks that its Allocate then fails.
 func safetyWaitRefused(e *rig.Env, gs v1alpha1.GameServer) {
 	e.T.Helper()
-	agent := leaderClient(e, gs.Status.NodeName)
-	e.Eventually("the agent to retire the server", func(ctx context.Context) error {
-		seen, err := agent.Inspect(ctx, &agentpb.InspectRequest{})
-		if err == nil && !slices.ContainsFunc(seen.GetServers(), func(s *agentpb.Server) bool { return s.GetSpec().GetRun() == gs.Status.Run && s.GetRetired() != "" }) {
-			err = errors.New("it has not")
-		}
-		return err
-	})
-	if reply := e.Play("tcp", rig.ServerAddress(&gs), "SDK POST /allocate {}").Text; !strings.Contains(reply, "being removed") {
+	agentShows(e, &gs, "stopping", func(s *agentpb.Server) bool { return s.GetPod().GetStopping() })
+	if reply := e.Play("tcp", rig.ServerAddress(&gs), "SDK POST /allocate {}").Text; !strings.Contains(reply, "stopping") {
 		e.T.Errorf("the game's Allocate got %s", reply)
 	}
 }
@@ -135,6 +136,7 @@ func TestSafetyADeletionThatItsNodeHasNotHeardOfStopsCallers(t *testing.T) {
 	e.Kubectl("delete", "pod", servers[1].Name, "--force", "--grace-period=0")
 	setsDeletePod(e, servers[0].Name)
 	safetyWaitRefused(e, servers[0])
+	safetyWaitRefused(e, servers[1])
 	relNothingFree(e, a, "arena")
 }
 

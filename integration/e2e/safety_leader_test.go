@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -23,6 +24,7 @@ import (
 	"berth.dev/berth/api/impl/identity"
 	"berth.dev/berth/api/impl/term"
 	"berth.dev/berth/api/reasons"
+	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/integration/internal/rig"
 )
 
@@ -55,6 +57,19 @@ func leaderFreeze(e *rig.Env, pod corev1.Pod) (thaw func()) {
 }
 
 // The successor is frozen in its turn while the former leader thaws, so whatever happens then is the former leader's doing.
+// agentShows waits until the agent's own record of a server is as described.
+func agentShows(e *rig.Env, gs *v1alpha1.GameServer, what string, such func(*agentpb.Server) bool) {
+	e.T.Helper()
+	agent := leaderClient(e, gs.Status.NodeName)
+	e.Eventually("the agent to show "+gs.Name+" as "+what, func(ctx context.Context) error {
+		seen, err := agent.Inspect(ctx, &agentpb.InspectRequest{})
+		if err == nil && !slices.ContainsFunc(seen.GetServers(), func(s *agentpb.Server) bool { return s.GetSpec().GetRun() == gs.Status.Run && such(s) }) {
+			err = errors.New("it does not")
+		}
+		return err
+	})
+}
+
 func TestSafetyFormerLeaderDoesNothing(t *testing.T) {
 	e := rig.Exclusive(t)
 	e.CreateSet("idle", 1, rig.OnNode("node-1"))

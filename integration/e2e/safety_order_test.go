@@ -54,6 +54,32 @@ func TestSafetyNoCallerOvertakesAGamesWaitingCall(t *testing.T) {
 	}
 }
 
+func TestSafetyNoCallerOvertakesAGameAfterAShortFreeze(t *testing.T) {
+	e := rig.Exclusive(t)
+	node := e.Cluster.Nodes()[1].Name
+	const size = 6
+	e.CreateSet("arena", size, rig.OnNode(node), safetyGame(corev1.RestartPolicyNever, true))
+	servers, a := e.WaitReady("arena", size), e.Allocator(rig.AnyReplica)
+	agent, err := e.AgentPod(e.Ctx, node)
+	e.Must(err)
+	var group sync.WaitGroup
+	defer group.Wait()
+	e.Must(e.Signal(e.Ctx, agent, syscall.SIGSTOP))
+	defer func() { e.Must(e.Signal(e.Ctx, agent, syscall.SIGCONT)) }()
+	for _, gs := range servers {
+		group.Go(func() { _, _ = e.Player("tcp", rig.ServerAddress(&gs)).Send(e.Ctx, "SDK POST /allocate {}") })
+	}
+	time.Sleep(time.Second)
+	for range servers {
+		group.Go(func() {
+			if reply, err := a.GRPC(e.Ctx, e.Request("arena"), ""); err == nil {
+				t.Errorf("a caller got %s, whose game had taken it a second before", reply.GameServerName)
+			}
+		})
+	}
+	time.Sleep(200 * time.Millisecond)
+}
+
 // safetyFreezeLeader returns the other replica's allocator.
 func safetyFreezeLeader(e *rig.Env) (a *rig.Allocator, thaw func()) {
 	e.T.Helper()
@@ -86,23 +112,35 @@ func TestSafetyNoCallerOvertakesAProbe(t *testing.T) {
 }
 
 func TestSafetyALateReleaseFreesNoLaterJoin(t *testing.T) {
-	e := rig.Exclusive(t)
-	e.CreateSet("arena", 1)
+	safetyOvertakeRelease(rig.Exclusive(t), func(e *rig.Env, a *rig.Allocator, _ *v1alpha1.GameServer) {
+		join := e.Request("arena")
+		join.GameServerSelectors[0].GameServerState = allocation.GameServerSelector_ALLOCATED
+		e.AllocateWith(a.GRPC, join)
+	})
+}
+
+func TestSafetyALateReleaseFreesNoLaterReserve(t *testing.T) {
+	safetyOvertakeRelease(rig.Exclusive(t), func(e *rig.Env, _ *rig.Allocator, match *v1alpha1.GameServer) {
+		e.Play("tcp", rig.ServerAddress(match), `SDK POST /reserve {"seconds":0}`)
+	})
+}
+
+// safetyOvertakeRelease has a match taken again while its release waits for the leader.
+func safetyOvertakeRelease(e *rig.Env, take func(*rig.Env, *rig.Allocator, *v1alpha1.GameServer)) {
+	e.CreateSet("arena", 1, safetyGame(corev1.RestartPolicyNever, true))
 	e.WaitReady("arena", 1)
 	match := relMatch(e, "arena")
 	a, thaw := safetyFreezeLeader(e)
 	defer thaw()
 	e.Kubectl("annotate", "gs.berth.dev", match.Name, v1alpha1.AnnotationRelease+"="+match.Status.AllocationID)
-	join := e.Request("arena")
-	join.GameServerSelectors[0].GameServerState = allocation.GameServerSelector_ALLOCATED
-	e.AllocateWith(a.GRPC, join)
+	take(e, a, match)
 	e.Kubectl("annotate", "gs.berth.dev", match.Name, "note=a later write by the release's author")
 	thaw()
 	gs := e.WaitServer(match.Name, "the release to be settled", func(gs *v1alpha1.GameServer) bool {
 		return gs.Annotations[v1alpha1.AnnotationRelease] == "" || gs.Status.State != v1alpha1.Allocated
 	})
 	if gs.Status.State != v1alpha1.Allocated {
-		e.Fatalf("the server that a caller has just joined is %s", gs.Status.State)
+		e.Fatalf("the server that has just been taken again is %s", gs.Status.State)
 	}
 	setsRelease(e, match.Name)
 	e.WaitState(match.Name, v1alpha1.Ready)

@@ -81,6 +81,13 @@ func (c *Core) Reinstate(req *agentpb.ReinstateRequest) (*agentpb.ServerResponse
 	})
 }
 
+// Forewarn takes in what a coordinator knows of the end of a run's pod.
+func (c *Core) Forewarn(req *agentpb.ForewarnRequest) (*agentpb.ServerResponse, error) {
+	return c.command(req.GetRun(), func(r *run, now time.Time) (*agentpb.Refusal, error) {
+		return nil, c.change(r, now, func(s *agentpb.Server) { servers.Forewarn(s, req.GetForewarning()) })
+	})
+}
+
 // SetQuality records a probe's outcome. A failed write loses it until the probe's next change.
 func (c *Core) SetQuality(token, name string, ok bool, result string) {
 	c.with(token, func(r *run, now time.Time) {

@@ -84,7 +84,7 @@ func (f *Fence) InterceptStream(service any, stream grpc.ServerStream, info *grp
 	return handler(service, stream)
 }
 
-// leadersOnly is false of what every replica does: allocating, catching keepers up, and answering evictions.
+// leadersOnly is false of what every replica does: allocating, catching keepers up, forewarning, and answering evictions.
 func leadersOnly(method string, req any) bool {
 	switch method {
 	case agentpb.Agent_Lease_FullMethodName, agentpb.Agent_Cancel_FullMethodName,

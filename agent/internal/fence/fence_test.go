@@ -119,6 +119,7 @@ func TestOnlyCommandsNeedTheLeader(t *testing.T) {
 		{agentpb.Agent_Retire_FullMethodName, &agentpb.RetireRequest{Reason: "ScaledDown"}, codes.FailedPrecondition},
 		{agentpb.Agent_Retire_FullMethodName, &agentpb.RetireRequest{Reason: string(reasons.Evicted)}, codes.OK},
 		{agentpb.Agent_TakeOver_FullMethodName, nil, codes.FailedPrecondition},
+		{agentpb.Agent_Forewarn_FullMethodName, nil, codes.OK},
 		{agentpb.Agent_Keep_FullMethodName, nil, codes.OK},
 		{agentpb.Agent_Votes_FullMethodName, nil, codes.OK},
 		{agentpb.Agent_CatchUp_FullMethodName, nil, codes.OK},

@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
-	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -117,10 +116,13 @@ func trim(object any) (any, error) {
 			Status: corev1.NodeStatus{Addresses: o.Status.Addresses, Allocatable: o.Status.Allocatable},
 		}, nil
 	case *corev1.Pod:
-		o.ManagedFields, o.OwnerReferences = nil, nil
+		owner := metav1.GetControllerOfNoCopy(o)
+		if o.ManagedFields, o.OwnerReferences = nil, nil; owner != nil {
+			o.OwnerReferences = []metav1.OwnerReference{{UID: owner.UID, Controller: owner.Controller}}
+		}
 		o.Labels = only(o.Labels, v1alpha1.LabelRun)
 		status := o.Annotations[v1alpha1.AnnotationStatus]
-		o.Annotations = only(o.Annotations, v1alpha1.AnnotationRunSpec, v1alpha1.AnnotationMachine, v1alpha1.AnnotationProvisional, v1alpha1.AnnotationKilled, agentpb.AnnotationStops)
+		o.Annotations = only(o.Annotations, v1alpha1.AnnotationRunSpec, v1alpha1.AnnotationMachine, v1alpha1.AnnotationProvisional, v1alpha1.AnnotationKilled)
 		if status != "" {
 			o.Annotations[v1alpha1.AnnotationStatus] = onlyAddress(status)
 		}

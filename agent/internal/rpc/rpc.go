@@ -155,6 +155,10 @@ func (s *service) Reinstate(_ context.Context, req *agentpb.ReinstateRequest) (*
 	return s.core.Reinstate(req)
 }
 
+func (s *service) Forewarn(_ context.Context, req *agentpb.ForewarnRequest) (*agentpb.ServerResponse, error) {
+	return s.core.Forewarn(req)
+}
+
 func (s *service) Edit(_ context.Context, req *agentpb.EditRequest) (*agentpb.ServerResponse, error) {
 	return s.core.Edit(req)
 }

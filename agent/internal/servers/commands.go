@@ -113,7 +113,7 @@ func SDKTake(s *agentpb.Server, state v1alpha1.State, id string, until, now time
 	// A matchmaker may have won by a moment. A reservation's end would put its match back in the pool.
 	if a := s.Allocation; s.Phase() == v1alpha1.Allocated && state == v1alpha1.Reserved {
 		// The game now relies on the server, so nothing may take it back before the reservation would end.
-		a.Shared, a.Overdue = true, false
+		a.Shared, a.Overdue, a.ReservedAt = true, false, now.UnixNano()
 		if until.IsZero() {
 			a.ClaimDeadline, a.KeptUntil = 0, math.MaxInt64
 		} else if a.KeptUntil = until.UnixNano(); a.ClaimDeadline != 0 {
@@ -133,6 +133,8 @@ func SDKTake(s *agentpb.Server, state v1alpha1.State, id string, until, now time
 	if state == v1alpha1.Allocated {
 		stampAllocated(s, now)
 		s.Allocation.AwaitedSince = now.UnixNano()
+	} else {
+		s.Allocation.ReservedAt = now.UnixNano()
 	}
 	return nil
 }

@@ -38,13 +38,13 @@ func MayHaveRunBefore(pod *corev1.Pod, spec *agentpb.RunSpec, at time.Time) bool
 func observePod(s *agentpb.Server, f Facts) {
 	pod, now := f.Pod, f.Now
 	game := GameStatus(pod, s.Spec)
-	known, stops := s.Pod.GetContainerId(), agentpb.StopsOf(pod.Annotations)
+	known, told := s.Pod.GetContainerId(), s.Forewarning.About(string(pod.UID))
 	s.Pod = &agentpb.Pod{
 		Uid: string(pod.UID), Terminating: pod.DeletionTimestamp != nil, ContainerId: known, Running: game.State.Running != nil,
 		Watched: s.Pod.GetWatched(), ExitedAt: s.Pod.GetExitedAt(), Disrupted: disruption(pod) != "", Killed: pod.Annotations[v1alpha1.AnnotationKilled] != "",
-		PortsDown: portsDown(s.Spec, pod, stops),
+		PortsDown: portsDown(s.Spec, pod, told),
 	}
-	s.Pod.Stopping = s.Pod.Disrupted || stops.Stopping(game)
+	s.Pod.Stopping = s.Pod.Disrupted || told.Deletes(pod) || told.Stopping(game)
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodReady { // which shows a failure while the phase still waits for the containers to stop
 			s.Pod.Ready, s.Pod.Stopping = c.Status == corev1.ConditionTrue, s.Pod.Stopping || c.Reason == "PodFailed"
@@ -78,11 +78,21 @@ func observePod(s *agentpb.Server, f Facts) {
 	}
 }
 
+// Forewarn takes in a coordinator's word on the server's pod.
+func Forewarn(s *agentpb.Server, told *agentpb.Forewarning) {
+	if s.Pod == nil || told.GetPodUid() != s.Pod.Uid {
+		return
+	}
+	s.Forewarning = s.Forewarning.With(told)
+	// An agent that has started without the API server has no pod to observe.
+	s.Pod.Stopping = s.Pod.Stopping || told.GetDeleted() || told.GetDeletedOwner() != ""
+}
+
 // portsDown looks at the native sidecars first, since another container declares their host ports for them.
-func portsDown(spec *agentpb.RunSpec, pod *corev1.Pod, stops agentpb.Stops) bool {
+func portsDown(spec *agentpb.RunSpec, pod *corev1.Pod, told *agentpb.Forewarning) bool {
 	stopped := func(all []corev1.ContainerStatus, name string) bool {
 		return slices.ContainsFunc(all, func(c corev1.ContainerStatus) bool {
-			return c.Name == name && (c.State.Running == nil || stops.Stopping(c))
+			return c.Name == name && (c.State.Running == nil || told.Stopping(c))
 		})
 	}
 	return slices.ContainsFunc(spec.GetPorts(), func(port *agentpb.Port) bool {

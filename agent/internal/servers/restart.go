@@ -109,7 +109,7 @@ func restart(s *agentpb.Server, game corev1.ContainerStatus, f Facts) {
 	if !ownMark && s.Phase() != v1alpha1.Allocated { // a mark only confirms an allocation
 		began = max(began, s.MarkedAt)
 	}
-	cutShort := exit != nil && agentpb.StopsOf(f.Pod.Annotations).Reached(game.Name, exit.StartedAt.Time)
+	cutShort := exit != nil && s.Forewarning.About(s.Pod.Uid).Reached(game.Name, exit.StartedAt.Time)
 	finished := clean && !cutShort && at.Sub(time.Unix(0, began)) >= f.Quarantine
 
 	if hadMatch && !ownMatch && !finished {

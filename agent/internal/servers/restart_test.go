@@ -24,7 +24,7 @@ func reportRestart(code int32, ago time.Duration) step {
 }
 
 func earlierStop(s *scene) {
-	s.f.Pod.Annotations = map[string]string{agentpb.AnnotationStops: `{"game":999}`}
+	Forewarn(s.Server, &agentpb.Forewarning{PodUid: s.Pod.Uid, Stops: map[string]int64{"game": 999}})
 }
 func exitThenRestart(code int32) step { return reportRestart(code, 0) }
 func neverShown(s *scene) {

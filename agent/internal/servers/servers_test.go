@@ -1,8 +1,6 @@
 package servers
 
 import (
-	"cmp"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -75,7 +73,7 @@ func wait(d time.Duration) step         { return func(s *scene) { s.f.Now = s.f.
 func retire(reason reasons.Reason) step { return func(s *scene) { Retire(s.Server, reason, s.f.Now) } }
 func release(id string) step            { return func(s *scene) { s.Directives.Release = id } }
 func writeRelease(s *scene) {
-	s.Directives.ReleaseSaw = cmp.Or(s.Allocation.GetReservedUntil(), agentpb.LastAllocated(s.Annotations))
+	s.Directives.ReleaseSaw = max(s.Allocation.GetReservedAt(), agentpb.LastAllocated(s.Annotations))
 }
 func sdkReady(s *scene)    { SDKReady(s.Server, s.f.Now) }
 func sdkAllocate(s *scene) { SDKTake(s.Server, v1alpha1.Allocated, "own", time.Time{}, s.f.Now) }
@@ -108,11 +106,20 @@ func condition(kind corev1.PodConditionType, reason string) step {
 	}
 }
 
-// stopBegins is the kubelet's word, through the leader, that it is stopping a container.
+// stopBegins is the kubelet's word, through a coordinator, that it is stopping a container.
 func stopBegins(container string) step {
 	return func(s *scene) {
-		s.f.Pod.Annotations = map[string]string{agentpb.AnnotationStops: fmt.Sprintf(`{%q:%d}`, container, s.f.Now.Unix())}
+		Forewarn(s.Server, &agentpb.Forewarning{PodUid: s.Pod.Uid, Stops: map[string]int64{container: s.f.Now.Unix()}})
 	}
+}
+
+func deletedUnseen(s *scene) {
+	Forewarn(s.Server, &agentpb.Forewarning{PodUid: s.Pod.Uid, Deleted: true})
+}
+func orphan(s *scene) { s.f.Pod.OwnerReferences = nil }
+func ownerDeleted(s *scene) {
+	s.f.Pod.OwnerReferences = []metav1.OwnerReference{{UID: "owner", Controller: new(true)}}
+	Forewarn(s.Server, &agentpb.Forewarning{PodUid: s.Pod.Uid, DeletedOwner: "owner"})
 }
 
 func gameHasUDP(s *scene) {
@@ -205,6 +212,13 @@ func TestRules(t *testing.T) {
 		"a pod that is about to be preempted":    {true, []step{sdkReady, condition(corev1.DisruptionTarget, "PreemptionByScheduler"), sdkAllocate}, "Ready//PodFailed"},
 		"a port's container that does not run":   {true, []step{sdkReady, stoppedWith(7000, false)}, "Ready//NotReady"},
 		"a game that the kubelet is stopping":    {true, []step{sdkReady, stopBegins("game"), sdkAllocate}, "Ready//PodFailed"},
+		"a deletion that the agent has not seen": {true, []step{sdkReady, deletedUnseen, sdkAllocate}, "Ready//PodFailed"},
+		"and without the pod":                    {true, []step{sdkReady, func(s *scene) { s.f.Pod = nil }, deletedUnseen, sdkAllocate}, "Ready//PodFailed"},
+		"a later word that lacks it":             {false, []step{deletedUnseen, stopBegins("sidecar")}, "Ready//PodFailed"},
+		"its match plays on":                     {false, []step{allocate, deletedUnseen}, "Allocated//PodFailed"},
+		"a pod that is restored":                 {false, []step{deletedUnseen, func(s *scene) { s.f.Pod.UID = "restored" }}, "Ready"},
+		"a deleted GameServer":                   {false, []step{ownerDeleted}, "Ready//PodFailed"},
+		"that then leaves its pod":               {false, []step{ownerDeleted, orphan}, "Ready"},
 		"the container after it":                 {false, []step{always, stopBegins("game"), func(s *scene) { wait(-time.Second)(s); restarted(s) }}, "Ready"},
 		"a port's container that it is stopping": {false, []step{stoppedWith(7000, false), sidecarRuns, stopBegins("sidecar")}, "Ready//NotReady"},
 		"another that it is stopping":            {false, []step{sidecarRuns, stopBegins("sidecar")}, "Ready"},
@@ -213,6 +227,8 @@ func TestRules(t *testing.T) {
 		"that the game has since renewed":        {true, []step{sdkReady, reserve, writeRelease, reserve, release("own")}, "Reserved"},
 		"a native sidecar's port":                {true, []step{sdkReady, stoppedWith(7000, true)}, "Ready//NotReady"},
 		"a port that is not the server's":        {true, []step{sdkReady, stoppedWith(9000, false)}, "Ready"},
+		"a release written before a Reserve":     {true, []step{sdkReady, allocate, writeRelease, reserve, release("try")}, "Allocated"},
+		"a release written after that":           {true, []step{sdkReady, allocate, reserve, writeRelease, release("try")}, "Ready"},
 		"a release written before a join":        {false, []step{allocate, writeRelease, allocate, release("try"), hour}, "Allocated"},
 		"a release written after it":             {false, []step{allocate, allocate, writeRelease, release("try")}, "Ready"},
 		"a release that saw no caller":           {false, []step{writeRelease, hour, allocate, release("try")}, "Ready"},

@@ -70,7 +70,7 @@ func (x Expression_Operator) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Expression_Operator.Descriptor instead.
 func (Expression_Operator) EnumDescriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{25, 0}
+	return file_agent_proto_rawDescGZIP(), []int{26, 0}
 }
 
 type WatchRequest struct {
@@ -529,6 +529,58 @@ func (x *DirectRequest) GetRemoveAnnotations() []string {
 	return nil
 }
 
+type ForewarnRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Run           string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	Forewarning   *Forewarning           `protobuf:"bytes,2,opt,name=forewarning,proto3" json:"forewarning,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForewarnRequest) Reset() {
+	*x = ForewarnRequest{}
+	mi := &file_agent_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForewarnRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForewarnRequest) ProtoMessage() {}
+
+func (x *ForewarnRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_agent_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForewarnRequest.ProtoReflect.Descriptor instead.
+func (*ForewarnRequest) Descriptor() ([]byte, []int) {
+	return file_agent_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ForewarnRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *ForewarnRequest) GetForewarning() *Forewarning {
+	if x != nil {
+		return x.Forewarning
+	}
+	return nil
+}
+
 type RetireRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Run   string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -543,7 +595,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_agent_proto_msgTypes[8]
+	mi := &file_agent_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -555,7 +607,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[8]
+	mi := &file_agent_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -568,7 +620,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{8}
+	return file_agent_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RetireRequest) GetRun() string {
@@ -603,7 +655,7 @@ type ReinstateRequest struct {
 
 func (x *ReinstateRequest) Reset() {
 	*x = ReinstateRequest{}
-	mi := &file_agent_proto_msgTypes[9]
+	mi := &file_agent_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +667,7 @@ func (x *ReinstateRequest) String() string {
 func (*ReinstateRequest) ProtoMessage() {}
 
 func (x *ReinstateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[9]
+	mi := &file_agent_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,7 +680,7 @@ func (x *ReinstateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReinstateRequest.ProtoReflect.Descriptor instead.
 func (*ReinstateRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{9}
+	return file_agent_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReinstateRequest) GetRun() string {
@@ -663,7 +715,7 @@ type EditRequest struct {
 
 func (x *EditRequest) Reset() {
 	*x = EditRequest{}
-	mi := &file_agent_proto_msgTypes[10]
+	mi := &file_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -675,7 +727,7 @@ func (x *EditRequest) String() string {
 func (*EditRequest) ProtoMessage() {}
 
 func (x *EditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[10]
+	mi := &file_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -688,7 +740,7 @@ func (x *EditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditRequest.ProtoReflect.Descriptor instead.
 func (*EditRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{10}
+	return file_agent_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *EditRequest) GetRun() string {
@@ -762,7 +814,7 @@ type Values struct {
 
 func (x *Values) Reset() {
 	*x = Values{}
-	mi := &file_agent_proto_msgTypes[11]
+	mi := &file_agent_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +826,7 @@ func (x *Values) String() string {
 func (*Values) ProtoMessage() {}
 
 func (x *Values) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[11]
+	mi := &file_agent_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +839,7 @@ func (x *Values) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Values.ProtoReflect.Descriptor instead.
 func (*Values) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{11}
+	return file_agent_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Values) GetState() string {
@@ -834,7 +886,7 @@ type AbandonRequest struct {
 
 func (x *AbandonRequest) Reset() {
 	*x = AbandonRequest{}
-	mi := &file_agent_proto_msgTypes[12]
+	mi := &file_agent_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -846,7 +898,7 @@ func (x *AbandonRequest) String() string {
 func (*AbandonRequest) ProtoMessage() {}
 
 func (x *AbandonRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[12]
+	mi := &file_agent_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -859,7 +911,7 @@ func (x *AbandonRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbandonRequest.ProtoReflect.Descriptor instead.
 func (*AbandonRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{12}
+	return file_agent_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AbandonRequest) GetAttempt() string {
@@ -885,7 +937,7 @@ type SettleRequest struct {
 
 func (x *SettleRequest) Reset() {
 	*x = SettleRequest{}
-	mi := &file_agent_proto_msgTypes[13]
+	mi := &file_agent_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +949,7 @@ func (x *SettleRequest) String() string {
 func (*SettleRequest) ProtoMessage() {}
 
 func (x *SettleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[13]
+	mi := &file_agent_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +962,7 @@ func (x *SettleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettleRequest.ProtoReflect.Descriptor instead.
 func (*SettleRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{13}
+	return file_agent_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SettleRequest) GetAttempt() string {
@@ -956,7 +1008,7 @@ type PingRequest struct {
 
 func (x *PingRequest) Reset() {
 	*x = PingRequest{}
-	mi := &file_agent_proto_msgTypes[14]
+	mi := &file_agent_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -968,7 +1020,7 @@ func (x *PingRequest) String() string {
 func (*PingRequest) ProtoMessage() {}
 
 func (x *PingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[14]
+	mi := &file_agent_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -981,7 +1033,7 @@ func (x *PingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PingRequest.ProtoReflect.Descriptor instead.
 func (*PingRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{14}
+	return file_agent_proto_rawDescGZIP(), []int{15}
 }
 
 type PingResponse struct {
@@ -992,7 +1044,7 @@ type PingResponse struct {
 
 func (x *PingResponse) Reset() {
 	*x = PingResponse{}
-	mi := &file_agent_proto_msgTypes[15]
+	mi := &file_agent_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1056,7 @@ func (x *PingResponse) String() string {
 func (*PingResponse) ProtoMessage() {}
 
 func (x *PingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[15]
+	mi := &file_agent_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1069,7 @@ func (x *PingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PingResponse.ProtoReflect.Descriptor instead.
 func (*PingResponse) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{15}
+	return file_agent_proto_rawDescGZIP(), []int{16}
 }
 
 type KeepRequest struct {
@@ -1036,7 +1088,7 @@ type KeepRequest struct {
 
 func (x *KeepRequest) Reset() {
 	*x = KeepRequest{}
-	mi := &file_agent_proto_msgTypes[16]
+	mi := &file_agent_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1100,7 @@ func (x *KeepRequest) String() string {
 func (*KeepRequest) ProtoMessage() {}
 
 func (x *KeepRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[16]
+	mi := &file_agent_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1113,7 @@ func (x *KeepRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepRequest.ProtoReflect.Descriptor instead.
 func (*KeepRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{16}
+	return file_agent_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *KeepRequest) GetKey() string {
@@ -1111,7 +1163,7 @@ type HandOverRequest struct {
 
 func (x *HandOverRequest) Reset() {
 	*x = HandOverRequest{}
-	mi := &file_agent_proto_msgTypes[17]
+	mi := &file_agent_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1123,7 +1175,7 @@ func (x *HandOverRequest) String() string {
 func (*HandOverRequest) ProtoMessage() {}
 
 func (x *HandOverRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[17]
+	mi := &file_agent_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1136,7 +1188,7 @@ func (x *HandOverRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HandOverRequest.ProtoReflect.Descriptor instead.
 func (*HandOverRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{17}
+	return file_agent_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *HandOverRequest) GetEpoch() uint64 {
@@ -1171,7 +1223,7 @@ type KeptClaims struct {
 
 func (x *KeptClaims) Reset() {
 	*x = KeptClaims{}
-	mi := &file_agent_proto_msgTypes[18]
+	mi := &file_agent_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1183,7 +1235,7 @@ func (x *KeptClaims) String() string {
 func (*KeptClaims) ProtoMessage() {}
 
 func (x *KeptClaims) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[18]
+	mi := &file_agent_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1196,7 +1248,7 @@ func (x *KeptClaims) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptClaims.ProtoReflect.Descriptor instead.
 func (*KeptClaims) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{18}
+	return file_agent_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *KeptClaims) GetKept() []*KeptClaim {
@@ -1223,7 +1275,7 @@ type TakeOverRequest struct {
 
 func (x *TakeOverRequest) Reset() {
 	*x = TakeOverRequest{}
-	mi := &file_agent_proto_msgTypes[19]
+	mi := &file_agent_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1287,7 @@ func (x *TakeOverRequest) String() string {
 func (*TakeOverRequest) ProtoMessage() {}
 
 func (x *TakeOverRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[19]
+	mi := &file_agent_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1300,7 @@ func (x *TakeOverRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeOverRequest.ProtoReflect.Descriptor instead.
 func (*TakeOverRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{19}
+	return file_agent_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TakeOverRequest) GetClaims() *KeptClaims {
@@ -1273,7 +1325,7 @@ type TakeOverResponse struct {
 
 func (x *TakeOverResponse) Reset() {
 	*x = TakeOverResponse{}
-	mi := &file_agent_proto_msgTypes[20]
+	mi := &file_agent_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1285,7 +1337,7 @@ func (x *TakeOverResponse) String() string {
 func (*TakeOverResponse) ProtoMessage() {}
 
 func (x *TakeOverResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[20]
+	mi := &file_agent_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1298,7 +1350,7 @@ func (x *TakeOverResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeOverResponse.ProtoReflect.Descriptor instead.
 func (*TakeOverResponse) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{20}
+	return file_agent_proto_rawDescGZIP(), []int{21}
 }
 
 type VotesRequest struct {
@@ -1312,7 +1364,7 @@ type VotesRequest struct {
 
 func (x *VotesRequest) Reset() {
 	*x = VotesRequest{}
-	mi := &file_agent_proto_msgTypes[21]
+	mi := &file_agent_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1376,7 @@ func (x *VotesRequest) String() string {
 func (*VotesRequest) ProtoMessage() {}
 
 func (x *VotesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[21]
+	mi := &file_agent_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1389,7 @@ func (x *VotesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VotesRequest.ProtoReflect.Descriptor instead.
 func (*VotesRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{21}
+	return file_agent_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *VotesRequest) GetProcess() int64 {
@@ -1367,7 +1419,7 @@ type VotesResponse struct {
 
 func (x *VotesResponse) Reset() {
 	*x = VotesResponse{}
-	mi := &file_agent_proto_msgTypes[22]
+	mi := &file_agent_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1379,7 +1431,7 @@ func (x *VotesResponse) String() string {
 func (*VotesResponse) ProtoMessage() {}
 
 func (x *VotesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[22]
+	mi := &file_agent_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1392,7 +1444,7 @@ func (x *VotesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VotesResponse.ProtoReflect.Descriptor instead.
 func (*VotesResponse) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{22}
+	return file_agent_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *VotesResponse) GetClaims() *KeptClaims {
@@ -1449,7 +1501,7 @@ type AllocateRequest struct {
 
 func (x *AllocateRequest) Reset() {
 	*x = AllocateRequest{}
-	mi := &file_agent_proto_msgTypes[23]
+	mi := &file_agent_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1461,7 +1513,7 @@ func (x *AllocateRequest) String() string {
 func (*AllocateRequest) ProtoMessage() {}
 
 func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[23]
+	mi := &file_agent_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1474,7 +1526,7 @@ func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateRequest.ProtoReflect.Descriptor instead.
 func (*AllocateRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{23}
+	return file_agent_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AllocateRequest) GetAttempt() string {
@@ -1575,7 +1627,7 @@ type Selector struct {
 
 func (x *Selector) Reset() {
 	*x = Selector{}
-	mi := &file_agent_proto_msgTypes[24]
+	mi := &file_agent_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1587,7 +1639,7 @@ func (x *Selector) String() string {
 func (*Selector) ProtoMessage() {}
 
 func (x *Selector) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[24]
+	mi := &file_agent_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1600,7 +1652,7 @@ func (x *Selector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selector.ProtoReflect.Descriptor instead.
 func (*Selector) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{24}
+	return file_agent_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Selector) GetLabels() map[string]string {
@@ -1649,7 +1701,7 @@ type Expression struct {
 
 func (x *Expression) Reset() {
 	*x = Expression{}
-	mi := &file_agent_proto_msgTypes[25]
+	mi := &file_agent_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1661,7 +1713,7 @@ func (x *Expression) String() string {
 func (*Expression) ProtoMessage() {}
 
 func (x *Expression) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[25]
+	mi := &file_agent_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1674,7 +1726,7 @@ func (x *Expression) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expression.ProtoReflect.Descriptor instead.
 func (*Expression) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{25}
+	return file_agent_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Expression) GetKey() string {
@@ -1712,7 +1764,7 @@ type Bounds struct {
 
 func (x *Bounds) Reset() {
 	*x = Bounds{}
-	mi := &file_agent_proto_msgTypes[26]
+	mi := &file_agent_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1724,7 +1776,7 @@ func (x *Bounds) String() string {
 func (*Bounds) ProtoMessage() {}
 
 func (x *Bounds) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[26]
+	mi := &file_agent_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1737,7 +1789,7 @@ func (x *Bounds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bounds.ProtoReflect.Descriptor instead.
 func (*Bounds) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{26}
+	return file_agent_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Bounds) GetMinCount() int64 {
@@ -1787,7 +1839,7 @@ type Priority struct {
 
 func (x *Priority) Reset() {
 	*x = Priority{}
-	mi := &file_agent_proto_msgTypes[27]
+	mi := &file_agent_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1799,7 +1851,7 @@ func (x *Priority) String() string {
 func (*Priority) ProtoMessage() {}
 
 func (x *Priority) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[27]
+	mi := &file_agent_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1812,7 +1864,7 @@ func (x *Priority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Priority.ProtoReflect.Descriptor instead.
 func (*Priority) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{27}
+	return file_agent_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Priority) GetList() bool {
@@ -1846,7 +1898,7 @@ type CounterAction struct {
 
 func (x *CounterAction) Reset() {
 	*x = CounterAction{}
-	mi := &file_agent_proto_msgTypes[28]
+	mi := &file_agent_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1858,7 +1910,7 @@ func (x *CounterAction) String() string {
 func (*CounterAction) ProtoMessage() {}
 
 func (x *CounterAction) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[28]
+	mi := &file_agent_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1871,7 +1923,7 @@ func (x *CounterAction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CounterAction.ProtoReflect.Descriptor instead.
 func (*CounterAction) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{28}
+	return file_agent_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CounterAction) GetAdd() int64 {
@@ -1899,7 +1951,7 @@ type ListAction struct {
 
 func (x *ListAction) Reset() {
 	*x = ListAction{}
-	mi := &file_agent_proto_msgTypes[29]
+	mi := &file_agent_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1911,7 +1963,7 @@ func (x *ListAction) String() string {
 func (*ListAction) ProtoMessage() {}
 
 func (x *ListAction) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[29]
+	mi := &file_agent_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1924,7 +1976,7 @@ func (x *ListAction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAction.ProtoReflect.Descriptor instead.
 func (*ListAction) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{29}
+	return file_agent_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListAction) GetAdd() []string {
@@ -1956,7 +2008,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_agent_proto_msgTypes[30]
+	mi := &file_agent_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1968,7 +2020,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[30]
+	mi := &file_agent_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1981,7 +2033,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{30}
+	return file_agent_proto_rawDescGZIP(), []int{31}
 }
 
 // Inspection is one consistent look at an agent.
@@ -2001,7 +2053,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_agent_proto_msgTypes[31]
+	mi := &file_agent_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2013,7 +2065,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[31]
+	mi := &file_agent_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2026,7 +2078,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{31}
+	return file_agent_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Inspection) GetNode() *NodeState {
@@ -2088,7 +2140,7 @@ type PortStatus struct {
 
 func (x *PortStatus) Reset() {
 	*x = PortStatus{}
-	mi := &file_agent_proto_msgTypes[32]
+	mi := &file_agent_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2100,7 +2152,7 @@ func (x *PortStatus) String() string {
 func (*PortStatus) ProtoMessage() {}
 
 func (x *PortStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[32]
+	mi := &file_agent_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2113,7 +2165,7 @@ func (x *PortStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PortStatus.ProtoReflect.Descriptor instead.
 func (*PortStatus) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{32}
+	return file_agent_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *PortStatus) GetPort() int32 {
@@ -2172,7 +2224,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_agent_proto_msgTypes[33]
+	mi := &file_agent_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2184,7 +2236,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[33]
+	mi := &file_agent_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2197,7 +2249,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{33}
+	return file_agent_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Member) GetName() string {
@@ -2256,7 +2308,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_agent_proto_msgTypes[34]
+	mi := &file_agent_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2268,7 +2320,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[34]
+	mi := &file_agent_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2281,7 +2333,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{34}
+	return file_agent_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Decision) GetAt() int64 {
@@ -2329,7 +2381,7 @@ type MatchesRequest struct {
 
 func (x *MatchesRequest) Reset() {
 	*x = MatchesRequest{}
-	mi := &file_agent_proto_msgTypes[35]
+	mi := &file_agent_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2341,7 +2393,7 @@ func (x *MatchesRequest) String() string {
 func (*MatchesRequest) ProtoMessage() {}
 
 func (x *MatchesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[35]
+	mi := &file_agent_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2354,7 +2406,7 @@ func (x *MatchesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MatchesRequest.ProtoReflect.Descriptor instead.
 func (*MatchesRequest) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{35}
+	return file_agent_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *MatchesRequest) GetAfter() string {
@@ -2382,7 +2434,7 @@ type MatchPage struct {
 
 func (x *MatchPage) Reset() {
 	*x = MatchPage{}
-	mi := &file_agent_proto_msgTypes[36]
+	mi := &file_agent_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2394,7 +2446,7 @@ func (x *MatchPage) String() string {
 func (*MatchPage) ProtoMessage() {}
 
 func (x *MatchPage) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[36]
+	mi := &file_agent_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2407,7 +2459,7 @@ func (x *MatchPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MatchPage.ProtoReflect.Descriptor instead.
 func (*MatchPage) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{36}
+	return file_agent_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *MatchPage) GetRecords() [][]byte {
@@ -2466,7 +2518,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_agent_proto_msgTypes[37]
+	mi := &file_agent_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2478,7 +2530,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[37]
+	mi := &file_agent_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2491,7 +2543,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{37}
+	return file_agent_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Exit) GetPod() string {
@@ -2532,7 +2584,7 @@ type ExitResponse struct {
 
 func (x *ExitResponse) Reset() {
 	*x = ExitResponse{}
-	mi := &file_agent_proto_msgTypes[38]
+	mi := &file_agent_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2544,7 +2596,7 @@ func (x *ExitResponse) String() string {
 func (*ExitResponse) ProtoMessage() {}
 
 func (x *ExitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[38]
+	mi := &file_agent_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2557,7 +2609,7 @@ func (x *ExitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExitResponse.ProtoReflect.Descriptor instead.
 func (*ExitResponse) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{38}
+	return file_agent_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ExitResponse) GetOpen() bool {
@@ -2575,7 +2627,7 @@ type RemindResponse struct {
 
 func (x *RemindResponse) Reset() {
 	*x = RemindResponse{}
-	mi := &file_agent_proto_msgTypes[39]
+	mi := &file_agent_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2587,7 +2639,7 @@ func (x *RemindResponse) String() string {
 func (*RemindResponse) ProtoMessage() {}
 
 func (x *RemindResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[39]
+	mi := &file_agent_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2600,7 +2652,7 @@ func (x *RemindResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemindResponse.ProtoReflect.Descriptor instead.
 func (*RemindResponse) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{39}
+	return file_agent_proto_rawDescGZIP(), []int{40}
 }
 
 type LeaseRequest_Item struct {
@@ -2613,7 +2665,7 @@ type LeaseRequest_Item struct {
 
 func (x *LeaseRequest_Item) Reset() {
 	*x = LeaseRequest_Item{}
-	mi := &file_agent_proto_msgTypes[40]
+	mi := &file_agent_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2625,7 +2677,7 @@ func (x *LeaseRequest_Item) String() string {
 func (*LeaseRequest_Item) ProtoMessage() {}
 
 func (x *LeaseRequest_Item) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[40]
+	mi := &file_agent_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2695,7 +2747,10 @@ const file_agent_proto_rawDesc = "" +
 	"directives\x18\x02 \x01(\v2\x1a.berth.agent.v1.DirectivesR\n" +
 	"directives\x12#\n" +
 	"\rremove_labels\x18\x03 \x03(\tR\fremoveLabels\x12-\n" +
-	"\x12remove_annotations\x18\x04 \x03(\tR\x11removeAnnotations\"R\n" +
+	"\x12remove_annotations\x18\x04 \x03(\tR\x11removeAnnotations\"b\n" +
+	"\x0fForewarnRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12=\n" +
+	"\vforewarning\x18\x02 \x01(\v2\x1b.berth.agent.v1.ForewarningR\vforewarning\"R\n" +
 	"\rRetireRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x17\n" +
@@ -2894,7 +2949,7 @@ const file_agent_proto_rawDesc = "" +
 	"\x04code\x18\x04 \x01(\x05R\x04code\"\"\n" +
 	"\fExitResponse\x12\x12\n" +
 	"\x04open\x18\x01 \x01(\bR\x04open\"\x10\n" +
-	"\x0eRemindResponse2\xac\f\n" +
+	"\x0eRemindResponse2\xf9\f\n" +
 	"\x05Agent\x12?\n" +
 	"\x05Watch\x12\x1c.berth.agent.v1.WatchRequest\x1a\x16.berth.agent.v1.Report0\x01\x12D\n" +
 	"\x05Lease\x12\x1c.berth.agent.v1.LeaseRequest\x1a\x1d.berth.agent.v1.LeaseResponse\x12D\n" +
@@ -2912,7 +2967,8 @@ const file_agent_proto_rawDesc = "" +
 	"\aCatchUp\x12\x1f.berth.agent.v1.TakeOverRequest\x1a .berth.agent.v1.TakeOverResponse\x129\n" +
 	"\tArbitrate\x12\x15.berth.agent.v1.Claim\x1a\x15.berth.agent.v1.Claim\x12G\n" +
 	"\x06Retire\x12\x1d.berth.agent.v1.RetireRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12M\n" +
-	"\tReinstate\x12 .berth.agent.v1.ReinstateRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12C\n" +
+	"\tReinstate\x12 .berth.agent.v1.ReinstateRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12K\n" +
+	"\bForewarn\x12\x1f.berth.agent.v1.ForewarnRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12C\n" +
 	"\x04Edit\x12\x1b.berth.agent.v1.EditRequest\x1a\x1e.berth.agent.v1.ServerResponse\x12E\n" +
 	"\aInspect\x12\x1e.berth.agent.v1.InspectRequest\x1a\x1a.berth.agent.v1.Inspection\x12H\n" +
 	"\vReadMatches\x12\x1e.berth.agent.v1.MatchesRequest\x1a\x19.berth.agent.v1.MatchPage\x12<\n" +
@@ -2932,7 +2988,7 @@ func file_agent_proto_rawDescGZIP() []byte {
 }
 
 var file_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
+var file_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
 var file_agent_proto_goTypes = []any{
 	(Expression_Operator)(0),  // 0: berth.agent.v1.Expression.Operator
 	(*WatchRequest)(nil),      // 1: berth.agent.v1.WatchRequest
@@ -2943,160 +2999,165 @@ var file_agent_proto_goTypes = []any{
 	(*LeaseResponse)(nil),     // 6: berth.agent.v1.LeaseResponse
 	(*RunRequest)(nil),        // 7: berth.agent.v1.RunRequest
 	(*DirectRequest)(nil),     // 8: berth.agent.v1.DirectRequest
-	(*RetireRequest)(nil),     // 9: berth.agent.v1.RetireRequest
-	(*ReinstateRequest)(nil),  // 10: berth.agent.v1.ReinstateRequest
-	(*EditRequest)(nil),       // 11: berth.agent.v1.EditRequest
-	(*Values)(nil),            // 12: berth.agent.v1.Values
-	(*AbandonRequest)(nil),    // 13: berth.agent.v1.AbandonRequest
-	(*SettleRequest)(nil),     // 14: berth.agent.v1.SettleRequest
-	(*PingRequest)(nil),       // 15: berth.agent.v1.PingRequest
-	(*PingResponse)(nil),      // 16: berth.agent.v1.PingResponse
-	(*KeepRequest)(nil),       // 17: berth.agent.v1.KeepRequest
-	(*HandOverRequest)(nil),   // 18: berth.agent.v1.HandOverRequest
-	(*KeptClaims)(nil),        // 19: berth.agent.v1.KeptClaims
-	(*TakeOverRequest)(nil),   // 20: berth.agent.v1.TakeOverRequest
-	(*TakeOverResponse)(nil),  // 21: berth.agent.v1.TakeOverResponse
-	(*VotesRequest)(nil),      // 22: berth.agent.v1.VotesRequest
-	(*VotesResponse)(nil),     // 23: berth.agent.v1.VotesResponse
-	(*AllocateRequest)(nil),   // 24: berth.agent.v1.AllocateRequest
-	(*Selector)(nil),          // 25: berth.agent.v1.Selector
-	(*Expression)(nil),        // 26: berth.agent.v1.Expression
-	(*Bounds)(nil),            // 27: berth.agent.v1.Bounds
-	(*Priority)(nil),          // 28: berth.agent.v1.Priority
-	(*CounterAction)(nil),     // 29: berth.agent.v1.CounterAction
-	(*ListAction)(nil),        // 30: berth.agent.v1.ListAction
-	(*InspectRequest)(nil),    // 31: berth.agent.v1.InspectRequest
-	(*Inspection)(nil),        // 32: berth.agent.v1.Inspection
-	(*PortStatus)(nil),        // 33: berth.agent.v1.PortStatus
-	(*Member)(nil),            // 34: berth.agent.v1.Member
-	(*Decision)(nil),          // 35: berth.agent.v1.Decision
-	(*MatchesRequest)(nil),    // 36: berth.agent.v1.MatchesRequest
-	(*MatchPage)(nil),         // 37: berth.agent.v1.MatchPage
-	(*Exit)(nil),              // 38: berth.agent.v1.Exit
-	(*ExitResponse)(nil),      // 39: berth.agent.v1.ExitResponse
-	(*RemindResponse)(nil),    // 40: berth.agent.v1.RemindResponse
-	(*LeaseRequest_Item)(nil), // 41: berth.agent.v1.LeaseRequest.Item
-	nil,                       // 42: berth.agent.v1.EditRequest.LabelsEntry
-	nil,                       // 43: berth.agent.v1.EditRequest.AnnotationsEntry
-	nil,                       // 44: berth.agent.v1.Values.CountersEntry
-	nil,                       // 45: berth.agent.v1.Values.ListsEntry
-	nil,                       // 46: berth.agent.v1.AllocateRequest.LabelsEntry
-	nil,                       // 47: berth.agent.v1.AllocateRequest.AnnotationsEntry
-	nil,                       // 48: berth.agent.v1.AllocateRequest.CountersEntry
-	nil,                       // 49: berth.agent.v1.AllocateRequest.ListsEntry
-	nil,                       // 50: berth.agent.v1.Selector.LabelsEntry
-	nil,                       // 51: berth.agent.v1.Selector.CountersEntry
-	nil,                       // 52: berth.agent.v1.Selector.ListsEntry
-	(*Server)(nil),            // 53: berth.agent.v1.Server
-	(*NodeState)(nil),         // 54: berth.agent.v1.NodeState
-	(*Counts)(nil),            // 55: berth.agent.v1.Counts
-	(*Directives)(nil),        // 56: berth.agent.v1.Directives
-	(*Claim)(nil),             // 57: berth.agent.v1.Claim
-	(*KeyState)(nil),          // 58: berth.agent.v1.KeyState
-	(*KeptClaim)(nil),         // 59: berth.agent.v1.KeptClaim
-	(*RunSpec)(nil),           // 60: berth.agent.v1.RunSpec
-	(*Counter)(nil),           // 61: berth.agent.v1.Counter
-	(*List)(nil),              // 62: berth.agent.v1.List
+	(*ForewarnRequest)(nil),   // 9: berth.agent.v1.ForewarnRequest
+	(*RetireRequest)(nil),     // 10: berth.agent.v1.RetireRequest
+	(*ReinstateRequest)(nil),  // 11: berth.agent.v1.ReinstateRequest
+	(*EditRequest)(nil),       // 12: berth.agent.v1.EditRequest
+	(*Values)(nil),            // 13: berth.agent.v1.Values
+	(*AbandonRequest)(nil),    // 14: berth.agent.v1.AbandonRequest
+	(*SettleRequest)(nil),     // 15: berth.agent.v1.SettleRequest
+	(*PingRequest)(nil),       // 16: berth.agent.v1.PingRequest
+	(*PingResponse)(nil),      // 17: berth.agent.v1.PingResponse
+	(*KeepRequest)(nil),       // 18: berth.agent.v1.KeepRequest
+	(*HandOverRequest)(nil),   // 19: berth.agent.v1.HandOverRequest
+	(*KeptClaims)(nil),        // 20: berth.agent.v1.KeptClaims
+	(*TakeOverRequest)(nil),   // 21: berth.agent.v1.TakeOverRequest
+	(*TakeOverResponse)(nil),  // 22: berth.agent.v1.TakeOverResponse
+	(*VotesRequest)(nil),      // 23: berth.agent.v1.VotesRequest
+	(*VotesResponse)(nil),     // 24: berth.agent.v1.VotesResponse
+	(*AllocateRequest)(nil),   // 25: berth.agent.v1.AllocateRequest
+	(*Selector)(nil),          // 26: berth.agent.v1.Selector
+	(*Expression)(nil),        // 27: berth.agent.v1.Expression
+	(*Bounds)(nil),            // 28: berth.agent.v1.Bounds
+	(*Priority)(nil),          // 29: berth.agent.v1.Priority
+	(*CounterAction)(nil),     // 30: berth.agent.v1.CounterAction
+	(*ListAction)(nil),        // 31: berth.agent.v1.ListAction
+	(*InspectRequest)(nil),    // 32: berth.agent.v1.InspectRequest
+	(*Inspection)(nil),        // 33: berth.agent.v1.Inspection
+	(*PortStatus)(nil),        // 34: berth.agent.v1.PortStatus
+	(*Member)(nil),            // 35: berth.agent.v1.Member
+	(*Decision)(nil),          // 36: berth.agent.v1.Decision
+	(*MatchesRequest)(nil),    // 37: berth.agent.v1.MatchesRequest
+	(*MatchPage)(nil),         // 38: berth.agent.v1.MatchPage
+	(*Exit)(nil),              // 39: berth.agent.v1.Exit
+	(*ExitResponse)(nil),      // 40: berth.agent.v1.ExitResponse
+	(*RemindResponse)(nil),    // 41: berth.agent.v1.RemindResponse
+	(*LeaseRequest_Item)(nil), // 42: berth.agent.v1.LeaseRequest.Item
+	nil,                       // 43: berth.agent.v1.EditRequest.LabelsEntry
+	nil,                       // 44: berth.agent.v1.EditRequest.AnnotationsEntry
+	nil,                       // 45: berth.agent.v1.Values.CountersEntry
+	nil,                       // 46: berth.agent.v1.Values.ListsEntry
+	nil,                       // 47: berth.agent.v1.AllocateRequest.LabelsEntry
+	nil,                       // 48: berth.agent.v1.AllocateRequest.AnnotationsEntry
+	nil,                       // 49: berth.agent.v1.AllocateRequest.CountersEntry
+	nil,                       // 50: berth.agent.v1.AllocateRequest.ListsEntry
+	nil,                       // 51: berth.agent.v1.Selector.LabelsEntry
+	nil,                       // 52: berth.agent.v1.Selector.CountersEntry
+	nil,                       // 53: berth.agent.v1.Selector.ListsEntry
+	(*Server)(nil),            // 54: berth.agent.v1.Server
+	(*NodeState)(nil),         // 55: berth.agent.v1.NodeState
+	(*Counts)(nil),            // 56: berth.agent.v1.Counts
+	(*Directives)(nil),        // 57: berth.agent.v1.Directives
+	(*Forewarning)(nil),       // 58: berth.agent.v1.Forewarning
+	(*Claim)(nil),             // 59: berth.agent.v1.Claim
+	(*KeyState)(nil),          // 60: berth.agent.v1.KeyState
+	(*KeptClaim)(nil),         // 61: berth.agent.v1.KeptClaim
+	(*RunSpec)(nil),           // 62: berth.agent.v1.RunSpec
+	(*Counter)(nil),           // 63: berth.agent.v1.Counter
+	(*List)(nil),              // 64: berth.agent.v1.List
 }
 var file_agent_proto_depIdxs = []int32{
-	53, // 0: berth.agent.v1.Report.servers:type_name -> berth.agent.v1.Server
-	54, // 1: berth.agent.v1.Report.node:type_name -> berth.agent.v1.NodeState
-	55, // 2: berth.agent.v1.Report.counts:type_name -> berth.agent.v1.Counts
-	53, // 3: berth.agent.v1.ServerResponse.server:type_name -> berth.agent.v1.Server
+	54, // 0: berth.agent.v1.Report.servers:type_name -> berth.agent.v1.Server
+	55, // 1: berth.agent.v1.Report.node:type_name -> berth.agent.v1.NodeState
+	56, // 2: berth.agent.v1.Report.counts:type_name -> berth.agent.v1.Counts
+	54, // 3: berth.agent.v1.ServerResponse.server:type_name -> berth.agent.v1.Server
 	3,  // 4: berth.agent.v1.ServerResponse.refusal:type_name -> berth.agent.v1.Refusal
-	41, // 5: berth.agent.v1.LeaseRequest.items:type_name -> berth.agent.v1.LeaseRequest.Item
+	42, // 5: berth.agent.v1.LeaseRequest.items:type_name -> berth.agent.v1.LeaseRequest.Item
 	4,  // 6: berth.agent.v1.LeaseResponse.results:type_name -> berth.agent.v1.ServerResponse
-	54, // 7: berth.agent.v1.LeaseResponse.node:type_name -> berth.agent.v1.NodeState
-	55, // 8: berth.agent.v1.LeaseResponse.counts:type_name -> berth.agent.v1.Counts
-	56, // 9: berth.agent.v1.DirectRequest.directives:type_name -> berth.agent.v1.Directives
-	12, // 10: berth.agent.v1.EditRequest.was:type_name -> berth.agent.v1.Values
-	12, // 11: berth.agent.v1.EditRequest.to:type_name -> berth.agent.v1.Values
-	42, // 12: berth.agent.v1.EditRequest.labels:type_name -> berth.agent.v1.EditRequest.LabelsEntry
-	43, // 13: berth.agent.v1.EditRequest.annotations:type_name -> berth.agent.v1.EditRequest.AnnotationsEntry
-	44, // 14: berth.agent.v1.Values.counters:type_name -> berth.agent.v1.Values.CountersEntry
-	45, // 15: berth.agent.v1.Values.lists:type_name -> berth.agent.v1.Values.ListsEntry
-	57, // 16: berth.agent.v1.SettleRequest.claim:type_name -> berth.agent.v1.Claim
-	58, // 17: berth.agent.v1.SettleRequest.keys:type_name -> berth.agent.v1.KeyState
-	57, // 18: berth.agent.v1.KeepRequest.claim:type_name -> berth.agent.v1.Claim
-	59, // 19: berth.agent.v1.KeptClaims.kept:type_name -> berth.agent.v1.KeptClaim
-	19, // 20: berth.agent.v1.TakeOverRequest.claims:type_name -> berth.agent.v1.KeptClaims
-	19, // 21: berth.agent.v1.VotesResponse.claims:type_name -> berth.agent.v1.KeptClaims
-	25, // 22: berth.agent.v1.AllocateRequest.selector:type_name -> berth.agent.v1.Selector
-	28, // 23: berth.agent.v1.AllocateRequest.priorities:type_name -> berth.agent.v1.Priority
-	46, // 24: berth.agent.v1.AllocateRequest.labels:type_name -> berth.agent.v1.AllocateRequest.LabelsEntry
-	47, // 25: berth.agent.v1.AllocateRequest.annotations:type_name -> berth.agent.v1.AllocateRequest.AnnotationsEntry
-	48, // 26: berth.agent.v1.AllocateRequest.counters:type_name -> berth.agent.v1.AllocateRequest.CountersEntry
-	49, // 27: berth.agent.v1.AllocateRequest.lists:type_name -> berth.agent.v1.AllocateRequest.ListsEntry
-	57, // 28: berth.agent.v1.AllocateRequest.claim:type_name -> berth.agent.v1.Claim
-	50, // 29: berth.agent.v1.Selector.labels:type_name -> berth.agent.v1.Selector.LabelsEntry
-	26, // 30: berth.agent.v1.Selector.expressions:type_name -> berth.agent.v1.Expression
-	51, // 31: berth.agent.v1.Selector.counters:type_name -> berth.agent.v1.Selector.CountersEntry
-	52, // 32: berth.agent.v1.Selector.lists:type_name -> berth.agent.v1.Selector.ListsEntry
-	0,  // 33: berth.agent.v1.Expression.operator:type_name -> berth.agent.v1.Expression.Operator
-	54, // 34: berth.agent.v1.Inspection.node:type_name -> berth.agent.v1.NodeState
-	55, // 35: berth.agent.v1.Inspection.counts:type_name -> berth.agent.v1.Counts
-	53, // 36: berth.agent.v1.Inspection.servers:type_name -> berth.agent.v1.Server
-	33, // 37: berth.agent.v1.Inspection.ports:type_name -> berth.agent.v1.PortStatus
-	34, // 38: berth.agent.v1.Inspection.members:type_name -> berth.agent.v1.Member
-	35, // 39: berth.agent.v1.Inspection.decisions:type_name -> berth.agent.v1.Decision
-	55, // 40: berth.agent.v1.Member.counts:type_name -> berth.agent.v1.Counts
-	60, // 41: berth.agent.v1.LeaseRequest.Item.spec:type_name -> berth.agent.v1.RunSpec
-	56, // 42: berth.agent.v1.LeaseRequest.Item.directives:type_name -> berth.agent.v1.Directives
-	61, // 43: berth.agent.v1.Values.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	62, // 44: berth.agent.v1.Values.ListsEntry.value:type_name -> berth.agent.v1.List
-	29, // 45: berth.agent.v1.AllocateRequest.CountersEntry.value:type_name -> berth.agent.v1.CounterAction
-	30, // 46: berth.agent.v1.AllocateRequest.ListsEntry.value:type_name -> berth.agent.v1.ListAction
-	27, // 47: berth.agent.v1.Selector.CountersEntry.value:type_name -> berth.agent.v1.Bounds
-	27, // 48: berth.agent.v1.Selector.ListsEntry.value:type_name -> berth.agent.v1.Bounds
-	1,  // 49: berth.agent.v1.Agent.Watch:input_type -> berth.agent.v1.WatchRequest
-	5,  // 50: berth.agent.v1.Agent.Lease:input_type -> berth.agent.v1.LeaseRequest
-	7,  // 51: berth.agent.v1.Agent.Cancel:input_type -> berth.agent.v1.RunRequest
-	8,  // 52: berth.agent.v1.Agent.Direct:input_type -> berth.agent.v1.DirectRequest
-	24, // 53: berth.agent.v1.Agent.Allocate:input_type -> berth.agent.v1.AllocateRequest
-	13, // 54: berth.agent.v1.Agent.Abandon:input_type -> berth.agent.v1.AbandonRequest
-	14, // 55: berth.agent.v1.Agent.Settle:input_type -> berth.agent.v1.SettleRequest
-	15, // 56: berth.agent.v1.Agent.Ping:input_type -> berth.agent.v1.PingRequest
-	17, // 57: berth.agent.v1.Agent.Keep:input_type -> berth.agent.v1.KeepRequest
-	24, // 58: berth.agent.v1.Agent.KeepAndAllocate:input_type -> berth.agent.v1.AllocateRequest
-	18, // 59: berth.agent.v1.Agent.HandOver:input_type -> berth.agent.v1.HandOverRequest
-	20, // 60: berth.agent.v1.Agent.TakeOver:input_type -> berth.agent.v1.TakeOverRequest
-	22, // 61: berth.agent.v1.Agent.Votes:input_type -> berth.agent.v1.VotesRequest
-	20, // 62: berth.agent.v1.Agent.CatchUp:input_type -> berth.agent.v1.TakeOverRequest
-	57, // 63: berth.agent.v1.Agent.Arbitrate:input_type -> berth.agent.v1.Claim
-	9,  // 64: berth.agent.v1.Agent.Retire:input_type -> berth.agent.v1.RetireRequest
-	10, // 65: berth.agent.v1.Agent.Reinstate:input_type -> berth.agent.v1.ReinstateRequest
-	11, // 66: berth.agent.v1.Agent.Edit:input_type -> berth.agent.v1.EditRequest
-	31, // 67: berth.agent.v1.Agent.Inspect:input_type -> berth.agent.v1.InspectRequest
-	36, // 68: berth.agent.v1.Agent.ReadMatches:input_type -> berth.agent.v1.MatchesRequest
-	38, // 69: berth.agent.v1.Agent.Exited:input_type -> berth.agent.v1.Exit
-	53, // 70: berth.agent.v1.Agent.Remind:input_type -> berth.agent.v1.Server
-	2,  // 71: berth.agent.v1.Agent.Watch:output_type -> berth.agent.v1.Report
-	6,  // 72: berth.agent.v1.Agent.Lease:output_type -> berth.agent.v1.LeaseResponse
-	4,  // 73: berth.agent.v1.Agent.Cancel:output_type -> berth.agent.v1.ServerResponse
-	4,  // 74: berth.agent.v1.Agent.Direct:output_type -> berth.agent.v1.ServerResponse
-	4,  // 75: berth.agent.v1.Agent.Allocate:output_type -> berth.agent.v1.ServerResponse
-	4,  // 76: berth.agent.v1.Agent.Abandon:output_type -> berth.agent.v1.ServerResponse
-	4,  // 77: berth.agent.v1.Agent.Settle:output_type -> berth.agent.v1.ServerResponse
-	16, // 78: berth.agent.v1.Agent.Ping:output_type -> berth.agent.v1.PingResponse
-	59, // 79: berth.agent.v1.Agent.Keep:output_type -> berth.agent.v1.KeptClaim
-	4,  // 80: berth.agent.v1.Agent.KeepAndAllocate:output_type -> berth.agent.v1.ServerResponse
-	19, // 81: berth.agent.v1.Agent.HandOver:output_type -> berth.agent.v1.KeptClaims
-	21, // 82: berth.agent.v1.Agent.TakeOver:output_type -> berth.agent.v1.TakeOverResponse
-	23, // 83: berth.agent.v1.Agent.Votes:output_type -> berth.agent.v1.VotesResponse
-	21, // 84: berth.agent.v1.Agent.CatchUp:output_type -> berth.agent.v1.TakeOverResponse
-	57, // 85: berth.agent.v1.Agent.Arbitrate:output_type -> berth.agent.v1.Claim
-	4,  // 86: berth.agent.v1.Agent.Retire:output_type -> berth.agent.v1.ServerResponse
-	4,  // 87: berth.agent.v1.Agent.Reinstate:output_type -> berth.agent.v1.ServerResponse
-	4,  // 88: berth.agent.v1.Agent.Edit:output_type -> berth.agent.v1.ServerResponse
-	32, // 89: berth.agent.v1.Agent.Inspect:output_type -> berth.agent.v1.Inspection
-	37, // 90: berth.agent.v1.Agent.ReadMatches:output_type -> berth.agent.v1.MatchPage
-	39, // 91: berth.agent.v1.Agent.Exited:output_type -> berth.agent.v1.ExitResponse
-	40, // 92: berth.agent.v1.Agent.Remind:output_type -> berth.agent.v1.RemindResponse
-	71, // [71:93] is the sub-list for method output_type
-	49, // [49:71] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	55, // 7: berth.agent.v1.LeaseResponse.node:type_name -> berth.agent.v1.NodeState
+	56, // 8: berth.agent.v1.LeaseResponse.counts:type_name -> berth.agent.v1.Counts
+	57, // 9: berth.agent.v1.DirectRequest.directives:type_name -> berth.agent.v1.Directives
+	58, // 10: berth.agent.v1.ForewarnRequest.forewarning:type_name -> berth.agent.v1.Forewarning
+	13, // 11: berth.agent.v1.EditRequest.was:type_name -> berth.agent.v1.Values
+	13, // 12: berth.agent.v1.EditRequest.to:type_name -> berth.agent.v1.Values
+	43, // 13: berth.agent.v1.EditRequest.labels:type_name -> berth.agent.v1.EditRequest.LabelsEntry
+	44, // 14: berth.agent.v1.EditRequest.annotations:type_name -> berth.agent.v1.EditRequest.AnnotationsEntry
+	45, // 15: berth.agent.v1.Values.counters:type_name -> berth.agent.v1.Values.CountersEntry
+	46, // 16: berth.agent.v1.Values.lists:type_name -> berth.agent.v1.Values.ListsEntry
+	59, // 17: berth.agent.v1.SettleRequest.claim:type_name -> berth.agent.v1.Claim
+	60, // 18: berth.agent.v1.SettleRequest.keys:type_name -> berth.agent.v1.KeyState
+	59, // 19: berth.agent.v1.KeepRequest.claim:type_name -> berth.agent.v1.Claim
+	61, // 20: berth.agent.v1.KeptClaims.kept:type_name -> berth.agent.v1.KeptClaim
+	20, // 21: berth.agent.v1.TakeOverRequest.claims:type_name -> berth.agent.v1.KeptClaims
+	20, // 22: berth.agent.v1.VotesResponse.claims:type_name -> berth.agent.v1.KeptClaims
+	26, // 23: berth.agent.v1.AllocateRequest.selector:type_name -> berth.agent.v1.Selector
+	29, // 24: berth.agent.v1.AllocateRequest.priorities:type_name -> berth.agent.v1.Priority
+	47, // 25: berth.agent.v1.AllocateRequest.labels:type_name -> berth.agent.v1.AllocateRequest.LabelsEntry
+	48, // 26: berth.agent.v1.AllocateRequest.annotations:type_name -> berth.agent.v1.AllocateRequest.AnnotationsEntry
+	49, // 27: berth.agent.v1.AllocateRequest.counters:type_name -> berth.agent.v1.AllocateRequest.CountersEntry
+	50, // 28: berth.agent.v1.AllocateRequest.lists:type_name -> berth.agent.v1.AllocateRequest.ListsEntry
+	59, // 29: berth.agent.v1.AllocateRequest.claim:type_name -> berth.agent.v1.Claim
+	51, // 30: berth.agent.v1.Selector.labels:type_name -> berth.agent.v1.Selector.LabelsEntry
+	27, // 31: berth.agent.v1.Selector.expressions:type_name -> berth.agent.v1.Expression
+	52, // 32: berth.agent.v1.Selector.counters:type_name -> berth.agent.v1.Selector.CountersEntry
+	53, // 33: berth.agent.v1.Selector.lists:type_name -> berth.agent.v1.Selector.ListsEntry
+	0,  // 34: berth.agent.v1.Expression.operator:type_name -> berth.agent.v1.Expression.Operator
+	55, // 35: berth.agent.v1.Inspection.node:type_name -> berth.agent.v1.NodeState
+	56, // 36: berth.agent.v1.Inspection.counts:type_name -> berth.agent.v1.Counts
+	54, // 37: berth.agent.v1.Inspection.servers:type_name -> berth.agent.v1.Server
+	34, // 38: berth.agent.v1.Inspection.ports:type_name -> berth.agent.v1.PortStatus
+	35, // 39: berth.agent.v1.Inspection.members:type_name -> berth.agent.v1.Member
+	36, // 40: berth.agent.v1.Inspection.decisions:type_name -> berth.agent.v1.Decision
+	56, // 41: berth.agent.v1.Member.counts:type_name -> berth.agent.v1.Counts
+	62, // 42: berth.agent.v1.LeaseRequest.Item.spec:type_name -> berth.agent.v1.RunSpec
+	57, // 43: berth.agent.v1.LeaseRequest.Item.directives:type_name -> berth.agent.v1.Directives
+	63, // 44: berth.agent.v1.Values.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	64, // 45: berth.agent.v1.Values.ListsEntry.value:type_name -> berth.agent.v1.List
+	30, // 46: berth.agent.v1.AllocateRequest.CountersEntry.value:type_name -> berth.agent.v1.CounterAction
+	31, // 47: berth.agent.v1.AllocateRequest.ListsEntry.value:type_name -> berth.agent.v1.ListAction
+	28, // 48: berth.agent.v1.Selector.CountersEntry.value:type_name -> berth.agent.v1.Bounds
+	28, // 49: berth.agent.v1.Selector.ListsEntry.value:type_name -> berth.agent.v1.Bounds
+	1,  // 50: berth.agent.v1.Agent.Watch:input_type -> berth.agent.v1.WatchRequest
+	5,  // 51: berth.agent.v1.Agent.Lease:input_type -> berth.agent.v1.LeaseRequest
+	7,  // 52: berth.agent.v1.Agent.Cancel:input_type -> berth.agent.v1.RunRequest
+	8,  // 53: berth.agent.v1.Agent.Direct:input_type -> berth.agent.v1.DirectRequest
+	25, // 54: berth.agent.v1.Agent.Allocate:input_type -> berth.agent.v1.AllocateRequest
+	14, // 55: berth.agent.v1.Agent.Abandon:input_type -> berth.agent.v1.AbandonRequest
+	15, // 56: berth.agent.v1.Agent.Settle:input_type -> berth.agent.v1.SettleRequest
+	16, // 57: berth.agent.v1.Agent.Ping:input_type -> berth.agent.v1.PingRequest
+	18, // 58: berth.agent.v1.Agent.Keep:input_type -> berth.agent.v1.KeepRequest
+	25, // 59: berth.agent.v1.Agent.KeepAndAllocate:input_type -> berth.agent.v1.AllocateRequest
+	19, // 60: berth.agent.v1.Agent.HandOver:input_type -> berth.agent.v1.HandOverRequest
+	21, // 61: berth.agent.v1.Agent.TakeOver:input_type -> berth.agent.v1.TakeOverRequest
+	23, // 62: berth.agent.v1.Agent.Votes:input_type -> berth.agent.v1.VotesRequest
+	21, // 63: berth.agent.v1.Agent.CatchUp:input_type -> berth.agent.v1.TakeOverRequest
+	59, // 64: berth.agent.v1.Agent.Arbitrate:input_type -> berth.agent.v1.Claim
+	10, // 65: berth.agent.v1.Agent.Retire:input_type -> berth.agent.v1.RetireRequest
+	11, // 66: berth.agent.v1.Agent.Reinstate:input_type -> berth.agent.v1.ReinstateRequest
+	9,  // 67: berth.agent.v1.Agent.Forewarn:input_type -> berth.agent.v1.ForewarnRequest
+	12, // 68: berth.agent.v1.Agent.Edit:input_type -> berth.agent.v1.EditRequest
+	32, // 69: berth.agent.v1.Agent.Inspect:input_type -> berth.agent.v1.InspectRequest
+	37, // 70: berth.agent.v1.Agent.ReadMatches:input_type -> berth.agent.v1.MatchesRequest
+	39, // 71: berth.agent.v1.Agent.Exited:input_type -> berth.agent.v1.Exit
+	54, // 72: berth.agent.v1.Agent.Remind:input_type -> berth.agent.v1.Server
+	2,  // 73: berth.agent.v1.Agent.Watch:output_type -> berth.agent.v1.Report
+	6,  // 74: berth.agent.v1.Agent.Lease:output_type -> berth.agent.v1.LeaseResponse
+	4,  // 75: berth.agent.v1.Agent.Cancel:output_type -> berth.agent.v1.ServerResponse
+	4,  // 76: berth.agent.v1.Agent.Direct:output_type -> berth.agent.v1.ServerResponse
+	4,  // 77: berth.agent.v1.Agent.Allocate:output_type -> berth.agent.v1.ServerResponse
+	4,  // 78: berth.agent.v1.Agent.Abandon:output_type -> berth.agent.v1.ServerResponse
+	4,  // 79: berth.agent.v1.Agent.Settle:output_type -> berth.agent.v1.ServerResponse
+	17, // 80: berth.agent.v1.Agent.Ping:output_type -> berth.agent.v1.PingResponse
+	61, // 81: berth.agent.v1.Agent.Keep:output_type -> berth.agent.v1.KeptClaim
+	4,  // 82: berth.agent.v1.Agent.KeepAndAllocate:output_type -> berth.agent.v1.ServerResponse
+	20, // 83: berth.agent.v1.Agent.HandOver:output_type -> berth.agent.v1.KeptClaims
+	22, // 84: berth.agent.v1.Agent.TakeOver:output_type -> berth.agent.v1.TakeOverResponse
+	24, // 85: berth.agent.v1.Agent.Votes:output_type -> berth.agent.v1.VotesResponse
+	22, // 86: berth.agent.v1.Agent.CatchUp:output_type -> berth.agent.v1.TakeOverResponse
+	59, // 87: berth.agent.v1.Agent.Arbitrate:output_type -> berth.agent.v1.Claim
+	4,  // 88: berth.agent.v1.Agent.Retire:output_type -> berth.agent.v1.ServerResponse
+	4,  // 89: berth.agent.v1.Agent.Reinstate:output_type -> berth.agent.v1.ServerResponse
+	4,  // 90: berth.agent.v1.Agent.Forewarn:output_type -> berth.agent.v1.ServerResponse
+	4,  // 91: berth.agent.v1.Agent.Edit:output_type -> berth.agent.v1.ServerResponse
+	33, // 92: berth.agent.v1.Agent.Inspect:output_type -> berth.agent.v1.Inspection
+	38, // 93: berth.agent.v1.Agent.ReadMatches:output_type -> berth.agent.v1.MatchPage
+	40, // 94: berth.agent.v1.Agent.Exited:output_type -> berth.agent.v1.ExitResponse
+	41, // 95: berth.agent.v1.Agent.Remind:output_type -> berth.agent.v1.RemindResponse
+	73, // [73:96] is the sub-list for method output_type
+	50, // [50:73] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_agent_proto_init() }
@@ -3105,15 +3166,15 @@ func file_agent_proto_init() {
 		return
 	}
 	file_server_proto_init()
-	file_agent_proto_msgTypes[28].OneofWrappers = []any{}
 	file_agent_proto_msgTypes[29].OneofWrappers = []any{}
+	file_agent_proto_msgTypes[30].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agent_proto_rawDesc), len(file_agent_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   52,
+			NumMessages:   53,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

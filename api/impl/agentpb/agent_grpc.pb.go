@@ -36,6 +36,7 @@ const (
 	Agent_Arbitrate_FullMethodName       = "/berth.agent.v1.Agent/Arbitrate"
 	Agent_Retire_FullMethodName          = "/berth.agent.v1.Agent/Retire"
 	Agent_Reinstate_FullMethodName       = "/berth.agent.v1.Agent/Reinstate"
+	Agent_Forewarn_FullMethodName        = "/berth.agent.v1.Agent/Forewarn"
 	Agent_Edit_FullMethodName            = "/berth.agent.v1.Agent/Edit"
 	Agent_Inspect_FullMethodName         = "/berth.agent.v1.Agent/Inspect"
 	Agent_ReadMatches_FullMethodName     = "/berth.agent.v1.Agent/ReadMatches"
@@ -89,6 +90,8 @@ type AgentClient interface {
 	Retire(ctx context.Context, in *RetireRequest, opts ...grpc.CallOption) (*ServerResponse, error)
 	// Reinstate undoes a retirement.
 	Reinstate(ctx context.Context, in *ReinstateRequest, opts ...grpc.CallOption) (*ServerResponse, error)
+	// Forewarn tells of what Kubernetes is doing to a run's pod. Any replica may call it. It ends nothing.
+	Forewarn(ctx context.Context, in *ForewarnRequest, opts ...grpc.CallOption) (*ServerResponse, error)
 	// Edit makes a person's or a backend's change to a run, whole or not at all. With no change, it only reads.
 	Edit(ctx context.Context, in *EditRequest, opts ...grpc.CallOption) (*ServerResponse, error)
 	// Inspect returns everything that the node's debug pages show.
@@ -297,6 +300,16 @@ func (c *agentClient) Reinstate(ctx context.Context, in *ReinstateRequest, opts 
 	return out, nil
 }
 
+func (c *agentClient) Forewarn(ctx context.Context, in *ForewarnRequest, opts ...grpc.CallOption) (*ServerResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ServerResponse)
+	err := c.cc.Invoke(ctx, Agent_Forewarn_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *agentClient) Edit(ctx context.Context, in *EditRequest, opts ...grpc.CallOption) (*ServerResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ServerResponse)
@@ -393,6 +406,8 @@ type AgentServer interface {
 	Retire(context.Context, *RetireRequest) (*ServerResponse, error)
 	// Reinstate undoes a retirement.
 	Reinstate(context.Context, *ReinstateRequest) (*ServerResponse, error)
+	// Forewarn tells of what Kubernetes is doing to a run's pod. Any replica may call it. It ends nothing.
+	Forewarn(context.Context, *ForewarnRequest) (*ServerResponse, error)
 	// Edit makes a person's or a backend's change to a run, whole or not at all. With no change, it only reads.
 	Edit(context.Context, *EditRequest) (*ServerResponse, error)
 	// Inspect returns everything that the node's debug pages show.
@@ -463,6 +478,9 @@ func (UnimplementedAgentServer) Retire(context.Context, *RetireRequest) (*Server
 }
 func (UnimplementedAgentServer) Reinstate(context.Context, *ReinstateRequest) (*ServerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reinstate not implemented")
+}
+func (UnimplementedAgentServer) Forewarn(context.Context, *ForewarnRequest) (*ServerResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Forewarn not implemented")
 }
 func (UnimplementedAgentServer) Edit(context.Context, *EditRequest) (*ServerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Edit not implemented")
@@ -792,6 +810,24 @@ func _Agent_Reinstate_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Agent_Forewarn_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ForewarnRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServer).Forewarn(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Agent_Forewarn_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServer).Forewarn(ctx, req.(*ForewarnRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Agent_Edit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(EditRequest)
 	if err := dec(in); err != nil {
@@ -948,6 +984,10 @@ var Agent_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Reinstate",
 			Handler:    _Agent_Reinstate_Handler,
+		},
+		{
+			MethodName: "Forewarn",
+			Handler:    _Agent_Forewarn_Handler,
 		},
 		{
 			MethodName: "Edit",

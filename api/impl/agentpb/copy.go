@@ -22,7 +22,7 @@ func (s *Server) Brief() *Server {
 		Node: s.Node, BootId: s.BootId, HandedOutAt: s.HandedOutAt, ReleasedAt: s.ReleasedAt, EvictedAt: s.EvictedAt,
 		HasStatusFile: s.HasStatusFile, StartedUpAt: s.StartedUpAt, Freed: s.Freed, LastExitClean: s.LastExitClean, SdkRequest: s.SdkRequest,
 		Allocations: s.Allocations, AddressOutdatedAt: s.AddressOutdatedAt, AddressWithdrawnAt: s.AddressWithdrawnAt, PastMatch: s.PastMatch,
-		OpsStateConfirmed: s.OpsStateConfirmed, MarkedAt: s.MarkedAt,
+		OpsStateConfirmed: s.OpsStateConfirmed, MarkedAt: s.MarkedAt, Forewarning: s.Forewarning,
 		unknownFields: s.unknownFields,
 	}
 }

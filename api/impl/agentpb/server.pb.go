@@ -93,7 +93,8 @@ type Server struct {
 	// OpsStateConfirmed says that the opsState Allocated has confirmed an allocation, so it marks no match of its own once that ends.
 	OpsStateConfirmed bool `protobuf:"varint,45,opt,name=ops_state_confirmed,json=opsStateConfirmed,proto3" json:"ops_state_confirmed,omitempty"`
 	// MarkedAt is since when the opsState has been Allocated, or a probe has called for that. It outlasts only an earlier exit.
-	MarkedAt      int64 `protobuf:"varint,46,opt,name=marked_at,json=markedAt,proto3" json:"marked_at,omitempty"`
+	MarkedAt      int64        `protobuf:"varint,46,opt,name=marked_at,json=markedAt,proto3" json:"marked_at,omitempty"`
+	Forewarning   *Forewarning `protobuf:"bytes,47,opt,name=forewarning,proto3" json:"forewarning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -422,6 +423,85 @@ func (x *Server) GetMarkedAt() int64 {
 	return 0
 }
 
+func (x *Server) GetForewarning() *Forewarning {
+	if x != nil {
+		return x.Forewarning
+	}
+	return nil
+}
+
+// Forewarning is what coordinators know of a pod's end, and the agent's own copy of the pod may not show.
+type Forewarning struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	PodUid string                 `protobuf:"bytes,1,opt,name=pod_uid,json=podUid,proto3" json:"pod_uid,omitempty"`
+	// Deleted says that the pod or its namespace is being deleted, or has gone.
+	Deleted bool `protobuf:"varint,2,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	// DeletedOwner is the UID of a GameServer that is being deleted. It counts while that is the pod's owner.
+	DeletedOwner string `protobuf:"bytes,3,opt,name=deleted_owner,json=deletedOwner,proto3" json:"deleted_owner,omitempty"`
+	// Stops holds, by name, when the kubelet last began to stop a container, in seconds since the Unix epoch.
+	Stops         map[string]int64 `protobuf:"bytes,4,rep,name=stops,proto3" json:"stops,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Forewarning) Reset() {
+	*x = Forewarning{}
+	mi := &file_server_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Forewarning) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Forewarning) ProtoMessage() {}
+
+func (x *Forewarning) ProtoReflect() protoreflect.Message {
+	mi := &file_server_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Forewarning.ProtoReflect.Descriptor instead.
+func (*Forewarning) Descriptor() ([]byte, []int) {
+	return file_server_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Forewarning) GetPodUid() string {
+	if x != nil {
+		return x.PodUid
+	}
+	return ""
+}
+
+func (x *Forewarning) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
+}
+
+func (x *Forewarning) GetDeletedOwner() string {
+	if x != nil {
+		return x.DeletedOwner
+	}
+	return ""
+}
+
+func (x *Forewarning) GetStops() map[string]int64 {
+	if x != nil {
+		return x.Stops
+	}
+	return nil
+}
+
 // PastMatch keeps what a match's record needs, when the run has gone on before it heard of that match.
 type PastMatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -437,7 +517,7 @@ type PastMatch struct {
 
 func (x *PastMatch) Reset() {
 	*x = PastMatch{}
-	mi := &file_server_proto_msgTypes[1]
+	mi := &file_server_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +529,7 @@ func (x *PastMatch) String() string {
 func (*PastMatch) ProtoMessage() {}
 
 func (x *PastMatch) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[1]
+	mi := &file_server_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +542,7 @@ func (x *PastMatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PastMatch.ProtoReflect.Descriptor instead.
 func (*PastMatch) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{1}
+	return file_server_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *PastMatch) GetReason() string {
@@ -518,7 +598,7 @@ type RunSpec struct {
 
 func (x *RunSpec) Reset() {
 	*x = RunSpec{}
-	mi := &file_server_proto_msgTypes[2]
+	mi := &file_server_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -530,7 +610,7 @@ func (x *RunSpec) String() string {
 func (*RunSpec) ProtoMessage() {}
 
 func (x *RunSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[2]
+	mi := &file_server_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -543,7 +623,7 @@ func (x *RunSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunSpec.ProtoReflect.Descriptor instead.
 func (*RunSpec) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{2}
+	return file_server_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RunSpec) GetRun() string {
@@ -660,7 +740,7 @@ type Port struct {
 
 func (x *Port) Reset() {
 	*x = Port{}
-	mi := &file_server_proto_msgTypes[3]
+	mi := &file_server_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +752,7 @@ func (x *Port) String() string {
 func (*Port) ProtoMessage() {}
 
 func (x *Port) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[3]
+	mi := &file_server_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +765,7 @@ func (x *Port) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Port.ProtoReflect.Descriptor instead.
 func (*Port) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{3}
+	return file_server_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Port) GetName() string {
@@ -763,7 +843,7 @@ type Health struct {
 
 func (x *Health) Reset() {
 	*x = Health{}
-	mi := &file_server_proto_msgTypes[4]
+	mi := &file_server_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -775,7 +855,7 @@ func (x *Health) String() string {
 func (*Health) ProtoMessage() {}
 
 func (x *Health) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[4]
+	mi := &file_server_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -788,7 +868,7 @@ func (x *Health) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Health.ProtoReflect.Descriptor instead.
 func (*Health) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{4}
+	return file_server_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Health) GetDisabled() bool {
@@ -829,7 +909,7 @@ type Counter struct {
 
 func (x *Counter) Reset() {
 	*x = Counter{}
-	mi := &file_server_proto_msgTypes[5]
+	mi := &file_server_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -841,7 +921,7 @@ func (x *Counter) String() string {
 func (*Counter) ProtoMessage() {}
 
 func (x *Counter) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[5]
+	mi := &file_server_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -854,7 +934,7 @@ func (x *Counter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counter.ProtoReflect.Descriptor instead.
 func (*Counter) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{5}
+	return file_server_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Counter) GetCount() int64 {
@@ -881,7 +961,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_server_proto_msgTypes[6]
+	mi := &file_server_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +973,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[6]
+	mi := &file_server_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +986,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{6}
+	return file_server_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *List) GetCapacity() int64 {
@@ -950,7 +1030,7 @@ type Directives struct {
 
 func (x *Directives) Reset() {
 	*x = Directives{}
-	mi := &file_server_proto_msgTypes[7]
+	mi := &file_server_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1042,7 @@ func (x *Directives) String() string {
 func (*Directives) ProtoMessage() {}
 
 func (x *Directives) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[7]
+	mi := &file_server_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1055,7 @@ func (x *Directives) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Directives.ProtoReflect.Descriptor instead.
 func (*Directives) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{7}
+	return file_server_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Directives) GetGeneration() int64 {
@@ -1075,7 +1155,7 @@ type InUseWhile struct {
 
 func (x *InUseWhile) Reset() {
 	*x = InUseWhile{}
-	mi := &file_server_proto_msgTypes[8]
+	mi := &file_server_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1167,7 @@ func (x *InUseWhile) String() string {
 func (*InUseWhile) ProtoMessage() {}
 
 func (x *InUseWhile) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[8]
+	mi := &file_server_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1180,7 @@ func (x *InUseWhile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InUseWhile.ProtoReflect.Descriptor instead.
 func (*InUseWhile) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{8}
+	return file_server_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *InUseWhile) GetCounter() string {
@@ -1140,7 +1220,7 @@ type Remembered struct {
 
 func (x *Remembered) Reset() {
 	*x = Remembered{}
-	mi := &file_server_proto_msgTypes[9]
+	mi := &file_server_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1152,7 +1232,7 @@ func (x *Remembered) String() string {
 func (*Remembered) ProtoMessage() {}
 
 func (x *Remembered) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[9]
+	mi := &file_server_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1245,7 @@ func (x *Remembered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remembered.ProtoReflect.Descriptor instead.
 func (*Remembered) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{9}
+	return file_server_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Remembered) GetAllocationId() string {
@@ -1227,7 +1307,7 @@ type WindDown struct {
 
 func (x *WindDown) Reset() {
 	*x = WindDown{}
-	mi := &file_server_proto_msgTypes[10]
+	mi := &file_server_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1239,7 +1319,7 @@ func (x *WindDown) String() string {
 func (*WindDown) ProtoMessage() {}
 
 func (x *WindDown) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[10]
+	mi := &file_server_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1332,7 @@ func (x *WindDown) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindDown.ProtoReflect.Descriptor instead.
 func (*WindDown) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{10}
+	return file_server_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WindDown) GetReason() string {
@@ -1283,7 +1363,7 @@ type Probe struct {
 
 func (x *Probe) Reset() {
 	*x = Probe{}
-	mi := &file_server_proto_msgTypes[11]
+	mi := &file_server_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1295,7 +1375,7 @@ func (x *Probe) String() string {
 func (*Probe) ProtoMessage() {}
 
 func (x *Probe) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[11]
+	mi := &file_server_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1308,7 +1388,7 @@ func (x *Probe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Probe.ProtoReflect.Descriptor instead.
 func (*Probe) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{11}
+	return file_server_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Probe) GetName() string {
@@ -1351,7 +1431,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_server_proto_msgTypes[12]
+	mi := &file_server_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1363,7 +1443,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[12]
+	mi := &file_server_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1376,7 +1456,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{12}
+	return file_server_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Verdict) GetOk() bool {
@@ -1413,7 +1493,7 @@ type Quality struct {
 
 func (x *Quality) Reset() {
 	*x = Quality{}
-	mi := &file_server_proto_msgTypes[13]
+	mi := &file_server_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1425,7 +1505,7 @@ func (x *Quality) String() string {
 func (*Quality) ProtoMessage() {}
 
 func (x *Quality) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[13]
+	mi := &file_server_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1438,7 +1518,7 @@ func (x *Quality) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quality.ProtoReflect.Descriptor instead.
 func (*Quality) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{13}
+	return file_server_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Quality) GetName() string {
@@ -1492,14 +1572,16 @@ type Allocation struct {
 	// KeptUntil is the end of a reservation that the game made while it was Allocated.
 	KeptUntil int64 `protobuf:"varint,11,opt,name=kept_until,json=keptUntil,proto3" json:"kept_until,omitempty"`
 	// Abandoned is set once a coordinator has said that the reply reached no caller. It counts unless shared is set.
-	Abandoned     bool `protobuf:"varint,12,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
+	Abandoned bool `protobuf:"varint,12,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
+	// ReservedAt is when the game last called Reserve.
+	ReservedAt    int64 `protobuf:"varint,13,opt,name=reserved_at,json=reservedAt,proto3" json:"reserved_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Allocation) Reset() {
 	*x = Allocation{}
-	mi := &file_server_proto_msgTypes[14]
+	mi := &file_server_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1511,7 +1593,7 @@ func (x *Allocation) String() string {
 func (*Allocation) ProtoMessage() {}
 
 func (x *Allocation) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[14]
+	mi := &file_server_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1524,7 +1606,7 @@ func (x *Allocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
 func (*Allocation) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{14}
+	return file_server_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Allocation) GetId() string {
@@ -1611,6 +1693,13 @@ func (x *Allocation) GetAbandoned() bool {
 	return false
 }
 
+func (x *Allocation) GetReservedAt() int64 {
+	if x != nil {
+		return x.ReservedAt
+	}
+	return 0
+}
+
 // Share is what a server remembers of a claim that allocated it again.
 type Share struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1623,7 +1712,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_server_proto_msgTypes[15]
+	mi := &file_server_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1635,7 +1724,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[15]
+	mi := &file_server_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1648,7 +1737,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{15}
+	return file_server_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Share) GetKey() string {
@@ -1699,7 +1788,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_server_proto_msgTypes[16]
+	mi := &file_server_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1711,7 +1800,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[16]
+	mi := &file_server_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1724,7 +1813,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{16}
+	return file_server_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Claim) GetKey() string {
@@ -1814,7 +1903,7 @@ type Pod struct {
 	Disrupted bool `protobuf:"varint,9,opt,name=disrupted,proto3" json:"disrupted,omitempty"`
 	// Killed says that the pod has the annotation berth.dev/killed.
 	Killed bool `protobuf:"varint,10,opt,name=killed,proto3" json:"killed,omitempty"`
-	// Stopping says that Kubernetes has begun to end the pod, though it is neither deleted nor finished.
+	// Stopping says that Kubernetes has begun to end the pod, though the agent's copy is neither deleted nor finished.
 	Stopping bool `protobuf:"varint,11,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	// PortsDown says that a container which has one of the server's ports does not run.
 	PortsDown     bool `protobuf:"varint,12,opt,name=ports_down,json=portsDown,proto3" json:"ports_down,omitempty"`
@@ -1824,7 +1913,7 @@ type Pod struct {
 
 func (x *Pod) Reset() {
 	*x = Pod{}
-	mi := &file_server_proto_msgTypes[17]
+	mi := &file_server_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1836,7 +1925,7 @@ func (x *Pod) String() string {
 func (*Pod) ProtoMessage() {}
 
 func (x *Pod) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[17]
+	mi := &file_server_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1849,7 +1938,7 @@ func (x *Pod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pod.ProtoReflect.Descriptor instead.
 func (*Pod) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{17}
+	return file_server_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Pod) GetUid() string {
@@ -1968,7 +2057,7 @@ type NodeState struct {
 
 func (x *NodeState) Reset() {
 	*x = NodeState{}
-	mi := &file_server_proto_msgTypes[18]
+	mi := &file_server_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1980,7 +2069,7 @@ func (x *NodeState) String() string {
 func (*NodeState) ProtoMessage() {}
 
 func (x *NodeState) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[18]
+	mi := &file_server_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1993,7 +2082,7 @@ func (x *NodeState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeState.ProtoReflect.Descriptor instead.
 func (*NodeState) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{18}
+	return file_server_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *NodeState) GetName() string {
@@ -2121,7 +2210,7 @@ type Repulsion struct {
 
 func (x *Repulsion) Reset() {
 	*x = Repulsion{}
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2133,7 +2222,7 @@ func (x *Repulsion) String() string {
 func (*Repulsion) ProtoMessage() {}
 
 func (x *Repulsion) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2146,7 +2235,7 @@ func (x *Repulsion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Repulsion.ProtoReflect.Descriptor instead.
 func (*Repulsion) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{19}
+	return file_server_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Repulsion) GetTopologyKey() string {
@@ -2187,7 +2276,7 @@ type KeyState struct {
 
 func (x *KeyState) Reset() {
 	*x = KeyState{}
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2199,7 +2288,7 @@ func (x *KeyState) String() string {
 func (*KeyState) ProtoMessage() {}
 
 func (x *KeyState) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2212,7 +2301,7 @@ func (x *KeyState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyState.ProtoReflect.Descriptor instead.
 func (*KeyState) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{20}
+	return file_server_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *KeyState) GetJournal() int64 {
@@ -2260,7 +2349,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2272,7 +2361,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2285,7 +2374,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{21}
+	return file_server_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Address) GetType() string {
@@ -2321,7 +2410,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2333,7 +2422,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2346,7 +2435,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{22}
+	return file_server_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Range) GetName() string {
@@ -2423,7 +2512,7 @@ type HeldPort struct {
 
 func (x *HeldPort) Reset() {
 	*x = HeldPort{}
-	mi := &file_server_proto_msgTypes[23]
+	mi := &file_server_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2435,7 +2524,7 @@ func (x *HeldPort) String() string {
 func (*HeldPort) ProtoMessage() {}
 
 func (x *HeldPort) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[23]
+	mi := &file_server_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2448,7 +2537,7 @@ func (x *HeldPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeldPort.ProtoReflect.Descriptor instead.
 func (*HeldPort) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{23}
+	return file_server_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *HeldPort) GetPort() int32 {
@@ -2483,7 +2572,7 @@ type Warning struct {
 
 func (x *Warning) Reset() {
 	*x = Warning{}
-	mi := &file_server_proto_msgTypes[24]
+	mi := &file_server_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2495,7 +2584,7 @@ func (x *Warning) String() string {
 func (*Warning) ProtoMessage() {}
 
 func (x *Warning) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[24]
+	mi := &file_server_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2508,7 +2597,7 @@ func (x *Warning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warning.ProtoReflect.Descriptor instead.
 func (*Warning) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{24}
+	return file_server_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Warning) GetCode() string {
@@ -2539,7 +2628,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_server_proto_msgTypes[25]
+	mi := &file_server_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2551,7 +2640,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[25]
+	mi := &file_server_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2564,7 +2653,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{25}
+	return file_server_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Counts) GetSeq() uint64 {
@@ -2622,7 +2711,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_server_proto_msgTypes[26]
+	mi := &file_server_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2634,7 +2723,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[26]
+	mi := &file_server_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2647,7 +2736,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{26}
+	return file_server_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Outcome) GetExpires() int64 {
@@ -2714,7 +2803,7 @@ type KeptClaim struct {
 
 func (x *KeptClaim) Reset() {
 	*x = KeptClaim{}
-	mi := &file_server_proto_msgTypes[27]
+	mi := &file_server_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2726,7 +2815,7 @@ func (x *KeptClaim) String() string {
 func (*KeptClaim) ProtoMessage() {}
 
 func (x *KeptClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[27]
+	mi := &file_server_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2739,7 +2828,7 @@ func (x *KeptClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptClaim.ProtoReflect.Descriptor instead.
 func (*KeptClaim) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{27}
+	return file_server_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *KeptClaim) GetExpires() int64 {
@@ -2785,7 +2874,7 @@ type NodeMemory struct {
 
 func (x *NodeMemory) Reset() {
 	*x = NodeMemory{}
-	mi := &file_server_proto_msgTypes[28]
+	mi := &file_server_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2797,7 +2886,7 @@ func (x *NodeMemory) String() string {
 func (*NodeMemory) ProtoMessage() {}
 
 func (x *NodeMemory) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[28]
+	mi := &file_server_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2810,7 +2899,7 @@ func (x *NodeMemory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMemory.ProtoReflect.Descriptor instead.
 func (*NodeMemory) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{28}
+	return file_server_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *NodeMemory) GetNode() []byte {
@@ -2846,7 +2935,7 @@ type Advertised struct {
 
 func (x *Advertised) Reset() {
 	*x = Advertised{}
-	mi := &file_server_proto_msgTypes[29]
+	mi := &file_server_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2858,7 +2947,7 @@ func (x *Advertised) String() string {
 func (*Advertised) ProtoMessage() {}
 
 func (x *Advertised) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[29]
+	mi := &file_server_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2871,7 +2960,7 @@ func (x *Advertised) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advertised.ProtoReflect.Descriptor instead.
 func (*Advertised) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{29}
+	return file_server_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Advertised) GetType() string {
@@ -2899,7 +2988,7 @@ var File_server_proto protoreflect.FileDescriptor
 
 const file_server_proto_rawDesc = "" +
 	"\n" +
-	"\fserver.proto\x12\x0eberth.agent.v1\"\xf0\x0e\n" +
+	"\fserver.proto\x12\x0eberth.agent.v1\"\xaf\x0f\n" +
 	"\x06Server\x12+\n" +
 	"\x04spec\x18\x01 \x01(\v2\x17.berth.agent.v1.RunSpecR\x04spec\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x14\n" +
@@ -2954,7 +3043,8 @@ const file_server_proto_rawDesc = "" +
 	"\n" +
 	"past_match\x18, \x01(\v2\x19.berth.agent.v1.PastMatchR\tpastMatch\x12.\n" +
 	"\x13ops_state_confirmed\x18- \x01(\bR\x11opsStateConfirmed\x12\x1b\n" +
-	"\tmarked_at\x18. \x01(\x03R\bmarkedAt\x1a9\n" +
+	"\tmarked_at\x18. \x01(\x03R\bmarkedAt\x12=\n" +
+	"\vforewarning\x18/ \x01(\v2\x1b.berth.agent.v1.ForewarningR\vforewarning\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -2967,7 +3057,16 @@ const file_server_proto_rawDesc = "" +
 	"\n" +
 	"ListsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
-	"\x05value\x18\x02 \x01(\v2\x14.berth.agent.v1.ListR\x05value:\x028\x01\"\x8a\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.berth.agent.v1.ListR\x05value:\x028\x01\"\xdd\x01\n" +
+	"\vForewarning\x12\x17\n" +
+	"\apod_uid\x18\x01 \x01(\tR\x06podUid\x12\x18\n" +
+	"\adeleted\x18\x02 \x01(\bR\adeleted\x12#\n" +
+	"\rdeleted_owner\x18\x03 \x01(\tR\fdeletedOwner\x12<\n" +
+	"\x05stops\x18\x04 \x03(\v2&.berth.agent.v1.Forewarning.StopsEntryR\x05stops\x1a8\n" +
+	"\n" +
+	"StopsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x8a\x01\n" +
 	"\tPastMatch\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
@@ -3092,7 +3191,7 @@ const file_server_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02ok\x18\x02 \x01(\bR\x02ok\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\tR\x06result\x12\x14\n" +
-	"\x05since\x18\x04 \x01(\x03R\x05since\"\x92\x03\n" +
+	"\x05since\x18\x04 \x01(\x03R\x05since\"\xb3\x03\n" +
 	"\n" +
 	"Allocation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x0e\n" +
@@ -3108,7 +3207,9 @@ const file_server_proto_rawDesc = "" +
 	" \x01(\x03R\fawaitedSince\x12\x1d\n" +
 	"\n" +
 	"kept_until\x18\v \x01(\x03R\tkeptUntil\x12\x1c\n" +
-	"\tabandoned\x18\f \x01(\bR\tabandoned\"K\n" +
+	"\tabandoned\x18\f \x01(\bR\tabandoned\x12\x1f\n" +
+	"\vreserved_at\x18\r \x01(\x03R\n" +
+	"reservedAt\"K\n" +
 	"\x05Share\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x0e\n" +
@@ -3243,107 +3344,111 @@ func file_server_proto_rawDescGZIP() []byte {
 	return file_server_proto_rawDescData
 }
 
-var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
+var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
 var file_server_proto_goTypes = []any{
-	(*Server)(nil),     // 0: berth.agent.v1.Server
-	(*PastMatch)(nil),  // 1: berth.agent.v1.PastMatch
-	(*RunSpec)(nil),    // 2: berth.agent.v1.RunSpec
-	(*Port)(nil),       // 3: berth.agent.v1.Port
-	(*Health)(nil),     // 4: berth.agent.v1.Health
-	(*Counter)(nil),    // 5: berth.agent.v1.Counter
-	(*List)(nil),       // 6: berth.agent.v1.List
-	(*Directives)(nil), // 7: berth.agent.v1.Directives
-	(*InUseWhile)(nil), // 8: berth.agent.v1.InUseWhile
-	(*Remembered)(nil), // 9: berth.agent.v1.Remembered
-	(*WindDown)(nil),   // 10: berth.agent.v1.WindDown
-	(*Probe)(nil),      // 11: berth.agent.v1.Probe
-	(*Verdict)(nil),    // 12: berth.agent.v1.Verdict
-	(*Quality)(nil),    // 13: berth.agent.v1.Quality
-	(*Allocation)(nil), // 14: berth.agent.v1.Allocation
-	(*Share)(nil),      // 15: berth.agent.v1.Share
-	(*Claim)(nil),      // 16: berth.agent.v1.Claim
-	(*Pod)(nil),        // 17: berth.agent.v1.Pod
-	(*NodeState)(nil),  // 18: berth.agent.v1.NodeState
-	(*Repulsion)(nil),  // 19: berth.agent.v1.Repulsion
-	(*KeyState)(nil),   // 20: berth.agent.v1.KeyState
-	(*Address)(nil),    // 21: berth.agent.v1.Address
-	(*Range)(nil),      // 22: berth.agent.v1.Range
-	(*HeldPort)(nil),   // 23: berth.agent.v1.HeldPort
-	(*Warning)(nil),    // 24: berth.agent.v1.Warning
-	(*Counts)(nil),     // 25: berth.agent.v1.Counts
-	(*Outcome)(nil),    // 26: berth.agent.v1.Outcome
-	(*KeptClaim)(nil),  // 27: berth.agent.v1.KeptClaim
-	(*NodeMemory)(nil), // 28: berth.agent.v1.NodeMemory
-	(*Advertised)(nil), // 29: berth.agent.v1.Advertised
-	nil,                // 30: berth.agent.v1.Server.LabelsEntry
-	nil,                // 31: berth.agent.v1.Server.AnnotationsEntry
-	nil,                // 32: berth.agent.v1.Server.CountersEntry
-	nil,                // 33: berth.agent.v1.Server.ListsEntry
-	nil,                // 34: berth.agent.v1.RunSpec.CountersEntry
-	nil,                // 35: berth.agent.v1.RunSpec.ListsEntry
-	nil,                // 36: berth.agent.v1.RunSpec.RequestsEntry
-	nil,                // 37: berth.agent.v1.Directives.LabelsEntry
-	nil,                // 38: berth.agent.v1.Directives.AnnotationsEntry
-	nil,                // 39: berth.agent.v1.Remembered.LabelsEntry
-	nil,                // 40: berth.agent.v1.Remembered.AnnotationsEntry
-	nil,                // 41: berth.agent.v1.Remembered.CountersEntry
-	nil,                // 42: berth.agent.v1.Remembered.ListsEntry
-	nil,                // 43: berth.agent.v1.NodeState.RequestedEntry
+	(*Server)(nil),      // 0: berth.agent.v1.Server
+	(*Forewarning)(nil), // 1: berth.agent.v1.Forewarning
+	(*PastMatch)(nil),   // 2: berth.agent.v1.PastMatch
+	(*RunSpec)(nil),     // 3: berth.agent.v1.RunSpec
+	(*Port)(nil),        // 4: berth.agent.v1.Port
+	(*Health)(nil),      // 5: berth.agent.v1.Health
+	(*Counter)(nil),     // 6: berth.agent.v1.Counter
+	(*List)(nil),        // 7: berth.agent.v1.List
+	(*Directives)(nil),  // 8: berth.agent.v1.Directives
+	(*InUseWhile)(nil),  // 9: berth.agent.v1.InUseWhile
+	(*Remembered)(nil),  // 10: berth.agent.v1.Remembered
+	(*WindDown)(nil),    // 11: berth.agent.v1.WindDown
+	(*Probe)(nil),       // 12: berth.agent.v1.Probe
+	(*Verdict)(nil),     // 13: berth.agent.v1.Verdict
+	(*Quality)(nil),     // 14: berth.agent.v1.Quality
+	(*Allocation)(nil),  // 15: berth.agent.v1.Allocation
+	(*Share)(nil),       // 16: berth.agent.v1.Share
+	(*Claim)(nil),       // 17: berth.agent.v1.Claim
+	(*Pod)(nil),         // 18: berth.agent.v1.Pod
+	(*NodeState)(nil),   // 19: berth.agent.v1.NodeState
+	(*Repulsion)(nil),   // 20: berth.agent.v1.Repulsion
+	(*KeyState)(nil),    // 21: berth.agent.v1.KeyState
+	(*Address)(nil),     // 22: berth.agent.v1.Address
+	(*Range)(nil),       // 23: berth.agent.v1.Range
+	(*HeldPort)(nil),    // 24: berth.agent.v1.HeldPort
+	(*Warning)(nil),     // 25: berth.agent.v1.Warning
+	(*Counts)(nil),      // 26: berth.agent.v1.Counts
+	(*Outcome)(nil),     // 27: berth.agent.v1.Outcome
+	(*KeptClaim)(nil),   // 28: berth.agent.v1.KeptClaim
+	(*NodeMemory)(nil),  // 29: berth.agent.v1.NodeMemory
+	(*Advertised)(nil),  // 30: berth.agent.v1.Advertised
+	nil,                 // 31: berth.agent.v1.Server.LabelsEntry
+	nil,                 // 32: berth.agent.v1.Server.AnnotationsEntry
+	nil,                 // 33: berth.agent.v1.Server.CountersEntry
+	nil,                 // 34: berth.agent.v1.Server.ListsEntry
+	nil,                 // 35: berth.agent.v1.Forewarning.StopsEntry
+	nil,                 // 36: berth.agent.v1.RunSpec.CountersEntry
+	nil,                 // 37: berth.agent.v1.RunSpec.ListsEntry
+	nil,                 // 38: berth.agent.v1.RunSpec.RequestsEntry
+	nil,                 // 39: berth.agent.v1.Directives.LabelsEntry
+	nil,                 // 40: berth.agent.v1.Directives.AnnotationsEntry
+	nil,                 // 41: berth.agent.v1.Remembered.LabelsEntry
+	nil,                 // 42: berth.agent.v1.Remembered.AnnotationsEntry
+	nil,                 // 43: berth.agent.v1.Remembered.CountersEntry
+	nil,                 // 44: berth.agent.v1.Remembered.ListsEntry
+	nil,                 // 45: berth.agent.v1.NodeState.RequestedEntry
 }
 var file_server_proto_depIdxs = []int32{
-	2,  // 0: berth.agent.v1.Server.spec:type_name -> berth.agent.v1.RunSpec
-	7,  // 1: berth.agent.v1.Server.directives:type_name -> berth.agent.v1.Directives
-	30, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
-	31, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
-	32, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
-	33, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
-	14, // 6: berth.agent.v1.Server.allocation:type_name -> berth.agent.v1.Allocation
-	17, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
-	10, // 8: berth.agent.v1.Server.wind_down:type_name -> berth.agent.v1.WindDown
-	13, // 9: berth.agent.v1.Server.qualities:type_name -> berth.agent.v1.Quality
-	1,  // 10: berth.agent.v1.Server.past_match:type_name -> berth.agent.v1.PastMatch
-	9,  // 11: berth.agent.v1.PastMatch.shown:type_name -> berth.agent.v1.Remembered
-	4,  // 12: berth.agent.v1.RunSpec.health:type_name -> berth.agent.v1.Health
-	3,  // 13: berth.agent.v1.RunSpec.ports:type_name -> berth.agent.v1.Port
-	34, // 14: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
-	35, // 15: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
-	36, // 16: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
-	37, // 17: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
-	38, // 18: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
-	10, // 19: berth.agent.v1.Directives.wind_down:type_name -> berth.agent.v1.WindDown
-	11, // 20: berth.agent.v1.Directives.probes:type_name -> berth.agent.v1.Probe
-	9,  // 21: berth.agent.v1.Directives.remembered:type_name -> berth.agent.v1.Remembered
-	8,  // 22: berth.agent.v1.Directives.in_use_while:type_name -> berth.agent.v1.InUseWhile
-	39, // 23: berth.agent.v1.Remembered.labels:type_name -> berth.agent.v1.Remembered.LabelsEntry
-	40, // 24: berth.agent.v1.Remembered.annotations:type_name -> berth.agent.v1.Remembered.AnnotationsEntry
-	41, // 25: berth.agent.v1.Remembered.counters:type_name -> berth.agent.v1.Remembered.CountersEntry
-	42, // 26: berth.agent.v1.Remembered.lists:type_name -> berth.agent.v1.Remembered.ListsEntry
-	12, // 27: berth.agent.v1.Probe.verdicts:type_name -> berth.agent.v1.Verdict
-	16, // 28: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
-	15, // 29: berth.agent.v1.Allocation.shares:type_name -> berth.agent.v1.Share
-	21, // 30: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
-	22, // 31: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
-	43, // 32: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
-	23, // 33: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
-	24, // 34: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
-	19, // 35: berth.agent.v1.NodeState.repulsions:type_name -> berth.agent.v1.Repulsion
-	20, // 36: berth.agent.v1.NodeState.keys:type_name -> berth.agent.v1.KeyState
-	0,  // 37: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
-	16, // 38: berth.agent.v1.Outcome.claim:type_name -> berth.agent.v1.Claim
-	16, // 39: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
-	16, // 40: berth.agent.v1.KeptClaim.rivals:type_name -> berth.agent.v1.Claim
-	29, // 41: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
-	5,  // 42: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	6,  // 43: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
-	5,  // 44: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	6,  // 45: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
-	5,  // 46: berth.agent.v1.Remembered.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	6,  // 47: berth.agent.v1.Remembered.ListsEntry.value:type_name -> berth.agent.v1.List
-	48, // [48:48] is the sub-list for method output_type
-	48, // [48:48] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	3,  // 0: berth.agent.v1.Server.spec:type_name -> berth.agent.v1.RunSpec
+	8,  // 1: berth.agent.v1.Server.directives:type_name -> berth.agent.v1.Directives
+	31, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
+	32, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
+	33, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
+	34, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
+	15, // 6: berth.agent.v1.Server.allocation:type_name -> berth.agent.v1.Allocation
+	18, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
+	11, // 8: berth.agent.v1.Server.wind_down:type_name -> berth.agent.v1.WindDown
+	14, // 9: berth.agent.v1.Server.qualities:type_name -> berth.agent.v1.Quality
+	2,  // 10: berth.agent.v1.Server.past_match:type_name -> berth.agent.v1.PastMatch
+	1,  // 11: berth.agent.v1.Server.forewarning:type_name -> berth.agent.v1.Forewarning
+	35, // 12: berth.agent.v1.Forewarning.stops:type_name -> berth.agent.v1.Forewarning.StopsEntry
+	10, // 13: berth.agent.v1.PastMatch.shown:type_name -> berth.agent.v1.Remembered
+	5,  // 14: berth.agent.v1.RunSpec.health:type_name -> berth.agent.v1.Health
+	4,  // 15: berth.agent.v1.RunSpec.ports:type_name -> berth.agent.v1.Port
+	36, // 16: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
+	37, // 17: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
+	38, // 18: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
+	39, // 19: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
+	40, // 20: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
+	11, // 21: berth.agent.v1.Directives.wind_down:type_name -> berth.agent.v1.WindDown
+	12, // 22: berth.agent.v1.Directives.probes:type_name -> berth.agent.v1.Probe
+	10, // 23: berth.agent.v1.Directives.remembered:type_name -> berth.agent.v1.Remembered
+	9,  // 24: berth.agent.v1.Directives.in_use_while:type_name -> berth.agent.v1.InUseWhile
+	41, // 25: berth.agent.v1.Remembered.labels:type_name -> berth.agent.v1.Remembered.LabelsEntry
+	42, // 26: berth.agent.v1.Remembered.annotations:type_name -> berth.agent.v1.Remembered.AnnotationsEntry
+	43, // 27: berth.agent.v1.Remembered.counters:type_name -> berth.agent.v1.Remembered.CountersEntry
+	44, // 28: berth.agent.v1.Remembered.lists:type_name -> berth.agent.v1.Remembered.ListsEntry
+	13, // 29: berth.agent.v1.Probe.verdicts:type_name -> berth.agent.v1.Verdict
+	17, // 30: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
+	16, // 31: berth.agent.v1.Allocation.shares:type_name -> berth.agent.v1.Share
+	22, // 32: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
+	23, // 33: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
+	45, // 34: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
+	24, // 35: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
+	25, // 36: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
+	20, // 37: berth.agent.v1.NodeState.repulsions:type_name -> berth.agent.v1.Repulsion
+	21, // 38: berth.agent.v1.NodeState.keys:type_name -> berth.agent.v1.KeyState
+	0,  // 39: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
+	17, // 40: berth.agent.v1.Outcome.claim:type_name -> berth.agent.v1.Claim
+	17, // 41: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
+	17, // 42: berth.agent.v1.KeptClaim.rivals:type_name -> berth.agent.v1.Claim
+	30, // 43: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
+	6,  // 44: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	7,  // 45: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
+	6,  // 46: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	7,  // 47: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
+	6,  // 48: berth.agent.v1.Remembered.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	7,  // 49: berth.agent.v1.Remembered.ListsEntry.value:type_name -> berth.agent.v1.List
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_server_proto_init() }
@@ -3351,14 +3456,14 @@ func file_server_proto_init() {
 	if File_server_proto != nil {
 		return
 	}
-	file_server_proto_msgTypes[3].OneofWrappers = []any{}
+	file_server_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_server_proto_rawDesc), len(file_server_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   44,
+			NumMessages:   46,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

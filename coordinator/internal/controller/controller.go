@@ -26,6 +26,7 @@ import (
 	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/controller/act"
 	"berth.dev/berth/coordinator/internal/controller/autoscaler"
+	"berth.dev/berth/coordinator/internal/controller/forewarn"
 	"berth.dev/berth/coordinator/internal/controller/launch"
 	"berth.dev/berth/coordinator/internal/controller/packing"
 	"berth.dev/berth/coordinator/internal/controller/queue"
@@ -45,13 +46,6 @@ const (
 	serversEachSecond = 20_000
 )
 
-// Agents is the view of the agents, and its events.
-type Agents interface {
-	act.Agents
-	OnServer(func(node string, old, cur *agentpb.Server))
-	OnNode(func(old, cur agents.Node))
-}
-
 // Callers knows whom each set has no server for.
 type Callers interface {
 	autoscaler.Callers
@@ -61,7 +55,7 @@ type Callers interface {
 // Config is what the controllers need.
 type Config struct {
 	Cluster *kubecache.Cluster
-	Agents  Agents
+	Agents  forewarn.Agents
 	Callers Callers
 	Launch  launch.Config
 	// EmptyNodes lets idle servers be moved to save nodes.
@@ -79,6 +73,8 @@ type Controllers struct {
 	cfg      Config
 	queues   atomic.Pointer[queues] // nil outside a term
 	failures *prometheus.CounterVec
+	// Forewarner is for every replica to run, whether or not it leads.
+	Forewarner *forewarn.Controller
 }
 
 type queues struct {
@@ -95,6 +91,7 @@ func New(cfg Config) *Controllers {
 	for _, name := range []string{"autoscaler", "set", "server"} {
 		c.failures.WithLabelValues(name) // a rate needs a series that was there at zero
 	}
+	c.Forewarner = forewarn.New(cfg.Cluster, cfg.Agents, c.failures.WithLabelValues("forewarn"), cfg.Log.With("controller", "forewarn"))
 	cfg.Registerer.MustRegister(setCollector{c}, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "berth_controller_backlog", Help: "GameServers whose status is waiting to be written.",
 	}, func() float64 {
@@ -198,7 +195,6 @@ func (c *Controllers) Run(ctx context.Context) {
 	var group sync.WaitGroup
 	defer group.Wait()
 	group.Go(func() { webhooks.Run(ctx) })
-	group.Go(func() { servers.FollowStops(ctx, c.cfg.Log) })
 	if c.cfg.EmptyNodes {
 		group.Go(func() { packer.Run(ctx) })
 	}

@@ -13,18 +13,21 @@ import (
 
 // Fate says whether a run's pod is known, and if so whether it is being deleted or will go with its GameServer or namespace.
 func (c *Cluster) Fate(spec *agentpb.RunSpec) (known, deleted bool) {
-	key := types.NamespacedName{Namespace: spec.GetNamespace(), Name: spec.GetName()}
-	pod := c.Pods.Get(key)
+	pod := c.Pods.Get(types.NamespacedName{Namespace: spec.GetNamespace(), Name: spec.GetName()})
 	if pod == nil || pod.Labels[v1alpha1.LabelRun] != spec.GetRun() {
 		return false, false
 	}
-	return true, Deleted(pod, c.Servers.Get(key)) || c.Terminating.Get(types.NamespacedName{Name: key.Namespace}) != nil
+	deleted, owner := c.Deletion(pod)
+	return true, deleted || owner != ""
 }
 
-// Deleted reports whether a pod is being deleted, or will go with a GameServer, which may be nil.
-func Deleted(pod *corev1.Pod, gs *v1alpha1.GameServer) bool {
-	return pod.DeletionTimestamp != nil ||
-		gs != nil && gs.DeletionTimestamp != nil && metav1.IsControlledBy(pod, gs) && !slices.Contains(gs.Finalizers, metav1.FinalizerOrphanDependents)
+// Deletion says whether a pod or its namespace is being deleted, and which GameServer is, if the pod will go with it.
+func (c *Cluster) Deletion(pod *corev1.Pod) (deleted bool, owner types.UID) {
+	gs := c.Servers.Get(Key(pod))
+	if gs != nil && gs.DeletionTimestamp != nil && metav1.IsControlledBy(pod, gs) && !slices.Contains(gs.Finalizers, metav1.FinalizerOrphanDependents) {
+		owner = gs.UID
+	}
+	return pod.DeletionTimestamp != nil || c.Terminating.Get(types.NamespacedName{Name: pod.Namespace}) != nil, owner
 }
 
 // OnFate registers, before any use, a function to hear of each run whose Fate may have changed.

@@ -12,7 +12,6 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/decide/classify"
 	"berth.dev/berth/coordinator/internal/decide/status"
-	"berth.dev/berth/coordinator/internal/kubecache"
 )
 
 // annotationReinstated on a GameServer is written only to change its version.
@@ -77,17 +76,6 @@ func (p *pass) retire(ctx context.Context) bool {
 	_, takesBack := agentpb.TakeBack(p.desired.Order.Reason)
 	// An agent that does not know inUseWhile retires a server with sessions, but its reply shows them.
 	return p.did(reasons.FailedAgentCall, err) && !refused && (takesBack || !p.s.Record.InUse())
-}
-
-// withdraw retires an idle server that is being deleted. Its agent may not know, and would let the game, or a caller who has
-// lost a race for another server, take it.
-func (p *pass) withdraw(ctx context.Context) error {
-	r := p.s.Record
-	if r == nil || !kubecache.Deleted(p.s.Pod, p.s.GS) || !p.s.Live || r.Phase().Ended() || r.InUse() || r.GetRetired() != "" {
-		return nil
-	}
-	_, err := p.askRetire(ctx, reasons.PodDeleted)
-	return err
 }
 
 // markReinstated changes a GameServer that is about to be reinstated. A former leader may still be about to end it for

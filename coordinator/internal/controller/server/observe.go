@@ -39,14 +39,9 @@ func (p *pass) observe(ctx context.Context) (ready bool, err error) {
 		p.failures.Delete(p.key)
 		p.alone.Delete(p.key)
 		p.detailed.Delete(p.key)
-		p.stops.Delete(p.key)
-	}
-	if gs == nil {
 		return false, nil
 	}
-	if p.s = p.Servers().Of(gs); gs.DeletionTimestamp != nil {
-		return false, p.withdraw(ctx)
-	}
+	p.s = p.Servers().Of(gs)
 	if gs.Status.Run != "" && gs.Status.Run != p.s.Run() && !p.s.Over() {
 		if agrees, err := p.confirmPod(ctx); !agrees || err != nil {
 			return false, err

@@ -61,7 +61,7 @@ func (p *pass) markPod(ctx context.Context) error {
 	if !s.InPlaceUpdate(time.Now()).Pending {
 		annotations[agentpb.AnnotationReplacing] = ""
 	}
-	annotations[agentpb.AnnotationStops], annotations[status.AnnotationMarked] = p.stopsAnnotation(), status.Marked(s)
+	annotations[status.AnnotationMarked] = status.Marked(s)
 	change := podPatch{labels: changes(s.Pod.Labels, labels), annotations: changes(s.Pod.Annotations, annotations)}
 	if metav1.GetControllerOfNoCopy(s.Pod) == nil {
 		// Our copy of the GameServer may be of the very one that orphaned the pod.

@@ -54,8 +54,6 @@ type Controller struct {
 	missing sync.Map
 	// detailed holds, by a server's key, its detailWrites.
 	detailed sync.Map
-	// stops holds, by a server's key, its podStops.
-	stops sync.Map
 }
 
 // pass is one look at a server, and what follows from it.
@@ -121,7 +119,6 @@ func (p *pass) act(ctx context.Context) error {
 	if p.s.GS.Spec.Template != nil {
 		p.startAlone(ctx)
 	}
-	p.did(reasons.FailedAgentCall, p.withdraw(ctx))
 	if p.s.Live && p.s.Record != nil && !p.s.State().Ended() {
 		p.tell(ctx)
 	} else if p.s.Live && status.EndedUnrecalled(p.s.Record) {
@@ -215,7 +212,7 @@ func (p *pass) save(ctx context.Context, next *v1alpha1.GameServer) error {
 		p.Events.Event(written, corev1.EventTypeWarning, string(next.Status.Reason), next.Status.Message)
 	}
 	if was.Annotations[v1alpha1.AnnotationRelease] != next.Annotations[v1alpha1.AnnotationRelease] {
-		p.Events.Event(written, corev1.EventTypeWarning, string(reasons.ReleaseOvertaken), "The server has a caller that it did not show when its release was written, so it stays in use")
+		p.Events.Event(written, corev1.EventTypeWarning, string(reasons.ReleaseOvertaken), "The server has a caller or a reservation that it did not show when its release was written, so it stays in use")
 	}
 	return nil
 }

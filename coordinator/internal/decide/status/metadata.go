@@ -61,6 +61,7 @@ func applyMetadata(s classify.Server, d Desired) {
 	}
 	gs.Labels, gs.Status.RunLabels = apply(gs.Labels, gs.Status.RunLabels, labels, s.Record.GetLabels(), removedLabels)
 	gs.Annotations, gs.Status.RunAnnotations = apply(gs.Annotations, gs.Status.RunAnnotations, annotations, s.Record.GetAnnotations(), removedAnnotations)
+	showReserve(s)
 }
 
 // replace returns a copy of all without the old keys and with the new entries.

@@ -1,6 +1,8 @@
 package status
 
 import (
+	"time"
+
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/decide/classify"
@@ -24,5 +26,13 @@ func release(s classify.Server) (id string, saw int64) {
 func dropOvertakenRelease(s classify.Server) {
 	if id, _ := release(s); id != s.GS.Annotations[v1alpha1.AnnotationRelease] {
 		delete(s.GS.Annotations, v1alpha1.AnnotationRelease)
+	}
+}
+
+// showReserve lets a release's author, and the release, tell one Reserve from the next.
+func showReserve(s classify.Server) {
+	delete(s.GS.Annotations, agentpb.AnnotationLastReserved)
+	if at := s.Record.GetAllocation().GetReservedAt(); at != 0 {
+		s.GS.Annotations[agentpb.AnnotationLastReserved] = time.Unix(0, at).UTC().Format(time.RFC3339Nano)
 	}
 }

@@ -18,13 +18,12 @@ func TestAReleaseCoversOnlyTheJoinsThatWereShown(t *testing.T) {
 		join(s)
 		s.Record.Allocation = &agentpb.Allocation{Id: "match", At: s.now.UnixNano()}
 	}
-	reserve := func(length time.Duration) step {
-		return func(s *scene) {
-			s.Record.State, s.Record.Allocation = string(v1alpha1.Reserved), &agentpb.Allocation{Id: "match", At: s.now.UnixNano()}
-			if length > 0 {
-				s.Record.Allocation.ReservedUntil = s.now.Add(length).UnixNano()
-			}
-		}
+	renew := func(s *scene) {
+		s.now = s.now.Add(time.Microsecond)
+		s.Record.Allocation.ReservedAt = s.now.UnixNano()
+	}
+	reserve := func(s *scene) {
+		s.Record.State, s.Record.Allocation = string(v1alpha1.Reserved), &agentpb.Allocation{Id: "match", At: s.now.UnixNano(), ReservedAt: s.now.UnixNano()}
 	}
 	release := func(s *scene) { s.GS.Annotations[v1alpha1.AnnotationRelease] = "match" }
 	unwritten := func(steps ...step) step {
@@ -44,9 +43,11 @@ func TestAReleaseCoversOnlyTheJoinsThatWereShown(t *testing.T) {
 		"a join after the release":       {[]step{first, unwritten(release, join, obeyed)}, false},
 		"a join, and nothing yet shown":  {[]step{unwritten(first, release, join, obeyed)}, false},
 		"an agent that is told late":     {[]step{first, release, join, obeyed}, false},
-		"a reservation":                  {[]step{reserve(time.Minute), release, obeyed}, true},
-		"one without an end":             {[]step{reserve(0), release, obeyed}, true},
-		"one that was renewed":           {[]step{reserve(time.Minute), unwritten(release, reserve(0), obeyed)}, false},
+		"a reservation":                  {[]step{reserve, release, obeyed}, true},
+		"a renewal that was shown":       {[]step{reserve, renew, release, obeyed}, true},
+		"a renewal that was not":         {[]step{reserve, unwritten(release, renew, obeyed)}, false},
+		"a match's Reserve, shown":       {[]step{first, renew, release, obeyed}, true},
+		"a match's Reserve, not shown":   {[]step{first, unwritten(renew, release, obeyed)}, false},
 		"a release that is written anew": {[]step{first, release, join, release, obeyed}, true},
 	} {
 		s := play(t, test.steps...)

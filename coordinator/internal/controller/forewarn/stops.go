@@ -1,11 +1,8 @@
-package server
+package forewarn
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"log/slog"
-	"maps"
 	"regexp"
 	"time"
 
@@ -18,27 +15,19 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/v1alpha1"
 )
-
-// maxStops bounds what a team's own Events can make the leader hold for one pod.
-const maxStops = 32
 
 var containerPath = regexp.MustCompile(`^spec\.(?:initC|c)ontainers\{([a-z0-9-]{1,63})\}$`)
 
-// podStops is what the Events of this term have said of one pod. It is not changed once stored.
-type podStops struct {
-	uid types.UID
-	at  agentpb.Stops
-}
-
-// FollowStops reads the kubelets' Killing Events until ctx ends. While a container that has failed a probe is given its
+// followStops reads the kubelets' Killing Events until ctx ends. While a container that has failed a probe is given its
 // grace period, nothing else shows that it is being stopped.
-func (c *Controller) FollowStops(ctx context.Context, log *slog.Logger) {
+func (c *Controller) followStops(ctx context.Context) {
 	failing := false
 	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		err := c.watchStops(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
-			log.Warn("a game that the kubelet is stopping may be handed out", "error", err)
+			c.log.Warn("a game that the kubelet is stopping may be handed out", "error", err)
 		}
 		failing = err != nil
 	}, time.Second)
@@ -78,36 +67,18 @@ func (c *Controller) watchStops(ctx context.Context) error {
 
 // noteStop goes by the Event's own namespace, since its author chooses that of the object.
 func (c *Controller) noteStop(event *corev1.Event) {
-	key := types.NamespacedName{Namespace: event.Namespace, Name: event.InvolvedObject.Name}
-	pod, container := c.Cluster.Pods.Get(key), containerPath.FindStringSubmatch(event.InvolvedObject.FieldPath)
+	pod := c.Cluster.Pods.Get(types.NamespacedName{Namespace: event.Namespace, Name: event.InvolvedObject.Name})
+	container := containerPath.FindStringSubmatch(event.InvolvedObject.FieldPath)
 	if pod == nil || pod.UID != event.InvolvedObject.UID || pod.DeletionTimestamp != nil || container == nil {
 		return
 	}
-	stops := c.stopsOf(key, pod)
-	if _, known := stops[container[1]]; !known && len(stops) >= maxStops || event.LastTimestamp.Unix() <= stops[container[1]] {
-		return
-	}
-	stops[container[1]] = event.LastTimestamp.Unix()
-	c.stops.Store(key, podStops{pod.UID, stops})
-	c.Queue.Add(key)
+	run := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Labels[v1alpha1.LabelRun]}
+	c.stops.Store(run, c.stopsOf(run).With(&agentpb.Forewarning{PodUid: string(pod.UID), Stops: map[string]int64{container[1]: event.LastTimestamp.Unix()}}))
+	c.queue.Add(run)
 }
 
-// stopsOf returns a copy of what is known of a pod's stops.
-func (c *Controller) stopsOf(key types.NamespacedName, pod *corev1.Pod) agentpb.Stops {
-	stops := agentpb.Stops{}
-	maps.Copy(stops, agentpb.StopsOf(pod.Annotations))
-	if stored, ok := c.stops.Load(key); ok && stored.(podStops).uid == pod.UID {
-		maps.Copy(stops, stored.(podStops).at)
-	}
+func (c *Controller) stopsOf(run types.NamespacedName) *agentpb.Forewarning {
+	stored, _ := c.stops.Load(run)
+	stops, _ := stored.(*agentpb.Forewarning)
 	return stops
-}
-
-// stopsAnnotation is empty for a pod that has had no stop.
-func (p *pass) stopsAnnotation() string {
-	stops := p.stopsOf(p.key, p.s.Pod)
-	if len(stops) == 0 {
-		return ""
-	}
-	text, _ := json.Marshal(stops) // a map of numbers always encodes
-	return string(text)
 }
