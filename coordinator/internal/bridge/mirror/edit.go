@@ -18,6 +18,7 @@ import (
 
 	"berth.dev/berth/api/agones/agonesv1"
 	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -105,14 +106,19 @@ const byEdit = "0"
 // editLands is how long the API server may take from an edit's admission to storing it.
 const editLands = 2 * time.Second
 
-// AwaitedEdit returns how long a GameServer should go unwritten, because the update that allocated its server may still
-// be on its way. A write before that would make the update fail, and leave the server to nobody.
+// AwaitedEdit returns how long a GameServer should go unwritten, because the update that allocated or ended its server may
+// still be on its way. A write before that would make the update fail although it took effect, and leave an allocation to nobody.
 func AwaitedEdit(shown *agonesv1.GameServer, r *agentpb.Server, now time.Time) time.Duration {
-	id := r.AllocationID()
-	if !strings.HasPrefix(id, byEdit) || shown.Annotations[v1alpha1.AnnotationAllocationID] == id {
+	var edited int64
+	switch id := r.AllocationID(); {
+	case r.Cause().Reason == reasons.Killed && !shown.Status.State.Ended():
+		edited = r.GetStateSince()
+	case strings.HasPrefix(id, byEdit) && shown.Annotations[v1alpha1.AnnotationAllocationID] != id:
+		edited = r.GetAllocation().GetAt()
+	default:
 		return 0
 	}
-	return max(0, editLands-now.Sub(time.Unix(0, r.GetAllocation().GetAt())).Abs())
+	return max(0, editLands-now.Sub(time.Unix(0, edited)).Abs())
 }
 
 // AllocatedSince reports whether a record has a later allocation than its GameServer shows.

@@ -315,6 +315,8 @@ func TestAnEditGetsTimeToLand(t *testing.T) {
 		"state: Allocated, allocation: {id: 0EDIT, at: 99500000000}": 1500 * time.Millisecond,
 		"state: Allocated, allocation: {id: 0EDIT, at: 90000000000}": 0,
 		"state: Allocated, allocation: {id: OTHER, at: 99500000000}": 0,
+		"state: Shutdown, reason: Killed, stateSince: 99500000000":   1500 * time.Millisecond,
+		"state: Shutdown, reason: Exited, stateSince: 99500000000":   0,
 	} {
 		source := sourceOf(t, record)
 		if got := AwaitedEdit(shownOf(t, sourceOf(t, "")), source.Record, now); got != want {
