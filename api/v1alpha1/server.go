@@ -238,6 +238,9 @@ type QualityCondition struct {
 	ActionStatus metav1.ConditionStatus `json:"actionStatus,omitempty"`
 	// +optional
 	ActionResult string `json:"actionResult,omitempty"`
+	// ActionOpsState is the opsState that they then called for.
+	// +optional
+	ActionOpsState OpsState `json:"actionOpsState,omitempty"`
 }
 
 // PodStatus is the content of the pod annotation berth.dev/status.

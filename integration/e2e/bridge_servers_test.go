@@ -133,3 +133,33 @@ func (b backend) loneServers() {
 		b.T.Errorf("behind no GameServer there is %s", left)
 	}
 }
+
+func (b backend) deletionWithoutLeader() {
+	const size = 4
+	b.create(rig.DemoFleet(b.Namespace, "arena", size))
+	b.waitFleet("arena", size, 0)
+	var matches []*allocation.AllocationResponse
+	for range size {
+		matches = append(matches, b.Allocate("arena"))
+	}
+	b.waitFleet("arena", 0, size)
+	var group sync.WaitGroup
+	defer group.Wait()
+	a, thaw := safetyFreezeLeader(b.Env)
+	defer thaw()
+	deleted := make(chan *allocation.AllocationResponse, size)
+	for _, match := range matches { // a deletion whose review goes to the frozen replica outlasts its Lease
+		group.Go(func() {
+			if err := b.agones.Servers(b.Namespace).Delete(b.Ctx, match.GameServerName, metav1.DeleteOptions{}); err != nil {
+				b.T.Error(err)
+			}
+			deleted <- match
+		})
+	}
+	match := <-deleted
+	_, _ = b.Player("tcp", rig.ReplyAddress(match)).Send(b.Ctx, "SDK POST /ready {}") // a new leader may have ended it
+	time.Sleep(time.Second)
+	if reply, err := a.GRPC(b.Ctx, b.Request("arena"), ""); err == nil && reply.GameServerName == match.GameServerName {
+		b.T.Error("the deleted server went to another match")
+	}
+}

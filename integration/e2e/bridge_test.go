@@ -54,6 +54,11 @@ func TestBridge(t *testing.T) {
 			})
 		}
 	})
+	t.Run("a deletion while nobody leads", func(t *testing.T) {
+		own := e.For(t)
+		own.Namespace = own.NewNamespace()
+		backend{own, agones}.deletionWithoutLeader()
+	})
 	t.Run("beside Agones", func(t *testing.T) { left = backend{e.For(t), agones}.standsBy() })
 }
 

@@ -44,6 +44,9 @@ func observePod(s *agentpb.Server, f Facts) {
 		Watched: s.Pod.GetWatched(), ExitedAt: s.Pod.GetExitedAt(), Disrupted: disruption(pod) != "", Killed: pod.Annotations[v1alpha1.AnnotationKilled] != "",
 		PortsDown: portsDown(s.Spec, pod, told),
 	}
+	if s.Pod.Running {
+		s.Pod.StartedAt = game.State.Running.StartedAt.UnixNano()
+	}
 	s.Pod.Stopping = s.Pod.Disrupted || told.Deletes(pod) || told.Stopping(game)
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodReady { // which shows a failure while the phase still waits for the containers to stop
@@ -85,7 +88,8 @@ func Forewarn(s *agentpb.Server, told *agentpb.Forewarning) {
 	}
 	s.Forewarning = s.Forewarning.With(told)
 	// An agent that has started without the API server has no pod to observe.
-	s.Pod.Stopping = s.Pod.Stopping || told.GetDeleted() || told.GetDeletedOwner() != ""
+	s.Pod.Stopping = s.Pod.Stopping || told.GetDeleted() || told.GetDeletedOwner() != "" ||
+		s.Pod.StartedAt != 0 && told.Reached(s.Spec.GetContainer(), time.Unix(0, s.Pod.StartedAt))
 }
 
 // portsDown looks at the native sidecars first, since another container declares their host ports for them.

@@ -214,6 +214,7 @@ func TestRules(t *testing.T) {
 		"a game that the kubelet is stopping":    {true, []step{sdkReady, stopBegins("game"), sdkAllocate}, "Ready//PodFailed"},
 		"a deletion that the agent has not seen": {true, []step{sdkReady, deletedUnseen, sdkAllocate}, "Ready//PodFailed"},
 		"and without the pod":                    {true, []step{sdkReady, func(s *scene) { s.f.Pod = nil }, deletedUnseen, sdkAllocate}, "Ready//PodFailed"},
+		"a stop, without the pod":                {true, []step{sdkReady, func(s *scene) { s.f.Pod = nil }, stopBegins("game"), sdkAllocate}, "Ready//PodFailed"},
 		"a later word that lacks it":             {false, []step{deletedUnseen, stopBegins("sidecar")}, "Ready//PodFailed"},
 		"its match plays on":                     {false, []step{allocate, deletedUnseen}, "Allocated//PodFailed"},
 		"a pod that is restored":                 {false, []step{deletedUnseen, func(s *scene) { s.f.Pod.UID = "restored" }}, "Ready"},

@@ -1482,11 +1482,13 @@ func (x *Verdict) GetOpsState() string {
 
 // Quality is the latest outcome of a probe.
 type Quality struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Ok            bool                   `protobuf:"varint,2,opt,name=ok,proto3" json:"ok,omitempty"`
-	Result        string                 `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
-	Since         int64                  `protobuf:"varint,4,opt,name=since,proto3" json:"since,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Ok     bool                   `protobuf:"varint,2,opt,name=ok,proto3" json:"ok,omitempty"`
+	Result string                 `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	Since  int64                  `protobuf:"varint,4,opt,name=since,proto3" json:"since,omitempty"`
+	// Outdated is set from an edit of the probe's handler until the new one reports.
+	Outdated      bool `protobuf:"varint,5,opt,name=outdated,proto3" json:"outdated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1547,6 +1549,13 @@ func (x *Quality) GetSince() int64 {
 		return x.Since
 	}
 	return 0
+}
+
+func (x *Quality) GetOutdated() bool {
+	if x != nil {
+		return x.Outdated
+	}
+	return false
 }
 
 type Allocation struct {
@@ -1906,7 +1915,9 @@ type Pod struct {
 	// Stopping says that Kubernetes has begun to end the pod, though the agent's copy is neither deleted nor finished.
 	Stopping bool `protobuf:"varint,11,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	// PortsDown says that a container which has one of the server's ports does not run.
-	PortsDown     bool `protobuf:"varint,12,opt,name=ports_down,json=portsDown,proto3" json:"ports_down,omitempty"`
+	PortsDown bool `protobuf:"varint,12,opt,name=ports_down,json=portsDown,proto3" json:"ports_down,omitempty"`
+	// StartedAt is when the game's container began to run, by the kubelet.
+	StartedAt     int64 `protobuf:"varint,13,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2023,6 +2034,13 @@ func (x *Pod) GetPortsDown() bool {
 		return x.PortsDown
 	}
 	return false
+}
+
+func (x *Pod) GetStartedAt() int64 {
+	if x != nil {
+		return x.StartedAt
+	}
+	return 0
 }
 
 // NodeState is what an agent says about its node.
@@ -3186,12 +3204,13 @@ const file_server_proto_rawDesc = "" +
 	"\aVerdict\x12\x0e\n" +
 	"\x02ok\x18\x01 \x01(\bR\x02ok\x12\x16\n" +
 	"\x06result\x18\x02 \x01(\tR\x06result\x12\x1b\n" +
-	"\tops_state\x18\x03 \x01(\tR\bopsState\"[\n" +
+	"\tops_state\x18\x03 \x01(\tR\bopsState\"w\n" +
 	"\aQuality\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02ok\x18\x02 \x01(\bR\x02ok\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\tR\x06result\x12\x14\n" +
-	"\x05since\x18\x04 \x01(\x03R\x05since\"\xb3\x03\n" +
+	"\x05since\x18\x04 \x01(\x03R\x05since\x12\x1a\n" +
+	"\boutdated\x18\x05 \x01(\bR\boutdated\"\xb3\x03\n" +
 	"\n" +
 	"Allocation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x0e\n" +
@@ -3225,7 +3244,7 @@ const file_server_proto_rawDesc = "" +
 	"\tnamespace\x18\b \x01(\tR\tnamespace\x12\x18\n" +
 	"\ajournal\x18\t \x01(\x03R\ajournal\x12\x0e\n" +
 	"\x02at\x18\n" +
-	" \x01(\x03R\x02at\"\xc6\x02\n" +
+	" \x01(\x03R\x02at\"\xe5\x02\n" +
 	"\x03Pod\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x10\n" +
 	"\x03ips\x18\x02 \x03(\tR\x03ips\x12\x14\n" +
@@ -3240,7 +3259,9 @@ const file_server_proto_rawDesc = "" +
 	" \x01(\bR\x06killed\x12\x1a\n" +
 	"\bstopping\x18\v \x01(\bR\bstopping\x12\x1d\n" +
 	"\n" +
-	"ports_down\x18\f \x01(\bR\tportsDown\"\xbd\x05\n" +
+	"ports_down\x18\f \x01(\bR\tportsDown\x12\x1d\n" +
+	"\n" +
+	"started_at\x18\r \x01(\x03R\tstartedAt\"\xbd\x05\n" +
 	"\tNodeState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12#\n" +

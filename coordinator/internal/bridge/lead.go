@@ -140,6 +140,7 @@ func during[T any](b *Bridge, listener func(*term, T)) func(T) {
 // listen tells the controllers of each change that concerns them.
 func (b *Bridge) listen() {
 	o := b.objects
+	o.Condemn(func() bool { active, _ := b.state(); return active })
 	var generations sync.Map // of Fleets, by key
 	o.Fleets.OnChange(during(b, func(t *term, fleet *agonesv1.Fleet) {
 		key := kubecache.Key(fleet)
@@ -164,7 +165,7 @@ func (b *Bridge) listen() {
 		t.fleets.Allocations.Observe(gs, now == nil || now.UID != gs.UID)
 		t.metrics.ServerChanged(gs)
 		delay := serverDelay
-		if gs.DeletionTimestamp != nil { // its server can be handed out until the deletion is passed on
+		if gs.DeletionTimestamp != nil { // which is how many backends end a match
 			delay = 0
 		}
 		t.servers.Queue.AddAfter(kubecache.Key(gs), delay)

@@ -33,6 +33,10 @@ type Cluster struct {
 	// Terminating holds the namespaces that are being deleted.
 	Terminating *Store[*corev1.Namespace]
 
+	// Condemned, if it is set before any use, reports whether a layer above is about to delete a GameServer.
+	// That layer must Touch the GameServer when this becomes so.
+	Condemned func(*v1alpha1.GameServer) bool
+
 	synced chan struct{}
 }
 

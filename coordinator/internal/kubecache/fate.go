@@ -21,13 +21,24 @@ func (c *Cluster) Fate(spec *agentpb.RunSpec) (known, deleted bool) {
 	return true, deleted || owner != ""
 }
 
-// Deletion says whether a pod or its namespace is being deleted, and which GameServer is, if the pod will go with it.
+// Deletion says whether a pod or its namespace is being deleted, and names its GameServer if the pod is about to go with that.
 func (c *Cluster) Deletion(pod *corev1.Pod) (deleted bool, owner types.UID) {
-	gs := c.Servers.Get(Key(pod))
-	if gs != nil && gs.DeletionTimestamp != nil && metav1.IsControlledBy(pod, gs) && !slices.Contains(gs.Finalizers, metav1.FinalizerOrphanDependents) {
-		owner = gs.UID
+	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil && (c.Servers.Gone(ref.UID) || c.ending(c.Servers.Get(Key(pod)), ref.UID)) {
+		owner = ref.UID
 	}
-	return pod.DeletionTimestamp != nil || c.Terminating.Get(types.NamespacedName{Name: pod.Namespace}) != nil, owner
+	// A younger pod is in a new namespace of the same name.
+	namespace := c.Terminating.Get(types.NamespacedName{Name: pod.Namespace})
+	return pod.DeletionTimestamp != nil || namespace != nil && !namespace.DeletionTimestamp.Before(&pod.CreationTimestamp), owner
+}
+
+func (c *Cluster) ending(gs *v1alpha1.GameServer, uid types.UID) bool {
+	if gs == nil || gs.UID != uid {
+		return false
+	}
+	if gs.DeletionTimestamp != nil {
+		return !slices.Contains(gs.Finalizers, metav1.FinalizerOrphanDependents)
+	}
+	return c.Condemned != nil && c.Condemned(gs)
 }
 
 // OnFate registers, before any use, a function to hear of each run whose Fate may have changed.
@@ -35,7 +46,7 @@ func (c *Cluster) OnFate(listener func(namespace, name, run string)) {
 	tell := func(pod *corev1.Pod) { listener(pod.Namespace, pod.Name, pod.Labels[v1alpha1.LabelRun]) }
 	c.Pods.OnChange(tell)
 	c.Servers.OnChange(func(gs *v1alpha1.GameServer) {
-		if pod := c.Pods.Get(Key(gs)); pod != nil && gs.DeletionTimestamp != nil {
+		if pod := c.Pods.Get(Key(gs)); pod != nil && (c.Servers.Gone(gs.UID) || gs.DeletionTimestamp != nil || c.ending(gs, gs.UID)) {
 			tell(pod)
 		}
 	})

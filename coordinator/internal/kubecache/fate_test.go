@@ -41,6 +41,35 @@ func TestFate(t *testing.T) {
 	}
 }
 
+func TestAPodGoesWithAGameServerThatHasGoneOrIsCondemned(t *testing.T) {
+	gs := &v1alpha1.GameServer{ObjectMeta: metav1.ObjectMeta{Name: "arena-0", UID: "owner"}}
+	for name, end := range map[string]func(*Cluster){
+		"gone":      func(c *Cluster) { c.Servers.OnDelete(gs) },
+		"condemned": func(c *Cluster) { c.Condemned = func(*v1alpha1.GameServer) bool { return true }; c.Servers.Touch(gs) },
+	} {
+		c, deleted := New(nil, nil), false
+		c.OnFate(func(_, name, _ string) { _, deleted = c.Fate(&agentpb.RunSpec{Name: name}) })
+		c.Pods.OnAdd(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: gs.Name, OwnerReferences: []metav1.OwnerReference{{UID: gs.UID, Controller: new(true)}}}}, false)
+		c.Servers.OnAdd(gs, false)
+		if end(c); !deleted {
+			t.Errorf("%s: its pod is thought to stay", name)
+		}
+		if c.Pods.OnAdd(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: gs.Name, ResourceVersion: "2"}}, false); deleted {
+			t.Errorf("%s: an orphan is thought to go", name)
+		}
+	}
+}
+
+func TestAPodDoesNotGoWithAnEarlierNamespaceOfItsName(t *testing.T) {
+	c := New(nil, nil)
+	c.Terminating.OnAdd(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "games", DeletionTimestamp: new(metav1.Unix(100, 0))}}, false)
+	for created, want := range map[int64]bool{100: true, 110: false} {
+		if deleted, _ := c.Deletion(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "games", CreationTimestamp: metav1.Unix(created, 0)}}); deleted != want {
+			t.Errorf("a pod of %d is deleted: %v", created, deleted)
+		}
+	}
+}
+
 func TestAPodReplacedInAGapOfTheWatchIsToldOf(t *testing.T) {
 	c, heard := New(nil, nil), ""
 	c.OnFate(func(_, _, run string) { heard += run })

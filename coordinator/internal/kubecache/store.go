@@ -82,6 +82,17 @@ func (s *Store[T]) Get(key types.NamespacedName) T {
 	return s.objects[key]
 }
 
+// Gone reports whether an object has lately been seen to go.
+func (s *Store[T]) Gone(uid types.UID) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	_, gone := s.gone[uid]
+	return gone
+}
+
+// Touch has the listeners hear of an object that has not changed.
+func (s *Store[T]) Touch(o T) { s.notify(o) }
+
 // List returns all objects, in no order.
 func (s *Store[T]) List() []T {
 	s.mu.RLock()

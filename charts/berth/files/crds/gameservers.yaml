@@ -4768,6 +4768,16 @@ spec:
                   description: QualityCondition is the latest outcome of a service
                     quality's probe.
                   properties:
+                    actionOpsState:
+                      description: ActionOpsState is the opsState that they then called
+                        for.
+                      enum:
+                      - None
+                      - Allocated
+                      - Maintaining
+                      - WaitToBeDeleted
+                      - Kill
+                      type: string
                     actionResult:
                       type: string
                     actionStatus:

@@ -122,6 +122,20 @@ func (o *Objects) Behind(shown *agonesv1.GameServer) *v1alpha1.GameServer {
 	return nil
 }
 
+// Condemn tells the core, while active reports true, of each server whose GameServer is being deleted. Only the leader
+// passes such a deletion on, and no caller may get the server until it has. Call it before any use.
+func (o *Objects) Condemn(active func() bool) {
+	o.Core.Condemned = func(gs *v1alpha1.GameServer) bool {
+		shown := o.Servers.Get(kubecache.Key(gs))
+		return shown != nil && shown.DeletionTimestamp != nil && mirror.Shows(shown, gs) && active()
+	}
+	o.Servers.OnChange(func(shown *agonesv1.GameServer) {
+		if gs := o.Behind(shown); gs != nil && shown.DeletionTimestamp != nil {
+			o.Core.Servers.Touch(gs)
+		}
+	})
+}
+
 // Source gathers what this replica has last heard of a berth.dev server.
 func (o *Objects) Source(gs *v1alpha1.GameServer) mirror.Source {
 	source := mirror.Source{GS: gs}

@@ -9,9 +9,11 @@ import (
 	"berth.dev/berth/coordinator/internal/decide/podspec"
 )
 
+func hasOwnQualities(s classify.Server, d Desired) bool { return s.Set != nil && d.Spec != nil }
+
 // qualitiesOf gives a server that has lost its set, or the record of its revision, those that its agent was last told.
 func qualitiesOf(s classify.Server, d Desired) (qualities []v1alpha1.ServiceQuality) {
-	if s.Set != nil && d.Spec != nil {
+	if hasOwnQualities(s, d) {
 		return d.Qualities
 	}
 	for _, probe := range s.Record.GetDirectives().GetProbes() {

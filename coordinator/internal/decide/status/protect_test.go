@@ -1,7 +1,6 @@
 package status
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -20,47 +19,6 @@ func TestAVaryingResultUnprotectsNoMatch(t *testing.T) {
 	s := play(t, probeSays(v1alpha1.OpsNone, "up 1s"), ops(v1alpha1.OpsAllocated), probeSays(v1alpha1.OpsNone, "up 4s"))
 	if got := s.GS.Spec.OpsState; got != v1alpha1.OpsAllocated {
 		t.Errorf("opsState became %s", got)
-	}
-}
-
-func TestAHoldGoesWithTheProbeThatSetIt(t *testing.T) {
-	rename := func(s *scene) { s.w.Qualities[0].Name, s.Record.Qualities = "renamed", nil }
-	reports := func(ok bool) step {
-		return func(s *scene) { s.Record.Qualities = []*agentpb.Quality{{Name: "renamed", Ok: ok}} }
-	}
-	remove := func(s *scene) { s.w.Qualities = nil }
-	for _, hold := range []v1alpha1.OpsState{v1alpha1.OpsMaintaining, v1alpha1.OpsWaitToBeDeleted} {
-		for name, test := range map[string]struct {
-			steps []step
-			stays bool
-		}{
-			"no edit":                 {[]step{probeSays(hold, ""), obeyed}, true},
-			"the probe is removed":    {[]step{probeSays(hold, ""), remove}, false},
-			"its action is":           {[]step{probeSays(hold, ""), func(s *scene) { s.w.Qualities[0].Actions = nil }}, false},
-			"it is renamed":           {[]step{probeSays(hold, ""), rename}, true},
-			"and finds the same":      {[]step{probeSays(hold, ""), rename, reports(true)}, true},
-			"and finds something new": {[]step{probeSays(hold, ""), rename, reports(false)}, false},
-			"a person set it":         {[]step{ops(hold), probeSays(hold, ""), remove}, true},
-		} {
-			if got := play(t, test.steps...).GS.Spec.OpsState; (got == hold) != test.stays {
-				t.Errorf("%s, %s: opsState is %s", hold, name, got)
-			}
-		}
-	}
-}
-
-func TestReorderedActionsKeepTheirLabels(t *testing.T) {
-	for _, permanent := range []bool{false, true} {
-		s := play(t, func(s *scene) {
-			s.w.Spec = &v1alpha1.ServerSpec{}
-			s.w.Qualities = []v1alpha1.ServiceQuality{{Name: "q", Permanent: permanent, Actions: []v1alpha1.QualityAction{
-				{State: true, Result: "eu", Metadata: v1alpha1.Metadata{Labels: map[string]string{"zone": "eu"}}}, {State: true, Result: "us", Metadata: v1alpha1.Metadata{Labels: map[string]string{"zone": "us"}}},
-			}}}
-			s.Record.Qualities = []*agentpb.Quality{{Name: "q", Ok: true, Result: "eu"}}
-		}, func(s *scene) { s.Record.Qualities[0].Ok = false }, func(s *scene) { slices.Reverse(s.w.Qualities[0].Actions) })
-		if got := s.GS.Labels["zone"]; got != "eu" {
-			t.Errorf("permanent %v: the label is %q", permanent, got)
-		}
 	}
 }
 

@@ -5,9 +5,6 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/decide/classify"
 )
@@ -17,27 +14,25 @@ var opsPrecedence = []v1alpha1.OpsState{
 	v1alpha1.OpsAllocated, v1alpha1.OpsKill, v1alpha1.OpsMaintaining, v1alpha1.OpsWaitToBeDeleted, v1alpha1.OpsNone,
 }
 
-// standing is an action that has fired, and that no later one of its quality has replaced.
-type standing struct {
-	v1alpha1.QualityAction
-	quality string
-}
-
 // applyQualities fires the actions of each probe whose outcome, or whose actions for that outcome, have changed. The spec
 // changes only then, so a user's later edit stands.
-func applyQualities(server classify.Server, qualities []v1alpha1.ServiceQuality, now time.Time) {
-	gs, s := server.GS, server.Record
+func applyQualities(server classify.Server, d Desired, now time.Time) {
+	gs, qualities := server.GS, qualitiesOf(server, d)
+	author, _, _ := strings.Cut(gs.Status.OpsStateAuthor, "/")
 	var conditions []v1alpha1.QualityCondition
 	var setOps []string // the probes that have just fired an opsState
-	var changedOps, deletion, update bool
+	var changedOps, deletion, update, withdrawn bool
 	for _, quality := range qualities {
 		was, known := conditionOf(gs, quality.Name)
-		c := was
-		if i := slices.IndexFunc(s.GetQualities(), func(q *agentpb.Quality) bool { return q.GetName() == quality.Name }); i >= 0 {
-			c.Name, c.Status, c.Result = quality.Name, metav1.ConditionFalse, s.GetQualities()[i].GetResult()
-			if s.GetQualities()[i].GetOk() {
-				c.Status = metav1.ConditionTrue
-			}
+		c := relocate(quality, was)
+		report := reportOf(server.Record, quality.Name)
+		// The last handler's outcome may mean the opposite to the actions that came with a new one.
+		current := !report.GetOutdated() && !server.Record.GetDirectives().AsksOtherwise(quality.Name, quality.ProbeHandler)
+		if quality.Name == author && current {
+			withdrawn = c.ActionOpsState == gs.Spec.OpsState && verdict(quality, c.Actions) != c.ActionOpsState
+		}
+		if report != nil && current {
+			c.Name, c.Status, c.Result = quality.Name, statusOf(report.GetOk()), report.GetResult()
 		} else if !known {
 			continue
 		}
@@ -45,19 +40,20 @@ func applyQualities(server classify.Server, qualities []v1alpha1.ServiceQuality,
 		if news {
 			c.LastTransitionTime = second(now)
 		}
-		if fired := firedBy(quality, c); len(fired) > 0 && !spent(quality, c) && (news || !slices.Equal(fired, c.Actions)) {
+		fired := firedBy(quality, c)
+		due := news || !slices.Equal(fired, c.Actions) || verdict(quality, fired) != c.ActionOpsState
+		if current && len(fired) > 0 && !spent(quality, c) && (due || len(fired) > len(was.Actions)) {
 			for _, n := range fired {
 				action := quality.Actions[n]
-				if action.OpsState != "" {
+				if action.OpsState != "" && due {
 					// A result that differs but fires the same action, such as one with an uptime in it, is no change.
 					changed := c.Status != was.Status || !matches(action, was) && !slices.Contains(c.Actions, n)
 					setOps, changedOps = append(setOps, quality.Name), changedOps || known && changed
 				}
 				deletion, update = deletion || action.DeletionPriority != nil, update || action.UpdatePriority != nil
 			}
-			c.Actions, c.LastActionTransitionTime, c.ActionStatus, c.ActionResult = fired, new(second(now)), c.Status, c.Result
-		} else if c.ActionStatus != "" { // an edit may have moved them
-			c.Actions = firedBy(quality, v1alpha1.QualityCondition{Status: c.ActionStatus, Result: c.ActionResult})
+			c.Actions, c.LastActionTransitionTime = fired, new(second(now))
+			c.ActionStatus, c.ActionResult, c.ActionOpsState = c.Status, c.Result, verdict(quality, fired)
 		}
 		conditions = append(conditions, c)
 	}
@@ -79,8 +75,8 @@ func applyQualities(server classify.Server, qualities []v1alpha1.ServiceQuality,
 	switch ops := gs.Spec.OpsState; {
 	case !server.OpsStateByProbe():
 	case ops == v1alpha1.OpsAllocated:
-		settle = mayUnmark(gs, qualities, actions, setOps)
-	case (ops == v1alpha1.OpsMaintaining || ops == v1alpha1.OpsWaitToBeDeleted) && abandoned(gs, qualities):
+		settle = mayUnmark(gs, qualities, setOps)
+	case (ops == v1alpha1.OpsMaintaining || ops == v1alpha1.OpsWaitToBeDeleted) && hasOwnQualities(server, d) && (withdrawn || abandoned(gs, qualities)):
 		gs.Spec.OpsState, gs.Status.OpsStateAuthor, settle = v1alpha1.OpsNone, "", true
 	}
 	if settle {
@@ -90,11 +86,10 @@ func applyQualities(server classify.Server, qualities []v1alpha1.ServiceQuality,
 
 // mayUnmark reports whether a probe's Allocated is open to question. It waits for that probe's next word or, if an edit
 // has taken the probe away, for all that can see players.
-func mayUnmark(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality, actions []standing, setOps []string) bool {
+func mayUnmark(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality, setOps []string) bool {
 	author, _, _ := strings.Cut(gs.Status.OpsStateAuthor, "/")
-	if _, reported := conditionOf(gs, author); reported {
-		stands := slices.ContainsFunc(actions, func(a standing) bool { return a.quality == author && a.OpsState != "" })
-		return slices.Contains(setOps, author) || len(setOps) > 0 && !stands
+	if c, reported := conditionOf(gs, author); reported {
+		return slices.Contains(setOps, author) || len(setOps) > 0 && c.ActionOpsState == ""
 	}
 	seeing, reported := setters(gs, qualities, v1alpha1.OpsAllocated)
 	return len(seeing) > 0 && reported
@@ -118,24 +113,6 @@ func setters(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality, ops v
 		}
 	}
 	return names, reported
-}
-
-// firedBy returns the indexes of the actions for an outcome.
-func firedBy(quality v1alpha1.ServiceQuality, c v1alpha1.QualityCondition) (fired []int32) {
-	for n, action := range quality.Actions {
-		if matches(action, c) {
-			fired = append(fired, int32(n))
-		}
-	}
-	return fired
-}
-
-func spent(quality v1alpha1.ServiceQuality, c v1alpha1.QualityCondition) bool {
-	return quality.Permanent && c.LastActionTransitionTime != nil
-}
-
-func matches(action v1alpha1.QualityAction, c v1alpha1.QualityCondition) bool {
-	return action.State == (c.Status == metav1.ConditionTrue) && (action.Result == "" || action.Result == c.Result)
 }
 
 // mayOverride keeps a probe from undoing a person's Maintaining or Kill. A matchmaker's Allocated yields only to a
@@ -166,27 +143,4 @@ func setOpsState(gs *v1alpha1.GameServer, actions []standing) {
 			}
 		}
 	}
-}
-
-// standingActions is in the order in which to apply them: the first quality comes last, and so wins.
-func standingActions(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality) []standing {
-	var actions []standing
-	for _, quality := range slices.Backward(qualities) {
-		c, _ := conditionOf(gs, quality.Name)
-		for _, n := range c.Actions {
-			if n >= 0 && int(n) < len(quality.Actions) {
-				actions = append(actions, standing{quality.Actions[n], quality.Name})
-			}
-		}
-	}
-	return actions
-}
-
-func conditionOf(gs *v1alpha1.GameServer, name string) (v1alpha1.QualityCondition, bool) {
-	for _, c := range gs.Status.ServiceQualitiesConditions {
-		if c.Name == name {
-			return c, true
-		}
-	}
-	return v1alpha1.QualityCondition{}, false
 }

@@ -60,7 +60,7 @@ func GameServer(s classify.Server, d Desired, now time.Time) *v1alpha1.GameServe
 	}
 	state, known := s.State(), s.Record != nil && !blank(s.Record)
 	if known && !state.Ended() {
-		applyQualities(s, qualitiesOf(s, d), now)
+		applyQualities(s, d, now)
 	}
 	// The message of a wait holds changing counts, so it stays for as long as its reason does.
 	if !s.Bound() && !state.Ended() && d.Wait.Reason != status.Reason {

@@ -1,0 +1,112 @@
+package status
+
+import (
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"berth.dev/berth/api/impl/agentpb"
+	"berth.dev/berth/api/v1alpha1"
+)
+
+// asReleased leaves of the conditions what release af62b01 stored.
+func asReleased(s *scene) {
+	for i := range s.GS.Status.ServiceQualitiesConditions {
+		c := &s.GS.Status.ServiceQualitiesConditions[i]
+		c.ActionStatus, c.ActionResult, c.ActionOpsState = "", "", ""
+	}
+}
+
+func TestEditsOfAProbesActions(t *testing.T) {
+	const none, held, kill, allocated = v1alpha1.OpsNone, v1alpha1.OpsMaintaining, v1alpha1.OpsKill, v1alpha1.OpsAllocated
+	on := func(ok bool, ops v1alpha1.OpsState) v1alpha1.QualityAction {
+		return v1alpha1.QualityAction{State: ok, OpsState: ops}
+	}
+	// Beside q is a probe that can be made to settle the opsState anew.
+	has := func(actions ...v1alpha1.QualityAction) step {
+		return func(s *scene) {
+			s.w.Qualities = []v1alpha1.ServiceQuality{{Name: "q", Actions: actions}, {Name: "other", Actions: []v1alpha1.QualityAction{on(true, none)}}}
+		}
+	}
+	finds := func(ok bool) step {
+		return func(s *scene) { s.Record.Qualities = []*agentpb.Quality{{Name: "q", Ok: ok}} }
+	}
+	otherFires := func(s *scene) {
+		s.Record.Qualities = append(s.Record.Qualities, &agentpb.Quality{Name: "other", Ok: true})
+	}
+	inverted := func(s *scene) {
+		has(on(true, kill), on(false, allocated))(s)
+		s.w.Qualities[0].TCPSocket = &corev1.TCPSocketAction{}
+	}
+	told := func(s *scene) { obeyed(s); s.Record.Qualities[0].Outdated = true }
+	revisionLost := func(s *scene) {
+		s.Record.Directives = &agentpb.Directives{Probes: []*agentpb.Probe{{Name: "q", Json: []byte(`{}`)}}} // release af62b01 sent no actions
+		s.w.Spec, s.w.Qualities = nil, nil
+	}
+	for name, test := range map[string]struct {
+		steps []step
+		want  v1alpha1.OpsState
+	}{
+		"a Kill for the present outcome":    {[]step{has(on(false, held)), finds(false), has(on(false, kill))}, kill},
+		"a Kill for a past one":             {[]step{has(on(false, held)), finds(false), finds(true), has(on(false, kill)), otherFires}, none},
+		"one that is added":                 {[]step{has(on(false, "")), finds(false), finds(true), has(on(false, ""), on(false, kill)), otherFires}, none},
+		"a hold whose sibling stays":        {[]step{has(on(true, held), on(false, held)), finds(true), has(on(false, held))}, none},
+		"a hold that no action has lifted":  {[]step{has(on(false, held), on(true, "")), finds(false), finds(true)}, held},
+		"a reorder after a person's edit":   {[]step{has(on(false, held), on(true, none)), finds(false), ops(none), has(on(true, none), on(false, held))}, none},
+		"an upgrade after a person's edit":  {[]step{has(on(false, held)), finds(false), ops(none), asReleased}, none},
+		"an upgrade without the revision":   {[]step{has(on(false, held)), finds(false), revisionLost}, held},
+		"a new handler that has not spoken": {[]step{has(on(true, allocated), on(false, none)), obeyed, finds(true), inverted, told, otherFires}, allocated},
+		"nor lifted a hold":                 {[]step{has(on(true, held), on(false, held)), obeyed, finds(true), func(s *scene) { inverted(s); s.w.Qualities[0].Actions[1].OpsState = held }, told}, held},
+		"and once it has":                   {[]step{has(on(true, none)), obeyed, finds(true), inverted, told, finds(true)}, kill},
+	} {
+		if got := play(t, test.steps...).GS.Spec.OpsState; got != test.want {
+			t.Errorf("%s: opsState is %s, want %s", name, got, test.want)
+		}
+	}
+}
+
+func TestAHoldGoesWithTheProbeThatSetIt(t *testing.T) {
+	rename := func(s *scene) { s.w.Qualities[0].Name, s.Record.Qualities = "renamed", nil }
+	reports := func(ok bool) step {
+		return func(s *scene) { s.Record.Qualities = []*agentpb.Quality{{Name: "renamed", Ok: ok}} }
+	}
+	remove := func(s *scene) { s.w.Qualities = nil }
+	for _, hold := range []v1alpha1.OpsState{v1alpha1.OpsMaintaining, v1alpha1.OpsWaitToBeDeleted} {
+		for name, test := range map[string]struct {
+			steps []step
+			stays bool
+		}{
+			"no edit":                 {[]step{probeSays(hold, ""), obeyed}, true},
+			"the probe is removed":    {[]step{probeSays(hold, ""), remove}, false},
+			"its action is":           {[]step{probeSays(hold, ""), func(s *scene) { s.w.Qualities[0].Actions = nil }}, false},
+			"it is renamed":           {[]step{probeSays(hold, ""), rename}, true},
+			"and finds the same":      {[]step{probeSays(hold, ""), rename, reports(true)}, true},
+			"and finds something new": {[]step{probeSays(hold, ""), rename, reports(false)}, false},
+			"a person set it":         {[]step{ops(hold), probeSays(hold, ""), remove}, true},
+		} {
+			if got := play(t, test.steps...).GS.Spec.OpsState; (got == hold) != test.stays {
+				t.Errorf("%s, %s: opsState is %s", hold, name, got)
+			}
+		}
+	}
+}
+
+func TestReorderedActionsKeepTheirLabels(t *testing.T) {
+	for _, test := range []struct{ permanent, released bool }{{false, false}, {true, false}, {true, true}} {
+		s := play(t, func(s *scene) {
+			s.w.Spec = &v1alpha1.ServerSpec{}
+			s.w.Qualities = []v1alpha1.ServiceQuality{{Name: "q", Permanent: test.permanent, Actions: []v1alpha1.QualityAction{
+				{State: true, Result: "eu", Metadata: v1alpha1.Metadata{Labels: map[string]string{"zone": "eu"}}}, {State: true, Result: "us", Metadata: v1alpha1.Metadata{Labels: map[string]string{"zone": "us"}}},
+			}}}
+			s.Record.Qualities = []*agentpb.Quality{{Name: "q", Ok: true, Result: "eu"}}
+		}, func(s *scene) {
+			if s.Record.Qualities[0].Ok = false; test.released {
+				asReleased(s)
+			}
+		}, func(s *scene) { slices.Reverse(s.w.Qualities[0].Actions) })
+		if got := s.GS.Labels["zone"]; got != "eu" {
+			t.Errorf("%+v: the label is %q", test, got)
+		}
+	}
+}
