@@ -161,7 +161,7 @@ func SetQuality(s *agentpb.Server, name string, ok bool, result string, now time
 	q := &agentpb.Quality{Name: name, Ok: ok, Result: result, Since: now.UnixNano()}
 	for i, old := range s.Qualities {
 		if old.GetName() == name {
-			if old.GetOk() != ok || old.GetResult() != result || old.GetOutdated() {
+			if old.GetOk() != ok || old.GetResult() != result {
 				s.Qualities[i] = q
 			}
 			return

@@ -23,12 +23,10 @@ func Direct(s *agentpb.Server, d *agentpb.Directives, now time.Time) {
 	}
 	followClaimTimeout(s.Allocation, s.Directives.GetClaimTimeoutSeconds(), d.GetClaimTimeoutSeconds())
 	d.Remembered = nil
-	s.Qualities = slices.DeleteFunc(s.Qualities, func(q *agentpb.Quality) bool {
-		i := slices.IndexFunc(d.GetProbes(), func(p *agentpb.Probe) bool { return p.GetName() == q.GetName() })
-		q.Outdated = q.Outdated || i >= 0 && s.Directives.AsksOtherwise(q.GetName(), d.Probes[i].Handler())
-		return i < 0
-	})
 	s.Directives = d
+	s.Qualities = slices.DeleteFunc(s.Qualities, func(q *agentpb.Quality) bool {
+		return !slices.ContainsFunc(d.GetProbes(), func(p *agentpb.Probe) bool { return p.GetName() == q.GetName() })
+	})
 }
 
 // followClaimTimeout gives a match that is under way a longer timeout, or none, and never a shorter.

@@ -53,27 +53,3 @@ func TestAServerThatIsReadyAgainGetsBackItsCapacitiesAndNoPlayers(t *testing.T) 
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
-
-func TestAnOutcomeIsOutdatedUntilItsNewHandlerReports(t *testing.T) {
-	s := &agentpb.Server{}
-	for _, step := range []struct {
-		probe    string
-		outdated bool
-	}{
-		{`{"tcpSocket":{"port":1}}`, false},
-		{"", false},
-		{`{"tcpSocket":{"port":1},"permanent":true}`, false},
-		{`{"tcpSocket":{"port":2}}`, true},
-		{`{"tcpSocket":{"port":2}}`, true},
-		{"", false},
-	} {
-		if step.probe == "" {
-			SetQuality(s, "q", true, "", time.Time{})
-		} else {
-			Direct(s, &agentpb.Directives{Probes: []*agentpb.Probe{{Name: "q", Json: []byte(step.probe)}}}, time.Time{})
-		}
-		if got := len(s.Qualities) > 0 && s.Qualities[0].GetOutdated(); got != step.outdated {
-			t.Errorf("after %q, the outcome is %v", step.probe, s.Qualities)
-		}
-	}
-}

@@ -11,14 +11,21 @@ import (
 func expects(s *agentpb.Server, such func(v1alpha1.OpsState) bool) bool {
 	for _, probe := range s.GetDirectives().GetProbes() {
 		for _, q := range s.GetQualities() {
-			if q.GetName() == probe.GetName() && slices.ContainsFunc(probe.GetVerdicts(), func(v *agentpb.Verdict) bool {
-				return v.GetOk() == q.GetOk() && (v.GetResult() == "" || v.GetResult() == q.GetResult()) && such(v1alpha1.OpsState(v.GetOpsState()))
-			}) {
+			if ops := verdict(probe, q); q.GetName() == probe.GetName() && ops != "" && such(ops) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+func verdict(probe *agentpb.Probe, q *agentpb.Quality) v1alpha1.OpsState {
+	for _, v := range slices.Backward(probe.GetVerdicts()) {
+		if v.GetOk() == q.GetOk() && (v.GetResult() == "" || v.GetResult() == q.GetResult()) {
+			return v1alpha1.OpsState(v.GetOpsState())
+		}
+	}
+	return ""
 }
 
 func seesPlayers(s *agentpb.Server) bool {

@@ -59,7 +59,11 @@ func TestAProbesVerdictHoldsBeforeTheLeaderHasSeenIt(t *testing.T) {
 		"the game's Allocate after a failure": {[]step{finds(false, ""), sdkAllocate}, "Ready//OpsState"},
 		"a crash under players":               {[]step{always, finds(true, "busy"), wait(time.Hour), gone, reportRestart(1, time.Second)}, "Unhealthy/Crashed"},
 		"whose mark follows the exit":         {[]step{always, finds(true, "busy"), gone, mark, seen, reportRestart(1, 3*time.Second)}, "Unhealthy/Crashed"},
-		"one that a person undid":             {[]step{finds(true, "busy"), seen}, "Ready"},
+		"a later action that overrides it": {[]step{func(s *scene) {
+			p := s.Directives.Probes[0]
+			p.Verdicts = append(p.Verdicts, &agentpb.Verdict{Ok: true})
+		}, finds(true, "busy")}, "Ready"},
+		"one that a person undid": {[]step{finds(true, "busy"), seen}, "Ready"},
 	} {
 		if _, got := play(t, false, append([]step{probed}, test.steps...)...); got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)

@@ -1350,12 +1350,13 @@ func (x *WindDown) GetDeadline() int64 {
 }
 
 type Probe struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Name      string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Container string                 `protobuf:"bytes,2,opt,name=container,proto3" json:"container,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Name is the service quality's. After an edit of its handler a slash and a hash follow, so that no earlier outcome passes for the new one's.
+	Name      string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Container string `protobuf:"bytes,2,opt,name=container,proto3" json:"container,omitempty"`
 	// Json is a ServiceQuality, which has a Kubernetes core/v1 Probe's fields. The agent reads only those.
 	Json []byte `protobuf:"bytes,3,opt,name=json,proto3" json:"json,omitempty"`
-	// Verdicts are the outcomes that would make the leader set an opsState other than None, and that it has not seen.
+	// Verdicts are the outcomes that make the leader set an opsState. Of those that match, the last counts.
 	Verdicts      []*Verdict `protobuf:"bytes,4,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1423,7 +1424,8 @@ type Verdict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Ok    bool                   `protobuf:"varint,1,opt,name=ok,proto3" json:"ok,omitempty"`
 	// An empty result stands for any.
-	Result        string `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	Result string `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	// OpsState is empty for None, and for the outcome that the leader has already seen.
 	OpsState      string `protobuf:"bytes,3,opt,name=ops_state,json=opsState,proto3" json:"ops_state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1482,13 +1484,11 @@ func (x *Verdict) GetOpsState() string {
 
 // Quality is the latest outcome of a probe.
 type Quality struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Ok     bool                   `protobuf:"varint,2,opt,name=ok,proto3" json:"ok,omitempty"`
-	Result string                 `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
-	Since  int64                  `protobuf:"varint,4,opt,name=since,proto3" json:"since,omitempty"`
-	// Outdated is set from an edit of the probe's handler until the new one reports.
-	Outdated      bool `protobuf:"varint,5,opt,name=outdated,proto3" json:"outdated,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Ok            bool                   `protobuf:"varint,2,opt,name=ok,proto3" json:"ok,omitempty"`
+	Result        string                 `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	Since         int64                  `protobuf:"varint,4,opt,name=since,proto3" json:"since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1549,13 +1549,6 @@ func (x *Quality) GetSince() int64 {
 		return x.Since
 	}
 	return 0
-}
-
-func (x *Quality) GetOutdated() bool {
-	if x != nil {
-		return x.Outdated
-	}
-	return false
 }
 
 type Allocation struct {
@@ -3204,13 +3197,12 @@ const file_server_proto_rawDesc = "" +
 	"\aVerdict\x12\x0e\n" +
 	"\x02ok\x18\x01 \x01(\bR\x02ok\x12\x16\n" +
 	"\x06result\x18\x02 \x01(\tR\x06result\x12\x1b\n" +
-	"\tops_state\x18\x03 \x01(\tR\bopsState\"w\n" +
+	"\tops_state\x18\x03 \x01(\tR\bopsState\"[\n" +
 	"\aQuality\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02ok\x18\x02 \x01(\bR\x02ok\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\tR\x06result\x12\x14\n" +
-	"\x05since\x18\x04 \x01(\x03R\x05since\x12\x1a\n" +
-	"\boutdated\x18\x05 \x01(\bR\boutdated\"\xb3\x03\n" +
+	"\x05since\x18\x04 \x01(\x03R\x05since\"\xb3\x03\n" +
 	"\n" +
 	"Allocation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x0e\n" +

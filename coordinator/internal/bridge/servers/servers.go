@@ -97,6 +97,9 @@ func (c *Controller) create(ctx context.Context, key types.NamespacedName) error
 		return c.dropOrphan(ctx, gs)
 	}
 	source := c.Source(gs)
+	if source.Record.GetForewarning().GetDeletedOwner() == string(gs.UID) { // its GameServer went before a leader could pass that on
+		return c.deleteServer(ctx, gs)
+	}
 	if c.Fleets.Get(c.FleetBehind(gs)) == nil || gs.Status.State.Ended() || source.Record.Phase().Ended() {
 		return nil
 	}

@@ -6,12 +6,14 @@ import (
 	"sync/atomic"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/impl/translate"
 	"berth.dev/berth/api/v1alpha1"
+	"berth.dev/berth/coordinator/internal/agents"
 	"berth.dev/berth/coordinator/internal/bridge/objects"
 	"berth.dev/berth/coordinator/internal/kubecache"
 )
@@ -60,6 +62,32 @@ func TestOrphanGoesOnlyIfItCannotBeInUse(t *testing.T) {
 		o.Core.Servers.Wrote(gs)
 		if err := (&Controller{Objects: o, Clients: clients}).Sync(t.Context(), kubecache.Key(gs)); err != nil || (deletions.Load() > 0) != c.deleted {
 			t.Errorf("%s: %d deletions: %v", name, deletions.Load(), err)
+		}
+	}
+}
+
+// oneRecord is a view of the agents that has the same record for every run.
+type oneRecord struct {
+	objects.Agents
+	record *agentpb.Server
+}
+
+func (o oneRecord) Server(string, string) (*agentpb.Server, agents.Node, bool) {
+	return o.record, agents.Node{}, true
+}
+
+func TestADeletionThatOnlyTheAgentRemembersIsPassedOn(t *testing.T) {
+	for owner, deleted := range map[string]bool{"": false, "earlier": false, "own": true} {
+		o, clients, deletions := emptyCluster(t, http.MethodDelete)
+		gs := &v1alpha1.GameServer{ObjectMeta: metav1.ObjectMeta{Namespace: "games", Name: "arena-x", UID: "own"}}
+		o.Core.Servers.Wrote(gs)
+		o.Core.Pods.Wrote(&corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: gs.Namespace, Name: gs.Name, OwnerReferences: []metav1.OwnerReference{{UID: gs.UID, Controller: new(true)}}},
+			Spec:       corev1.PodSpec{NodeName: "a"},
+		})
+		o.Agents = oneRecord{record: &agentpb.Server{Spec: &agentpb.RunSpec{Namespace: gs.Namespace, Name: gs.Name}, Forewarning: &agentpb.Forewarning{DeletedOwner: owner}}}
+		if err := (&Controller{Objects: o, Clients: clients}).Sync(t.Context(), kubecache.Key(gs)); err != nil || (deletions.Load() > 0) != deleted {
+			t.Errorf("owner %q: %d deletions: %v", owner, deletions.Load(), err)
 		}
 	}
 }

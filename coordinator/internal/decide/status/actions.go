@@ -6,7 +6,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
 
@@ -24,6 +23,10 @@ func firedBy(quality v1alpha1.ServiceQuality, c v1alpha1.QualityCondition) (fire
 		}
 	}
 	return fired
+}
+
+func sets(quality v1alpha1.ServiceQuality, ops v1alpha1.OpsState) bool {
+	return slices.ContainsFunc(quality.Actions, func(a v1alpha1.QualityAction) bool { return a.OpsState == ops })
 }
 
 func spent(quality v1alpha1.ServiceQuality, c v1alpha1.QualityCondition) bool {
@@ -69,13 +72,6 @@ func statusOf(ok bool) metav1.ConditionStatus {
 		return metav1.ConditionTrue
 	}
 	return metav1.ConditionFalse
-}
-
-func reportOf(s *agentpb.Server, name string) *agentpb.Quality {
-	if i := slices.IndexFunc(s.GetQualities(), func(q *agentpb.Quality) bool { return q.GetName() == name }); i >= 0 {
-		return s.GetQualities()[i]
-	}
-	return nil
 }
 
 // standingActions is in the order in which to apply them: the first quality comes last, and so wins.

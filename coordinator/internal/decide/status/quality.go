@@ -20,21 +20,20 @@ func applyQualities(server classify.Server, d Desired, now time.Time) {
 	gs, qualities := server.GS, qualitiesOf(server, d)
 	author, _, _ := strings.Cut(gs.Status.OpsStateAuthor, "/")
 	var conditions []v1alpha1.QualityCondition
-	var setOps []string // the probes that have just fired an opsState
-	var changedOps, deletion, update, withdrawn bool
+	var firedOps, changedOps, deletion, update, withdrawn, blind bool
 	for _, quality := range qualities {
 		was, known := conditionOf(gs, quality.Name)
+		report, edited := reportOf(server.Record, quality)
+		if report == nil && (!known || edited) { // a new handler starts afresh, like a new probe
+			blind = blind || edited && sets(quality, v1alpha1.OpsAllocated)
+			continue
+		}
 		c := relocate(quality, was)
-		report := reportOf(server.Record, quality.Name)
-		// The last handler's outcome may mean the opposite to the actions that came with a new one.
-		current := !report.GetOutdated() && !server.Record.GetDirectives().AsksOtherwise(quality.Name, quality.ProbeHandler)
-		if quality.Name == author && current {
+		if quality.Name == author {
 			withdrawn = c.ActionOpsState == gs.Spec.OpsState && verdict(quality, c.Actions) != c.ActionOpsState
 		}
-		if report != nil && current {
+		if report != nil {
 			c.Name, c.Status, c.Result = quality.Name, statusOf(report.GetOk()), report.GetResult()
-		} else if !known {
-			continue
 		}
 		news := c.Status != was.Status || c.Result != was.Result
 		if news {
@@ -42,13 +41,13 @@ func applyQualities(server classify.Server, d Desired, now time.Time) {
 		}
 		fired := firedBy(quality, c)
 		due := news || !slices.Equal(fired, c.Actions) || verdict(quality, fired) != c.ActionOpsState
-		if current && len(fired) > 0 && !spent(quality, c) && (due || len(fired) > len(was.Actions)) {
+		if len(fired) > 0 && !spent(quality, c) && (due || len(fired) > len(was.Actions)) {
 			for _, n := range fired {
 				action := quality.Actions[n]
 				if action.OpsState != "" && due {
 					// A result that differs but fires the same action, such as one with an uptime in it, is no change.
 					changed := c.Status != was.Status || !matches(action, was) && !slices.Contains(c.Actions, n)
-					setOps, changedOps = append(setOps, quality.Name), changedOps || known && changed
+					firedOps, changedOps = true, changedOps || known && changed
 				}
 				deletion, update = deletion || action.DeletionPriority != nil, update || action.UpdatePriority != nil
 			}
@@ -71,12 +70,12 @@ func applyQualities(server classify.Server, d Desired, now time.Time) {
 	if !server.OpsStateByProbe() {
 		gs.Status.OpsStateAuthor = ""
 	}
-	settle := len(setOps) > 0 && mayOverride(server, changedOps)
+	settle := firedOps && mayOverride(server, changedOps)
 	switch ops := gs.Spec.OpsState; {
 	case !server.OpsStateByProbe():
 	case ops == v1alpha1.OpsAllocated:
-		settle = mayUnmark(gs, qualities, setOps)
-	case (ops == v1alpha1.OpsMaintaining || ops == v1alpha1.OpsWaitToBeDeleted) && hasOwnQualities(server, d) && (withdrawn || abandoned(gs, qualities)):
+		settle = !blind && mayUnmark(gs, qualities, author, firedOps)
+	case (ops == v1alpha1.OpsMaintaining || ops == v1alpha1.OpsWaitToBeDeleted) && hasOwnQualities(server, d) && (withdrawn || abandoned(gs, qualities, author)):
 		gs.Spec.OpsState, gs.Status.OpsStateAuthor, settle = v1alpha1.OpsNone, "", true
 	}
 	if settle {
@@ -86,19 +85,17 @@ func applyQualities(server classify.Server, d Desired, now time.Time) {
 
 // mayUnmark reports whether a probe's Allocated is open to question. It waits for that probe's next word or, if an edit
 // has taken the probe away, for all that can see players.
-func mayUnmark(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality, setOps []string) bool {
-	author, _, _ := strings.Cut(gs.Status.OpsStateAuthor, "/")
+func mayUnmark(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality, author string, fired bool) bool {
 	if c, reported := conditionOf(gs, author); reported {
-		return slices.Contains(setOps, author) || len(setOps) > 0 && c.ActionOpsState == ""
+		return c.ActionOpsState != v1alpha1.OpsAllocated && (c.ActionOpsState != "" || fired)
 	}
 	seeing, reported := setters(gs, qualities, v1alpha1.OpsAllocated)
-	return len(seeing) > 0 && reported
+	return reported && len(seeing) > 0
 }
 
 // abandoned reports whether an edit has taken away the probe or the action that set the opsState. Any other probe that can
 // set it must have reported, since it may be the same one under a new name.
-func abandoned(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality) bool {
-	author, _, _ := strings.Cut(gs.Status.OpsStateAuthor, "/")
+func abandoned(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality, author string) bool {
 	names, reported := setters(gs, qualities, gs.Spec.OpsState)
 	return reported && !slices.Contains(names, author)
 }
@@ -107,7 +104,7 @@ func abandoned(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality) boo
 func setters(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality, ops v1alpha1.OpsState) (names []string, reported bool) {
 	reported = true
 	for _, quality := range qualities {
-		if slices.ContainsFunc(quality.Actions, func(a v1alpha1.QualityAction) bool { return a.OpsState == ops }) {
+		if sets(quality, ops) {
 			_, known := conditionOf(gs, quality.Name)
 			names, reported = append(names, quality.Name), reported && known
 		}

@@ -30,7 +30,9 @@ func TestEditsOfAProbesActions(t *testing.T) {
 		}
 	}
 	finds := func(ok bool) step {
-		return func(s *scene) { s.Record.Qualities = []*agentpb.Quality{{Name: "q", Ok: ok}} }
+		return func(s *scene) {
+			s.Record.Qualities = []*agentpb.Quality{{Name: probeName(s.Record, s.w.Qualities[0]), Ok: ok}}
+		}
 	}
 	otherFires := func(s *scene) {
 		s.Record.Qualities = append(s.Record.Qualities, &agentpb.Quality{Name: "other", Ok: true})
@@ -39,7 +41,15 @@ func TestEditsOfAProbesActions(t *testing.T) {
 		has(on(true, kill), on(false, allocated))(s)
 		s.w.Qualities[0].TCPSocket = &corev1.TCPSocketAction{}
 	}
-	told := func(s *scene) { obeyed(s); s.Record.Qualities[0].Outdated = true }
+	bothSee := func(s *scene) {
+		has(on(true, allocated), on(false, kill))(s)
+		s.w.Qualities[1].Actions[0].OpsState = allocated
+	}
+	otherIsEdited := func(s *scene) { s.w.Qualities[1].TCPSocket = &corev1.TCPSocketAction{} }
+	qFails := func(s *scene) { s.Record.Qualities[0].Ok = false }
+	otherFails := func(s *scene) {
+		s.Record.Qualities = append(s.Record.Qualities, &agentpb.Quality{Name: probeName(s.Record, s.w.Qualities[1])})
+	}
 	revisionLost := func(s *scene) {
 		s.Record.Directives = &agentpb.Directives{Probes: []*agentpb.Probe{{Name: "q", Json: []byte(`{}`)}}} // release af62b01 sent no actions
 		s.w.Spec, s.w.Qualities = nil, nil
@@ -56,9 +66,11 @@ func TestEditsOfAProbesActions(t *testing.T) {
 		"a reorder after a person's edit":   {[]step{has(on(false, held), on(true, none)), finds(false), ops(none), has(on(true, none), on(false, held))}, none},
 		"an upgrade after a person's edit":  {[]step{has(on(false, held)), finds(false), ops(none), asReleased}, none},
 		"an upgrade without the revision":   {[]step{has(on(false, held)), finds(false), revisionLost}, held},
-		"a new handler that has not spoken": {[]step{has(on(true, allocated), on(false, none)), obeyed, finds(true), inverted, told, otherFires}, allocated},
-		"nor lifted a hold":                 {[]step{has(on(true, held), on(false, held)), obeyed, finds(true), func(s *scene) { inverted(s); s.w.Qualities[0].Actions[1].OpsState = held }, told}, held},
-		"and once it has":                   {[]step{has(on(true, none)), obeyed, finds(true), inverted, told, finds(true)}, kill},
+		"a new handler that has not spoken": {[]step{has(on(true, allocated), on(false, none)), obeyed, finds(true), inverted, obeyed, otherFires}, allocated},
+		"nor lifted a hold":                 {[]step{has(on(true, held), on(false, held)), obeyed, finds(true), func(s *scene) { inverted(s); s.w.Qualities[0].Actions[1].OpsState = held }, obeyed}, held},
+		"a second probe's new handler":      {[]step{bothSee, obeyed, finds(true), otherFires, otherIsEdited, obeyed, qFails}, allocated},
+		"which then finds no player":        {[]step{bothSee, obeyed, finds(true), otherFires, otherIsEdited, obeyed, qFails, otherFails}, kill},
+		"and once it has":                   {[]step{has(on(true, none)), obeyed, finds(true), inverted, obeyed, finds(true)}, kill},
 	} {
 		if got := play(t, test.steps...).GS.Spec.OpsState; got != test.want {
 			t.Errorf("%s: opsState is %s, want %s", name, got, test.want)
@@ -108,5 +120,37 @@ func TestReorderedActionsKeepTheirLabels(t *testing.T) {
 		if got := s.GS.Labels["zone"]; got != "eu" {
 			t.Errorf("%+v: the label is %q", test, got)
 		}
+	}
+}
+
+func TestTheAgentKeepsAVerdictThatALaterActionOverrides(t *testing.T) {
+	s := play(t, func(s *scene) {
+		s.w.Qualities = []v1alpha1.ServiceQuality{{Name: "q", Actions: []v1alpha1.QualityAction{
+			{State: true, OpsState: v1alpha1.OpsAllocated}, {State: true, Result: "0", OpsState: v1alpha1.OpsNone},
+		}}}
+		s.Record.Qualities = []*agentpb.Quality{{Name: "q", Ok: true, Result: "0"}}
+	}, obeyed)
+	if v := s.Record.GetDirectives().GetProbes()[0].GetVerdicts(); len(v) != 2 || v[0].GetOpsState() != string(v1alpha1.OpsAllocated) || v[1].GetOpsState() != "" {
+		t.Errorf("the verdicts are %v", v)
+	}
+}
+
+func TestANewHandlerStartsAfresh(t *testing.T) {
+	sets := func(handler corev1.ProbeHandler, ok bool) step {
+		return func(s *scene) {
+			s.w.Qualities = []v1alpha1.ServiceQuality{{Name: "q", Probe: corev1.Probe{ProbeHandler: handler}, Actions: []v1alpha1.QualityAction{
+				{State: ok, OpsState: v1alpha1.OpsAllocated}, {State: !ok, Metadata: v1alpha1.Metadata{Labels: map[string]string{"empty": "yes"}}},
+			}}}
+		}
+	}
+	s := play(t, sets(corev1.ProbeHandler{}, false), obeyed, func(s *scene) { s.Record.Qualities = []*agentpb.Quality{{Name: "q", Ok: true}} },
+		sets(corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{}}, true), obeyed)
+	probe := s.Record.GetDirectives().GetProbes()[0]
+	if probe.GetName() == "q" || probe.GetVerdicts()[0].GetOpsState() != string(v1alpha1.OpsAllocated) || s.GS.Labels["empty"] != "" {
+		t.Errorf("the agent is told %v, and the labels are %v", probe, s.GS.Labels)
+	}
+	s.Set = nil
+	if again := Directives(s.Server, s.w).GetProbes()[0]; again.GetName() != probe.GetName() {
+		t.Errorf("without its set, the probe is named %s", again.GetName())
 	}
 }
