@@ -49,7 +49,7 @@ func occupied(s *agentpb.Server, f Facts) bool {
 func AwaitsUntil(s *agentpb.Server) int64 {
 	w, a := s.InUseWhile(), s.GetAllocation()
 	kept := a.GetKeptUntil()
-	if a.GetId() == s.GetDirectives().GetRelease() { // a release ends any reservation
+	if s.Released() { // a release ends the reservations that it saw
 		kept = 0
 	}
 	switch {

@@ -123,7 +123,7 @@ func expire(s *agentpb.Server, f Facts) {
 	case s.InUse() && f.Closed != "" && !f.NodeStale && !f.Deadline.IsZero() && !f.Now.Before(f.Deadline):
 		End(s, v1alpha1.Shutdown, reasons.DrainDeadline, "the deadline of the node's drain has passed", f.Now)
 	case a == nil:
-	case a.Id == s.Directives.GetRelease() && !occupied(s, f) && !s.TakenSince(s.Directives.GetReleaseSaw()):
+	case s.Released() && !occupied(s, f):
 		reset(s)
 		s.SdkReadyAt, s.ReleasedAt, s.Freed = f.Now.UnixNano(), f.Now.UnixNano(), string(reasons.Released)
 		enter(s, v1alpha1.Ready, f.Now)

@@ -21,6 +21,12 @@ func (s *Server) TakenSince(saw int64) bool {
 	return s.GetAllocation().GetReservedAt() > saw || s.InUseWhile() == nil && LastAllocated(s.GetAnnotations()) > saw
 }
 
+// Released reports whether the directives release the present allocation, and nothing has overtaken that.
+func (s *Server) Released() bool {
+	d := s.GetDirectives()
+	return d.GetRelease() != "" && d.GetRelease() == s.GetAllocation().GetId() && !s.TakenSince(d.GetReleaseSaw())
+}
+
 // LastAllocated reads the time of the latest allocation from a server's annotations. It is 0 if there has been none.
 func LastAllocated(annotations map[string]string) int64 {
 	return nanos(annotations[v1alpha1.AnnotationLastAllocated])
