@@ -79,8 +79,11 @@ func standingActions(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQualit
 	var actions []standing
 	for _, quality := range slices.Backward(qualities) {
 		c, _ := conditionOf(gs, quality.Name)
+		// An opsState that an edit has put there may be for an outcome long past. So is a Kill that could not apply in its time.
+		ops := verdict(quality, c.Actions)
+		void := ops != c.ActionOpsState || ops == v1alpha1.OpsKill && !quality.Permanent && verdict(quality, firedBy(quality, c)) != ops
 		for _, action := range actionsAt(quality, c.Actions) {
-			if verdict(quality, c.Actions) != c.ActionOpsState { // an edit has put it there, for an outcome that may be long past
+			if void {
 				action.OpsState = ""
 			}
 			actions = append(actions, standing{action, quality.Name})

@@ -84,13 +84,15 @@ func applyQualities(server classify.Server, d Desired, now time.Time) {
 }
 
 // mayUnmark reports whether a probe's Allocated is open to question. It waits for that probe's next word or, if an edit
-// has taken the probe away, for all that can see players.
+// has taken away the probe or its action, for all that can see players.
 func mayUnmark(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality, author string, fired bool) bool {
-	if c, reported := conditionOf(gs, author); reported {
-		return c.ActionOpsState != v1alpha1.OpsAllocated && (c.ActionOpsState != "" || fired)
-	}
+	c, present := conditionOf(gs, author)
+	withdrawn := present && c.ActionOpsState != v1alpha1.OpsAllocated && (c.ActionOpsState != "" || fired)
 	seeing, reported := setters(gs, qualities, v1alpha1.OpsAllocated)
-	return reported && len(seeing) > 0
+	if present && slices.Contains(seeing, author) {
+		return withdrawn && (c.ActionOpsState != "" || reported)
+	}
+	return reported && (len(seeing) > 0 || withdrawn)
 }
 
 // abandoned reports whether an edit has taken away the probe or the action that set the opsState. Any other probe that can

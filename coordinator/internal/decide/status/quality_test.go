@@ -50,6 +50,13 @@ func TestEditsOfAProbesActions(t *testing.T) {
 	otherFails := func(s *scene) {
 		s.Record.Qualities = append(s.Record.Qualities, &agentpb.Quality{Name: probeName(s.Record, s.w.Qualities[1])})
 	}
+	otherSees := func(s *scene) { s.w.Qualities[1].Actions[0].OpsState = allocated }
+	moved := func(s *scene) {
+		has(on(true, ""))(s)
+		s.w.Qualities = append(s.w.Qualities, v1alpha1.ServiceQuality{Name: "new", Actions: []v1alpha1.QualityAction{on(true, allocated), on(false, none)}})
+	}
+	newFails := func(s *scene) { s.Record.Qualities = append(s.Record.Qualities, &agentpb.Quality{Name: "new"}) }
+	permanent := func(s *scene) { has(on(false, kill))(s); s.w.Qualities[0].Permanent = true }
 	revisionLost := func(s *scene) {
 		s.Record.Directives = &agentpb.Directives{Probes: []*agentpb.Probe{{Name: "q", Json: []byte(`{}`)}}} // release af62b01 sent no actions
 		s.w.Spec, s.w.Qualities = nil, nil
@@ -70,7 +77,13 @@ func TestEditsOfAProbesActions(t *testing.T) {
 		"nor lifted a hold":                 {[]step{has(on(true, held), on(false, held)), obeyed, finds(true), func(s *scene) { inverted(s); s.w.Qualities[0].Actions[1].OpsState = held }, obeyed}, held},
 		"a second probe's new handler":      {[]step{bothSee, obeyed, finds(true), otherFires, otherIsEdited, obeyed, qFails}, allocated},
 		"which then finds no player":        {[]step{bothSee, obeyed, finds(true), otherFires, otherIsEdited, obeyed, qFails, otherFails}, kill},
-		"and once it has":                   {[]step{has(on(true, none)), obeyed, finds(true), inverted, obeyed, finds(true)}, kill},
+		"a mark whose action has moved":     {[]step{has(on(true, allocated)), finds(true), moved, otherFires}, allocated},
+		"until its new probe reports":       {[]step{has(on(true, allocated)), finds(true), moved, otherFires, newFails}, none},
+		"a mark that is now a Kill":         {[]step{has(on(true, allocated)), finds(true), func(s *scene) { has(on(true, kill))(s); otherSees(s) }}, allocated},
+		"a refused Kill that has passed":    {[]step{has(on(false, kill)), ops(held), finds(false), finds(true), ops(none), otherFires}, none},
+		"a refused Kill that has not":       {[]step{has(on(false, kill)), ops(held), finds(false), ops(none), otherFires}, kill},
+		"a refused Kill that is permanent":  {[]step{permanent, ops(held), finds(false), finds(true), ops(none), otherFires}, kill},
+		"a new handler that has spoken":     {[]step{has(on(true, none)), obeyed, finds(true), inverted, obeyed, finds(true)}, kill},
 	} {
 		if got := play(t, test.steps...).GS.Spec.OpsState; got != test.want {
 			t.Errorf("%s: opsState is %s, want %s", name, got, test.want)
