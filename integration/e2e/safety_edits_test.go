@@ -66,18 +66,31 @@ func TestSafetyAnOldGameKeepsItsProbes(t *testing.T) {
 	setsWaitOutcome(e, match.Name, true, "ok", "players")
 }
 
-func TestSafetyAMatchOutlivesTheNameOfItsProbe(t *testing.T) {
-	e := rig.Shared(t)
-	e.CreateSet("arena", 1, safetyProbed("players", 8080))
-	match := safetyBusy(e)
-	health := setsQuality("health", setsTCP(rig.GamePort), v1alpha1.QualityAction{State: true, OpsState: v1alpha1.OpsNone})
-	e.UpdateSet("arena", func(set *v1alpha1.GameServerSet) {
-		safetyProbed("sessions", 8080, health)(set)
-		set.Spec.ServiceQualities[1].InitialDelaySeconds = 5
-	})
-	safetyStaysMarked(e, match, 6*time.Second)
-	e.Play("tcp", rig.ServerAddress(&match), "SET ok")
-	e.WaitCounts("arena", 1, 0)
+func TestSafetyAMatchOutlivesAnEditOfItsProbe(t *testing.T) {
+	t.Parallel()
+	free := v1alpha1.QualityAction{State: true, OpsState: v1alpha1.OpsNone}
+	// The heir of the probe "players" is slow to report, and another probe says None at once.
+	heir := func(name string) v1alpha1.ServiceQuality {
+		q := setsQuality(name, setsHTTP(8080), free, v1alpha1.QualityAction{State: true, Result: "busy", OpsState: v1alpha1.OpsAllocated})
+		q.InitialDelaySeconds = 5
+		return q
+	}
+	for name, after := range map[string][]v1alpha1.ServiceQuality{
+		"new name":     {heir("sessions")},
+		"moved action": {heir("sessions"), setsQuality("players", setsHTTP(8080), v1alpha1.QualityAction{State: true, DeletionPriority: new(int32(1))})},
+		"new handler":  {heir("health")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := rig.Shared(t)
+			e.CreateSet("arena", 1, safetyProbed("players", 8080, setsQuality("health", setsTCP(rig.GamePort), free)))
+			match := safetyBusy(e)
+			setsWaitOutcome(e, match.Name, true, "", "health")
+			e.UpdateSet("arena", setsQualities(append(after, setsQuality("port", setsTCP(rig.GamePort), free))...))
+			safetyStaysMarked(e, match, 6*time.Second)
+			e.Play("tcp", rig.ServerAddress(&match), "SET ok")
+			e.WaitCounts("arena", 1, 0)
+		})
+	}
 }
 
 func TestSafetyAnOrphansProbeStillFindsPlayers(t *testing.T) {
