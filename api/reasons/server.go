@@ -63,6 +63,7 @@ const (
 	AddressMissing     Reason = "AddressMissing"
 	NotReady           Reason = "NotReady"
 	MayHaveExited      Reason = "MayHaveExited"
+	Unprobed           Reason = "Unprobed"
 	RelayLost          Reason = "RelayLost"
 	RelayRestarted     Reason = "RelayRestarted"
 	NotListedByKubelet Reason = "NotListedByKubelet"

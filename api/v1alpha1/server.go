@@ -222,7 +222,11 @@ type Ending struct {
 
 // QualityCondition is the latest outcome of a service quality's probe.
 type QualityCondition struct {
-	Name   string                 `json:"name"`
+	Name string `json:"name"`
+	// Handler is a hash of the probe's handler, if that has been edited in this run.
+	// +optional
+	Handler string `json:"handler,omitempty"`
+	// Status is Unknown from such an edit until the new handler reports. The action fields then hold the old one's last outcome.
 	Status metav1.ConditionStatus `json:"status"`
 	// +optional
 	Result             string      `json:"result,omitempty"`

@@ -114,7 +114,7 @@ func release(l *lab) {
 	p := l.start("release default/arena-1")
 	l.tool("", "kubectl", "wait", "gs/arena-1", "--timeout=1m", `--for=jsonpath={.metadata.annotations.berth\.dev/release}=a2`)
 	l.patchServer("arena-1", `{"metadata":{"annotations":{"berth.dev/release":null}}}`)
-	p.ends(1, "allocated again")
+	p.ends(1, "allocated or reserved again")
 	p = l.start("release arena-1")
 	l.tool("", "kubectl", "wait", "gs/arena-1", "--timeout=1m", `--for=jsonpath={.metadata.annotations.berth\.dev/release}=a2`)
 	l.patchServer("arena-1", `{"status":{"state":"Ready","allocationID":null,"opsState":"None"}}`)

@@ -72,7 +72,7 @@ func TestSafetyAMatchOutlivesAnEditOfItsProbe(t *testing.T) {
 	// The heir of the probe "players" is slow to report, and another probe says None at once.
 	heir := func(name string) v1alpha1.ServiceQuality {
 		q := setsQuality(name, setsHTTP(8080), free, v1alpha1.QualityAction{State: true, Result: "busy", OpsState: v1alpha1.OpsAllocated})
-		q.InitialDelaySeconds = 5
+		q.SuccessThreshold = 6
 		return q
 	}
 	for name, after := range map[string][]v1alpha1.ServiceQuality{

@@ -96,6 +96,8 @@ type run struct {
 	// behind is set while a change of the record has failed to reach the journal.
 	behind bool
 	file   statusFile
+	// probesDue holds, by name, when each probe's last finding stops being current.
+	probesDue map[string]time.Time
 	// Each check since currentSince has found the agent's copy of the pod to be the latest. That copy would show any
 	// restart before reportedUpTo.
 	currentSince, reportedUpTo time.Time
@@ -109,6 +111,9 @@ func inherited(s *agentpb.Server, now time.Time) *run {
 	r.relay.inherited = true
 	r.health.SetRunning(s.GetPod().GetRunning(), now)
 	r.health.Forgive(now)
+	for _, p := range s.GetDirectives().GetProbes() {
+		r.expectProbe(p.GetName(), now)
+	}
 	return r
 }
 
@@ -202,7 +207,7 @@ func (c *Core) settleWith(r *run, s *agentpb.Server, now time.Time, running stri
 		NodeAddress: c.node.Tracker.Address(), Standing: c.node.Tracker.Standing(address),
 		OwnAddresses: c.node.Tracker.Own(), ConfirmAfter: c.cfg.Addresses.ConfirmAfter,
 		Closed: c.node.Closed, HandsOver: c.node.HandsOver(now), Deadline: c.node.Deadline, Quarantine: c.cfg.Quarantine,
-		NodeStale: !c.node.Live, ReportedUpTo: r.reportedUpTo, HeardSince: c.catchUpUntil.Add(-health.Grace),
+		NodeStale: !c.node.Live, ReportedUpTo: r.reportedUpTo, HeardSince: c.catchUpUntil.Add(-health.Grace), Unprobed: r.unprobed(s, now),
 	}
 	if container := servers.Container(s, facts.Pod); container != "" {
 		if facts.Process = servers.Present; container != running {

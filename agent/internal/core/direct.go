@@ -52,6 +52,9 @@ func (c *Core) Retire(req *agentpb.RetireRequest) (*agentpb.ServerResponse, erro
 		if refused := servers.AwaitsReplacement(r.server); refused != nil && req.GetReason() == string(reasons.Evicted) && c.node.HandsOver(now) {
 			return refused, nil
 		}
+		if r.unprobed(r.server, now) {
+			return agentpb.Refuse(reasons.Unprobed, "game server %s may be in use: a probe that can find players is overdue", r.server.Key()), nil
+		}
 		if _, takesBack := agentpb.TakeBack(reasons.Reason(req.GetReason())); takesBack {
 			// An agent that has only just woken does not hold a claim to be overdue, since its confirmation may be waiting too.
 			if err := c.change(r, now, nil); err != nil {
@@ -85,13 +88,6 @@ func (c *Core) Reinstate(req *agentpb.ReinstateRequest) (*agentpb.ServerResponse
 func (c *Core) Forewarn(req *agentpb.ForewarnRequest) (*agentpb.ServerResponse, error) {
 	return c.command(req.GetRun(), func(r *run, now time.Time) (*agentpb.Refusal, error) {
 		return nil, c.change(r, now, func(s *agentpb.Server) { servers.Forewarn(s, req.GetForewarning()) })
-	})
-}
-
-// SetQuality records a probe's outcome. A failed write loses it until the probe's next change.
-func (c *Core) SetQuality(token, name string, ok bool, result string) {
-	c.with(token, func(r *run, now time.Time) {
-		_ = c.change(r, now, func(s *agentpb.Server) { servers.SetQuality(s, name, ok, result, now) })
 	})
 }
 

@@ -47,14 +47,18 @@ func (c *Core) followPods() {
 	c.containers.FollowOnly(wanted)
 }
 
-// stillRuns reports whether a server's record can be trusted to say that its game runs, and that an idle game's relay is in reach.
+// stillRuns reports whether a server's record can be trusted to say that its game runs, and that an idle game
+// is still idle, with its relay in reach.
 func (c *Core) stillRuns(r *run) bool {
 	if r.behind || c.exited(r) {
 		return false
 	}
-	spec := r.server.GetSpec()
-	if r.server.Phase() == v1alpha1.Ready && spec.GetSdk() && (c.relayExited(r, c.pods.Games[spec.GetRun()]) || c.cfg.Contact(spec.GetRun()).Lost) {
-		_ = c.change(r, time.Now(), nil)
+	if r.server.Phase() != v1alpha1.Ready {
+		return true
+	}
+	spec, now := r.server.GetSpec(), time.Now()
+	if r.unprobed(r.server, now) || spec.GetSdk() && (c.relayExited(r, c.pods.Games[spec.GetRun()]) || c.cfg.Contact(spec.GetRun()).Lost) {
+		_ = c.change(r, now, nil)
 		return false
 	}
 	return true

@@ -41,7 +41,7 @@ func (g *games) changed(run string, s *agentpb.Server, pod *corev1.Pod) {
 
 func (g *games) run(ctx context.Context, c *core.Core, sockets *sdk.Server, cfg Config) {
 	defer sockets.Close()
-	runner := probes.New(cfg.RuntimeSocket, c.SetQuality, cfg.Core.Log)
+	runner := probes.New(cfg.RuntimeSocket, c.Probed, cfg.Core.Log)
 	var group sync.WaitGroup
 	defer group.Wait()
 	group.Go(func() { runner.Run(ctx) })
@@ -76,7 +76,7 @@ func (g *games) run(ctx context.Context, c *core.Core, sockets *sdk.Server, cfg 
 				sockets.Notify(run)
 			}
 			if list := probesOf(game); len(list) > 0 {
-				runner.Set(run, targetOf(game.pod), list)
+				runner.Set(run, targetOf(game), list)
 			} else {
 				runner.Remove(run)
 			}
@@ -85,7 +85,7 @@ func (g *games) run(ctx context.Context, c *core.Core, sockets *sdk.Server, cfg 
 }
 
 func probesOf(g game) []probes.Probe {
-	if g.pod == nil || g.server.Phase().Ended() || !g.server.GetPod().GetRunning() {
+	if g.server.Phase().Ended() || !g.server.GetPod().GetRunning() {
 		return nil
 	}
 	var list []probes.Probe
@@ -98,10 +98,23 @@ func probesOf(g game) []probes.Probe {
 	return list
 }
 
-func targetOf(pod *corev1.Pod) probes.Target {
-	target := probes.Target{PodIP: pod.Status.PodIP, ContainerIDs: map[string]string{}, Ports: map[string]int{}}
+// targetOf makes do with the record in an agent that has started without the API server.
+func targetOf(g game) probes.Target {
+	pod, known := g.pod, g.server.GetPod()
+	target := probes.Target{
+		ContainerIDs: map[string]string{g.server.GetSpec().GetContainer(): known.GetContainerId()}, Ports: map[string]int{},
+		Started: map[string]time.Time{}, GameStarted: time.Unix(0, known.GetStartedAt()), Partial: pod == nil,
+	}
+	if ips := known.GetIps(); len(ips) > 0 {
+		target.PodIP = ips[0]
+	}
+	if pod == nil {
+		return target
+	}
 	for _, c := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
-		target.ContainerIDs[c.Name] = c.ContainerID
+		if target.ContainerIDs[c.Name] = c.ContainerID; c.State.Running != nil {
+			target.Started[c.Name] = c.State.Running.StartedAt.Time
+		}
 	}
 	for _, c := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
 		for _, port := range c.Ports {

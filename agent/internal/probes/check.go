@@ -38,18 +38,19 @@ type check struct {
 	corev1.Probe
 	address   string // of a network probe
 	container string // of an exec probe
-	problem   string // why the probe can never run
+	problem   string // why the probe cannot run
+	started   int64  // when the initial delay began, in nanoseconds since the Unix epoch
 }
 
-// resolve reports false while the target lacks what the probe needs. A probe's own host field is ignored:
+// resolve reports false while a partial target lacks what the probe needs. A probe's own host field is ignored:
 // the agent is on the host network, and must not be a way to reach anything but the pod.
 func resolve(p Probe, t Target) (check, bool) {
-	c := check{Probe: *p.DeepCopy()}
+	c := check{Probe: *p.DeepCopy(), started: t.GameStarted.UnixNano()}
 	var port intstr.IntOrString
 	switch {
 	case p.Exec != nil:
 		c.container = t.ContainerIDs[p.Container]
-		if p.Container == "" && len(t.ContainerIDs) == 1 {
+		if p.Container == "" && len(t.ContainerIDs) == 1 && !t.Partial {
 			for _, id := range t.ContainerIDs {
 				c.container = id
 			}
@@ -57,7 +58,13 @@ func resolve(p Probe, t Target) (check, bool) {
 		if _, id, ok := strings.Cut(c.container, "://"); ok {
 			c.container = id
 		}
-		return c, c.container != ""
+		if own := t.Started[p.Container]; own.After(t.GameStarted) {
+			c.started = own.UnixNano()
+		}
+		if c.container == "" {
+			c.problem = fmt.Sprintf("container %q has not started", p.Container)
+		}
+		return c, c.container != "" || !t.Partial
 	case p.HTTPGet != nil:
 		port = p.HTTPGet.Port
 	case p.TCPSocket != nil:
@@ -70,7 +77,8 @@ func resolve(p Probe, t Target) (check, bool) {
 	}
 	ip, err := netip.ParseAddr(t.PodIP)
 	if err != nil {
-		return c, false
+		c.problem = "the pod has no address"
+		return c, true
 	}
 	number, named := t.Ports[port.StrVal]
 	if port.Type == intstr.Int || !named {
@@ -80,7 +88,7 @@ func resolve(p Probe, t Target) (check, bool) {
 		c.problem = fmt.Sprintf("port %q is neither a number from 1 to 65535 nor the name of one of the pod's ports", port.String())
 	}
 	c.address = net.JoinHostPort(ip.String(), strconv.Itoa(number))
-	return c, true
+	return c, c.problem == "" || !t.Partial
 }
 
 // attempt probes once. An error means that nothing was learnt about the game, which is not a failure.
@@ -89,6 +97,9 @@ func (c *check) attempt(ctx context.Context, rt *runtime, timeout time.Duration)
 		return false, "", errors.New(c.problem)
 	}
 	if c.Exec != nil {
+		if rt.path == "" {
+			return false, "", errors.New("an exec probe needs the chart value agent.runtimeSocket")
+		}
 		return rt.exec(ctx, c.container, c.Exec.Command, timeout)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -8,7 +8,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -88,11 +90,18 @@ func TestRunner(t *testing.T) {
 		probe("grpc", corev1.ProbeHandler{GRPC: &corev1.GRPCAction{Port: int32(port)}}),
 		probe("service", corev1.ProbeHandler{GRPC: &corev1.GRPCAction{Port: int32(port), Service: new("other")}}),
 	}
-	target := Target{"127.0.0.1", map[string]string{"game": "containerd://one"}, map[string]int{"web": web.Listener.Addr().(*net.TCPAddr).Port}}
+	target := Target{PodIP: "127.0.0.1", ContainerIDs: map[string]string{"game": "containerd://one"}, GameStarted: time.Now(), Ports: map[string]int{"web": web.Listener.Addr().(*net.TCPAddr).Port}}
 
 	reports := make(chan string, 100)
-	r := New(serve(t, "unix", t.TempDir()+"/cri").String(), func(_, name string, ok bool, result string) {
-		reports <- fmt.Sprintf("%s %t %s", name, ok, result)
+	var seen sync.Map
+	r := New(serve(t, "unix", t.TempDir()+"/cri").String(), func(_, name string, f Finding) {
+		if !f.Stands {
+			return
+		}
+		text := fmt.Sprintf("%s %t %s", name, f.OK, f.Result)
+		if _, repeat := seen.LoadOrStore(text, true); !repeat {
+			reports <- text
+		}
 	}, slog.New(slog.DiscardHandler))
 	r.second = 3 * time.Millisecond
 	expect := func(want ...string) {
@@ -122,8 +131,11 @@ func TestRunner(t *testing.T) {
 
 	// A new container restarts the exec probes alone.
 	target.ContainerIDs["game"] = "containerd://two"
+	tcp := r.runs["run"]["tcp"]
 	r.Set("run", target, probes)
-	expect("slow false timed out", "fail false busy", "id true two")
+	if expect("id true two"); r.runs["run"]["tcp"] != tcp {
+		t.Error("a network probe started afresh")
+	}
 
 	r.Remove("run")
 	r.wg.Wait()
@@ -132,13 +144,59 @@ func TestRunner(t *testing.T) {
 	}
 }
 
+func TestTheInitialDelayCountsFromTheContainersStart(t *testing.T) {
+	for name, test := range map[string]struct {
+		game, own time.Duration // how long ago each started
+		want      string
+	}{
+		"an old game":            {time.Hour, time.Hour, "0s due 9s"},
+		"a young one":            {4 * time.Second, time.Hour, "0s due 13s, 7s due 16s"},
+		"the probe's container":  {time.Hour, 4 * time.Second, "0s due 13s, 7s due 16s"},
+		"a clock that went back": {-time.Hour, -time.Hour, "0s due 16s"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			now := time.Now()
+			var got []string
+			r := New("", func(_, _ string, f Finding) {
+				got = append(got, fmt.Sprint(time.Since(now), " due ", f.Due.Sub(now)))
+			}, slog.New(slog.DiscardHandler))
+			p := command("id")
+			p.Container, p.TimeoutSeconds = "side", 0
+			r.Set("run", Target{GameStarted: now.Add(-test.game), Started: map[string]time.Time{"side": now.Add(-test.own)}}, []Probe{p})
+			ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second)
+			defer cancel()
+			if r.Run(ctx); !strings.HasPrefix(strings.Join(got, ", "), test.want) {
+				t.Errorf("%s: got %v, want %s", name, got, test.want)
+			}
+		})
+	}
+}
+
+func TestAPartialTargetHoldsBackOnlyTheProbesThatNeedMore(t *testing.T) {
+	tcp := func(port intstr.IntOrString) Probe {
+		return probe("tcp", corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: port}})
+	}
+	in := func(container string) Probe { p := command("id"); p.Container = container; return p }
+	for i, test := range []struct {
+		probe Probe
+		runs  bool
+	}{{tcp(intstr.FromInt(80)), true}, {tcp(intstr.FromString("web")), false}, {in("game"), true}, {in("side"), false}} {
+		target := Target{PodIP: "127.0.0.1", ContainerIDs: map[string]string{"game": "one"}}
+		_, whole := resolve(test.probe, target)
+		target.Partial = true
+		if _, partial := resolve(test.probe, target); !whole || partial != test.runs {
+			t.Errorf("probe %d: %t with the pod, %t without", i, whole, partial)
+		}
+	}
+}
+
 func TestThresholds(t *testing.T) {
-	// A capital is a success and a small letter a failure; the letter is the result. A dot is no report.
-	for attempts, want := range map[string]string{"AAAB": ".A.B", "aaabA": "..ab.", "AAaaAaaa": ".A.....a", "aaaAaAA": "..a...A"} {
+	// A capital is a success and a small letter a failure; the letter is the result. A dot does not stand.
+	for attempts, want := range map[string]string{"AAAB": ".AAB", "aaabA": "..ab.", "AAaaAaaa": ".A..A..a", "aaaAaAA": "..a.a.A"} {
 		v, got := verdict{successes: 2, failures: 3}, []byte(strings.Repeat(".", len(attempts)))
 		for i, c := range attempts {
-			if v.observe(c < 'a', string(c)) {
-				got[i] = v.result[0]
+			if v.observe(c < 'a') {
+				got[i] = attempts[i]
 			}
 		}
 		if string(got) != want {

@@ -29,6 +29,11 @@ type Target struct {
 	ContainerIDs map[string]string
 	// Ports maps a port's name to its number in the pod.
 	Ports map[string]int
+	// Started maps a container's name to when it began to run, and GameStarted is that time for the game's.
+	Started     map[string]time.Time
+	GameStarted time.Time
+	// Partial says that the pod is out of sight, so that only its address and the game's container are known.
+	Partial bool
 }
 
 // Probe is one named check. Only an exec probe uses Container, which may be empty if the target has just one.
@@ -38,9 +43,21 @@ type Probe struct {
 	corev1.Probe
 }
 
-// Report receives a probe's first verdict and each change of its status or result. Calls for one probe come in
-// order; those for different probes may be concurrent. One that is under way can outlast Set or Remove.
-type Report func(run, name string, ok bool, result string)
+// Finding is a probe's latest word.
+type Finding struct {
+	// Tried is false while there is nothing to learn: in the initial delay, and if the probe cannot run.
+	Tried  bool
+	OK     bool
+	Result string
+	// Stands says that the status has reached its threshold.
+	Stands bool
+	// Due is when the next finding will have come.
+	Due time.Time
+}
+
+// Report receives each finding. Calls for one probe come in order; those for different probes may be concurrent.
+// One that is under way can outlast Set or Remove.
+type Report func(run, name string, f Finding)
 
 // Runner runs each probe in its own goroutine, so that one that hangs delays no other.
 type Runner struct {
@@ -63,13 +80,13 @@ type worker struct {
 	done      chan struct{}      // closed when the goroutine has ended; nil until started
 }
 
-// New returns a Runner. Exec probes use the CRI socket at runtimeSocket, and never report if that is empty.
+// New returns a Runner. Exec probes use the CRI socket at runtimeSocket, and cannot run if that is empty.
 func New(runtimeSocket string, report Report, log *slog.Logger) *Runner {
 	return &Runner{runtime: newRuntime(runtimeSocket), report: report, log: log, second: time.Second, runs: map[string]map[string]*worker{}}
 }
 
 // Set makes probes the probes of a run, without blocking. A probe starts afresh only if it changed, or the part
-// of the target that it uses did. One whose pod address or container is not known yet waits for a later Set.
+// of the target that it uses did. One that needs more than a partial target has waits for a later Set.
 func (r *Runner) Set(run string, target Target, probes []Probe) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -123,10 +140,6 @@ func (r *Runner) start(w *worker, predecessor <-chan struct{}) {
 	if r.ctx == nil {
 		return
 	}
-	if w.check.Exec != nil && r.runtime.path == "" {
-		r.log.Warn("An exec probe cannot run: set the chart value agent.runtimeSocket", "run", w.run, "probe", w.name)
-		return
-	}
 	ctx, cancel := context.WithCancel(r.ctx)
 	w.cancel, w.done = cancel, make(chan struct{})
 	r.wg.Go(func() {
@@ -153,7 +166,15 @@ func (r *Runner) loop(ctx context.Context, w *worker) {
 		successes: cmp.Or(max(c.SuccessThreshold, 0), defaultSuccessThreshold),
 		failures:  cmp.Or(max(c.FailureThreshold, 0), defaultFailureThreshold),
 	}
-	timer := time.NewTimer(seconds(c.InitialDelaySeconds, defaultInitialDelaySeconds))
+	period, timeout := seconds(c.PeriodSeconds, defaultPeriodSeconds), seconds(c.TimeoutSeconds, defaultTimeoutSeconds)
+	due := func(pause time.Duration) time.Time { return time.Now().Add(pause + timeout + r.second) }
+	// The delay is the game's time to start, so a new agent or handler probes a running game at once. The kubelet's times
+	// are cut to the second, and one from before a step of the clock may lie far ahead.
+	delay := seconds(c.InitialDelaySeconds, defaultInitialDelaySeconds)
+	if delay = min(delay, time.Until(time.Unix(0, c.started).Add(r.second+delay))); delay > 0 {
+		r.report(w.run, w.name, Finding{Due: due(delay)})
+	}
+	timer := time.NewTimer(delay)
 	defer timer.Stop()
 	warned := false
 	for {
@@ -162,17 +183,19 @@ func (r *Runner) loop(ctx context.Context, w *worker) {
 			return
 		case <-timer.C:
 		}
-		timer.Reset(seconds(c.PeriodSeconds, defaultPeriodSeconds))
-		ok, output, err := c.attempt(ctx, r.runtime, seconds(c.TimeoutSeconds, defaultTimeoutSeconds))
-		switch {
-		case ctx.Err() != nil:
+		timer.Reset(period)
+		ok, output, err := c.attempt(ctx, r.runtime, timeout)
+		if ctx.Err() != nil {
 			return
-		case err != nil && !warned:
+		}
+		f := Finding{Due: due(period)}
+		if err == nil {
+			f.Tried, f.OK, f.Result, f.Stands = true, ok, clean(output), v.observe(ok)
+		} else if !warned {
 			r.log.Warn("A probe could not run, so its status stays as it is", "run", w.run, "probe", w.name, "error", err)
-		case err == nil && v.observe(ok, clean(output)):
-			r.report(w.run, w.name, v.ok, v.result)
 		}
 		warned = err != nil
+		r.report(w.run, w.name, f)
 	}
 }
 
@@ -183,14 +206,11 @@ type verdict struct {
 	last   bool  // the status of the latest attempt
 	streak int32 // attempts in a row with that status
 
-	known  bool
-	ok     bool
-	result string
+	known, ok bool
 }
 
-// observe takes an attempt and reports whether the verdict changed. A new status, the first included, must
-// reach its threshold; a new result under the same status counts at once.
-func (v *verdict) observe(ok bool, result string) bool {
+// observe takes an attempt and reports whether it stands. A new status, the first included, must reach its threshold.
+func (v *verdict) observe(ok bool) bool {
 	threshold := v.failures
 	if ok {
 		threshold = v.successes
@@ -198,14 +218,8 @@ func (v *verdict) observe(ok bool, result string) bool {
 	if ok != v.last {
 		v.last, v.streak = ok, 0
 	}
-	v.streak = min(v.streak, threshold-1) + 1
-	if v.known && ok == v.ok {
-		if result == v.result {
-			return false
-		}
-	} else if v.streak < threshold {
-		return false
+	if v.streak = min(v.streak, threshold-1) + 1; v.streak == threshold {
+		v.known, v.ok = true, ok
 	}
-	v.known, v.ok, v.result = true, ok, result
-	return true
+	return v.known && v.ok == ok
 }

@@ -156,20 +156,6 @@ func Doomed(s *agentpb.Server) *agentpb.Refusal {
 
 func confirm(a *agentpb.Allocation) { a.Shared, a.ClaimDeadline, a.Overdue = true, 0, false }
 
-// SetQuality records a probe's outcome.
-func SetQuality(s *agentpb.Server, name string, ok bool, result string, now time.Time) {
-	q := &agentpb.Quality{Name: name, Ok: ok, Result: result, Since: now.UnixNano()}
-	for i, old := range s.Qualities {
-		if old.GetName() == name {
-			if old.GetOk() != ok || old.GetResult() != result {
-				s.Qualities[i] = q
-			}
-			return
-		}
-	}
-	s.Qualities = append(s.Qualities, q)
-}
-
 func stampAllocated(s *agentpb.Server, now time.Time) {
 	if s.Annotations == nil {
 		s.Annotations = map[string]string{}

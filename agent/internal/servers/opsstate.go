@@ -2,10 +2,40 @@ package servers
 
 import (
 	"slices"
+	"time"
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 )
+
+// SetQuality records a probe's outcome.
+func SetQuality(s *agentpb.Server, name string, ok bool, result string, now time.Time) {
+	q := &agentpb.Quality{Name: name, Ok: ok, Result: result, Since: now.UnixNano()}
+	if i := slices.IndexFunc(s.Qualities, func(old *agentpb.Quality) bool { return old.GetName() == name }); i < 0 {
+		s.Qualities = append(s.Qualities, q)
+	} else if !HasQuality(s, q) {
+		s.Qualities[i] = q
+	}
+}
+
+// HasQuality reports whether an outcome is on the record.
+func HasQuality(s *agentpb.Server, q *agentpb.Quality) bool {
+	return slices.ContainsFunc(s.GetQualities(), func(old *agentpb.Quality) bool {
+		return old.GetName() == q.GetName() && old.GetOk() == q.GetOk() && old.GetResult() == q.GetResult()
+	})
+}
+
+// FindsPlayers reports whether some outcome of a probe would mark its server.
+func FindsPlayers(probe *agentpb.Probe) bool {
+	return slices.ContainsFunc(probe.GetVerdicts(), func(v *agentpb.Verdict) bool { return v.GetOpsState() == string(v1alpha1.OpsAllocated) })
+}
+
+// MeansPlayers reports whether an outcome would mark the server.
+func MeansPlayers(s *agentpb.Server, q *agentpb.Quality) bool {
+	return slices.ContainsFunc(s.GetDirectives().GetProbes(), func(p *agentpb.Probe) bool {
+		return p.GetName() == q.GetName() && verdict(p, q) == v1alpha1.OpsAllocated
+	})
+}
 
 // expects reports whether a probe has found what will make the leader set such an opsState. The leader may be away for long.
 func expects(s *agentpb.Server, such func(v1alpha1.OpsState) bool) bool {

@@ -58,6 +58,8 @@ type Facts struct {
 	RelayLost, RelayRestarted bool
 	// FileLost says that the status file can no longer reach the pod, and FileBehind that its last write has failed.
 	FileLost, FileBehind bool
+	// Unprobed says that a probe which can find players is overdue.
+	Unprobed bool
 }
 
 // Settle brings a server into line with the facts. Doing so twice changes nothing more.
@@ -185,6 +187,7 @@ func withheld(s *agentpb.Server, f Facts) reasons.Reason {
 		when(f.Doubted || mayHaveRestarted(s, f), reasons.MayHaveExited),
 		when(f.RelayRestarted && s.Phase() == v1alpha1.Ready, reasons.RelayRestarted),
 		when(f.RelayLost && s.Phase() == v1alpha1.Ready, reasons.RelayLost),
+		when(f.Unprobed && s.Phase() == v1alpha1.Ready, reasons.Unprobed),
 		when(f.FileLost, reasons.StatusFileLost),
 		when(f.FileBehind, reasons.StatusFileUnwritten),
 		when(!f.Listed, reasons.NotListedByKubelet),

@@ -4791,6 +4791,10 @@ spec:
                         format: int32
                         type: integer
                       type: array
+                    handler:
+                      description: Handler is a hash of the probe's handler, if that
+                        has been edited in this run.
+                      type: string
                     lastActionTransitionTime:
                       description: LastActionTransitionTime is when an action last
                         fired.
@@ -4804,6 +4808,9 @@ spec:
                     result:
                       type: string
                     status:
+                      description: Status is Unknown from such an edit until the new
+                        handler reports. The action fields then hold the old one's
+                        last outcome.
                       type: string
                   required:
                   - lastTransitionTime

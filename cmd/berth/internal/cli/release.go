@@ -59,7 +59,7 @@ func (a *app) release() *cobra.Command {
 				return fmt.Errorf("the release is requested but not confirmed: %s; see berth why %s/%s", a.explain(err), namespace, name)
 			}
 			if overtaken {
-				return fmt.Errorf("%s has just been allocated again, so it stays in use", name)
+				return fmt.Errorf("%s has just been allocated or reserved again, so it stays in use", name)
 			}
 			a.report(object{"server": namespace + "/" + name, "released": true, "state": state}, "%s is released, and is now %s.", name, state)
 			return nil

@@ -228,6 +228,7 @@ var withheldBecause = map[reasons.Reason]string{
 	reasons.RelayLost:           "its relay has stopped, or does not reach the agent",
 	reasons.RelayRestarted:      "its relay has restarted, which ended the game's watch, so only a new pod is sure to hear of a match",
 	reasons.MayHaveExited:       "its game may have exited, which the kubelet would report within seconds",
+	reasons.Unprobed:            "a probe that can find players is overdue, as after a restart of its agent",
 	reasons.PodFailed:           "Kubernetes is stopping its game",
 	reasons.NotReady:            "its pod is not ready",
 	reasons.NotListedByKubelet:  "the kubelet does not list its pod",

@@ -92,7 +92,15 @@ func standingActions(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQualit
 	return actions
 }
 
+// conditionOf returns what a probe's present handler has reported.
 func conditionOf(gs *v1alpha1.GameServer, name string) (v1alpha1.QualityCondition, bool) {
+	if c, ok := storedCondition(gs, name); ok && c.Status != metav1.ConditionUnknown {
+		return c, true
+	}
+	return v1alpha1.QualityCondition{}, false
+}
+
+func storedCondition(gs *v1alpha1.GameServer, name string) (v1alpha1.QualityCondition, bool) {
 	for _, c := range gs.Status.ServiceQualitiesConditions {
 		if c.Name == name {
 			return c, true

@@ -2,13 +2,8 @@ package status
 
 import (
 	"encoding/json"
-	"fmt"
-	"hash/crc32"
 	"slices"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
@@ -40,7 +35,7 @@ func probes(s classify.Server, d Desired) (all []*agentpb.Probe) {
 			q.ContainerName = podspec.GameContainer(d.Spec)
 		}
 		text, _ := json.Marshal(q) // API types always encode
-		all = append(all, &agentpb.Probe{Name: probeName(s.Record, q), Container: q.ContainerName, Json: text, Verdicts: unseenVerdicts(s.GS, q)})
+		all = append(all, &agentpb.Probe{Name: probeName(s.Record, q), Container: q.ContainerName, Json: text, Verdicts: unseenVerdicts(s, q)})
 	}
 	return all
 }
@@ -50,35 +45,15 @@ func qualityName(probe *agentpb.Probe) string {
 	return name
 }
 
-// probeName is the name under which the agent reports a quality. It changes with the handler, whose outcome may then mean the opposite.
-func probeName(s *agentpb.Server, q v1alpha1.ServiceQuality) string {
-	for _, probe := range s.GetDirectives().GetProbes() {
-		if qualityName(probe) != q.Name {
-			continue
-		}
-		var told corev1.ProbeHandler
-		if json.Unmarshal(probe.GetJson(), &told) == nil && equality.Semantic.DeepEqual(told, q.ProbeHandler) {
-			return probe.GetName()
-		}
-		text, _ := json.Marshal(q.ProbeHandler) // API types always encode
-		return fmt.Sprintf("%s/%08x", q.Name, crc32.ChecksumIEEE(text))
-	}
-	return q.Name
-}
-
-// reportOf returns a quality's latest outcome, or nil. edited says that its handler has been replaced at some time.
-func reportOf(s *agentpb.Server, q v1alpha1.ServiceQuality) (report *agentpb.Quality, edited bool) {
-	name := probeName(s, q)
-	if i := slices.IndexFunc(s.GetQualities(), func(q *agentpb.Quality) bool { return q.GetName() == name }); i >= 0 {
-		report = s.GetQualities()[i]
-	}
-	return report, name != q.Name
-}
-
 // unseenVerdicts lets the agent hold a server from the moment that its probe finds cause, until the GameServer shows that outcome.
-func unseenVerdicts(gs *v1alpha1.GameServer, quality v1alpha1.ServiceQuality) (verdicts []*agentpb.Verdict) {
-	c, known := conditionOf(gs, quality.Name)
-	seen := !known
+// Under a person's hold it cannot show players, so the agent goes on guarding those.
+func unseenVerdicts(s classify.Server, quality v1alpha1.ServiceQuality) (verdicts []*agentpb.Verdict) {
+	c, known := conditionOf(s.GS, quality.Name)
+	if _, handler := reportOf(s.Record, quality); c.Handler != handler {
+		c, known = v1alpha1.QualityCondition{}, false
+	}
+	held := isHold(s.GS.Spec.OpsState) || s.GS.Spec.OpsState == v1alpha1.OpsNone && isHold(s.GS.Status.OpsState)
+	seen := !known || held && verdict(quality, firedBy(quality, c)) == v1alpha1.OpsAllocated
 	for _, action := range slices.Backward(quality.Actions) {
 		if action.OpsState == "" || spent(quality, c) {
 			continue

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/decide/classify"
 )
@@ -20,13 +22,22 @@ func applyQualities(server classify.Server, d Desired, now time.Time) {
 	gs, qualities := server.GS, qualitiesOf(server, d)
 	author, _, _ := strings.Cut(gs.Status.OpsStateAuthor, "/")
 	var conditions []v1alpha1.QualityCondition
-	var firedOps, changedOps, deletion, update, withdrawn, blind bool
+	var firedOps, changedOps, deletion, update, withdrawn, resumed bool
 	for _, quality := range qualities {
-		was, known := conditionOf(gs, quality.Name)
-		report, edited := reportOf(server.Record, quality)
-		if report == nil && (!known || edited) { // a new handler starts afresh, like a new probe
-			blind = blind || edited && sets(quality, v1alpha1.OpsAllocated)
+		was, known := storedCondition(gs, quality.Name)
+		report, handler := reportOf(server.Record, quality)
+		if known && was.Handler != handler {
+			was = outdated(was, handler, now)
+		}
+		if report == nil && (!known || was.Status == metav1.ConditionUnknown) {
+			if known {
+				conditions = append(conditions, was)
+			}
 			continue
+		}
+		if !known || was.Status == metav1.ConditionUnknown { // a new handler starts afresh, like a new probe
+			resumed, changedOps = resumed || known, changedOps || known && changedAcrossEdit(quality, was, report)
+			was, known = v1alpha1.QualityCondition{Handler: handler}, false
 		}
 		c := relocate(quality, was)
 		if quality.Name == author {
@@ -70,36 +81,52 @@ func applyQualities(server classify.Server, d Desired, now time.Time) {
 	if !server.OpsStateByProbe() {
 		gs.Status.OpsStateAuthor = ""
 	}
-	settle := firedOps && mayOverride(server, changedOps)
+	settle, weakest := firedOps && mayOverride(server, changedOps), v1alpha1.OpsNone
 	switch ops := gs.Spec.OpsState; {
 	case !server.OpsStateByProbe():
+		settle = settle || ops == v1alpha1.OpsNone && isHold(gs.Status.OpsState) && seePlayers(gs, qualities)
 	case ops == v1alpha1.OpsAllocated:
-		settle = !blind && mayUnmark(gs, qualities, author, firedOps)
-	case (ops == v1alpha1.OpsMaintaining || ops == v1alpha1.OpsWaitToBeDeleted) && hasOwnQualities(server, d) && (withdrawn || abandoned(gs, qualities, author)):
-		gs.Spec.OpsState, gs.Status.OpsStateAuthor, settle = v1alpha1.OpsNone, "", true
+		settle = !blind(gs, qualities, ops) && mayUnmark(gs, qualities, author, firedOps)
+	case isHold(ops):
+		holding, reported := setters(gs, qualities, ops)
+		// An edit has taken away the probe or the action that set it. Another that can set it may be the same under a new name.
+		abandoned := !slices.Contains(holding, author)
+		switch {
+		case blind(gs, qualities, ops) || abandoned && !reported:
+			weakest = ops
+		case hasOwnQualities(server, d) && (withdrawn || abandoned):
+			gs.Spec.OpsState, gs.Status.OpsStateAuthor, settle = v1alpha1.OpsNone, "", true
+		default:
+			settle = settle || resumed
+		}
 	}
 	if settle {
-		setOpsState(gs, actions)
+		setOpsState(gs, actions, weakest)
 	}
 }
 
-// mayUnmark reports whether a probe's Allocated is open to question. It waits for that probe's next word or, if an edit
+func isHold(ops v1alpha1.OpsState) bool {
+	return ops == v1alpha1.OpsMaintaining || ops == v1alpha1.OpsWaitToBeDeleted
+}
+
+// seePlayers reports whether a probe's present outcome calls for Allocated.
+func seePlayers(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality) bool {
+	return slices.ContainsFunc(qualities, func(quality v1alpha1.ServiceQuality) bool {
+		c, known := conditionOf(gs, quality.Name)
+		return known && !spent(quality, c) && verdict(quality, firedBy(quality, c)) == v1alpha1.OpsAllocated
+	})
+}
+
+// mayUnmark reports whether a probe's Allocated is open to question. It waits for that probe's next opsState or, if an edit
 // has taken away the probe or its action, for all that can see players.
 func mayUnmark(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality, author string, fired bool) bool {
 	c, present := conditionOf(gs, author)
 	withdrawn := present && c.ActionOpsState != v1alpha1.OpsAllocated && (c.ActionOpsState != "" || fired)
 	seeing, reported := setters(gs, qualities, v1alpha1.OpsAllocated)
 	if present && slices.Contains(seeing, author) {
-		return withdrawn && (c.ActionOpsState != "" || reported)
+		return withdrawn && c.ActionOpsState != ""
 	}
 	return reported && (len(seeing) > 0 || withdrawn)
-}
-
-// abandoned reports whether an edit has taken away the probe or the action that set the opsState. Any other probe that can
-// set it must have reported, since it may be the same one under a new name.
-func abandoned(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality, author string) bool {
-	names, reported := setters(gs, qualities, gs.Spec.OpsState)
-	return reported && !slices.Contains(names, author)
 }
 
 // setters names the probes that can set an opsState, and says whether all of them have reported.
@@ -127,14 +154,14 @@ func mayOverride(s classify.Server, changed bool) bool {
 	}
 }
 
-func setOpsState(gs *v1alpha1.GameServer, actions []standing) {
+func setOpsState(gs *v1alpha1.GameServer, actions []standing, weakest v1alpha1.OpsState) {
 	verdicts := map[string]v1alpha1.OpsState{} // each quality's last word
 	for _, a := range actions {
 		if a.OpsState != "" {
 			verdicts[a.quality] = a.OpsState
 		}
 	}
-	for _, ops := range opsPrecedence {
+	for _, ops := range opsPrecedence[:slices.Index(opsPrecedence, weakest)+1] {
 		for _, a := range slices.Backward(actions) {
 			if verdicts[a.quality] == ops {
 				gs.Spec.OpsState, gs.Status.OpsStateAuthor = ops, a.quality+"/"+string(ops)

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"maps"
 	"slices"
 	"testing"
 
@@ -88,6 +89,74 @@ func TestEditsOfAProbesActions(t *testing.T) {
 		if got := play(t, test.steps...).GS.Spec.OpsState; got != test.want {
 			t.Errorf("%s: opsState is %s, want %s", name, got, test.want)
 		}
+	}
+}
+
+func TestWhatStandsAcrossANewHandler(t *testing.T) {
+	const none, held, allocated = v1alpha1.OpsNone, v1alpha1.OpsMaintaining, v1alpha1.OpsAllocated
+	has := func(results map[string]v1alpha1.OpsState) step {
+		return func(s *scene) {
+			if s.w.Qualities == nil {
+				s.w.Qualities = []v1alpha1.ServiceQuality{{Name: "q"}, {Name: "other", Actions: []v1alpha1.QualityAction{
+					{State: true, OpsState: none}, {State: true, Result: "busy", OpsState: allocated}, {State: true, Result: "sick", OpsState: held},
+				}}}
+			}
+			s.w.Qualities[0].Actions = nil
+			for _, result := range slices.Sorted(maps.Keys(results)) {
+				s.w.Qualities[0].Actions = append(s.w.Qualities[0].Actions, v1alpha1.QualityAction{State: true, Result: result, OpsState: results[result]})
+			}
+		}
+	}
+	says := func(n int, result string) step {
+		return func(s *scene) {
+			s.Record.Qualities = slices.Insert(s.Record.Qualities, 0, &agentpb.Quality{Name: probeName(s.Record, s.w.Qualities[n]), Ok: true, Result: result})
+		}
+	}
+	edit := func(s *scene) { s.w.Qualities[0].TCPSocket = &corev1.TCPSocketAction{} }
+	rename := func(s *scene) { s.w.Qualities[0].Name = "new" }
+	atOnce := func(steps ...step) step {
+		return func(s *scene) {
+			for _, step := range steps {
+				step(s)
+			}
+		}
+	}
+	health := has(map[string]v1alpha1.OpsState{"sick": held, "well": none})
+	idle, inverse := has(map[string]v1alpha1.OpsState{"idle": none}), has(map[string]v1alpha1.OpsState{"1": none, "idle": allocated})
+	for name, test := range map[string]struct {
+		steps []step
+		want  v1alpha1.OpsState
+	}{
+		"a hold, against another's None": {[]step{health, obeyed, says(0, "sick"), edit, obeyed, says(1, "")}, held},
+		"also under a new name":          {[]step{health, obeyed, says(0, "sick"), rename, obeyed, says(1, "")}, held},
+		"but not against players":        {[]step{health, obeyed, says(0, "sick"), edit, obeyed, says(1, "busy")}, allocated},
+		"nor against its own recovery":   {[]step{health, obeyed, says(0, "sick"), edit, obeyed, says(0, "well")}, none},
+		"another's hold":                 {[]step{health, obeyed, says(1, "sick"), edit, obeyed, says(0, "x"), says(1, "")}, none},
+		"one that ended meanwhile":       {[]step{health, obeyed, says(0, "x"), says(1, "sick"), edit, obeyed, says(1, ""), says(0, "x")}, none},
+		"a match that ended meanwhile":   {[]step{idle, obeyed, says(0, "idle"), ops(allocated), says(0, "busy"), edit, obeyed, says(0, "idle")}, none},
+		"one that has yet to begin":      {[]step{idle, obeyed, says(0, "idle"), ops(allocated), edit, obeyed, says(0, "idle")}, allocated},
+		"whose outcomes are inverted":    {[]step{idle, obeyed, says(0, "idle"), ops(allocated), atOnce(edit, inverse), obeyed, says(0, "1")}, allocated},
+		"before the GameServer shows it": {[]step{idle, obeyed, says(0, "idle"), ops(allocated), atOnce(edit, inverse, obeyed, says(0, "1"))}, allocated},
+	} {
+		if got := play(t, test.steps...).GS.Spec.OpsState; got != test.want {
+			t.Errorf("%s: opsState is %s, want %s", name, got, test.want)
+		}
+	}
+}
+
+func TestTheAgentGuardsPlayersUnderAPersonsHold(t *testing.T) {
+	busy := probeSays(v1alpha1.OpsAllocated, "")
+	for hold, want := range map[v1alpha1.OpsState]v1alpha1.OpsState{
+		v1alpha1.OpsMaintaining: v1alpha1.OpsAllocated, v1alpha1.OpsWaitToBeDeleted: v1alpha1.OpsAllocated, v1alpha1.OpsKill: "", v1alpha1.OpsNone: "",
+	} {
+		s := play(t, busy, obeyed, ops(hold), obeyed)
+		if got := s.Record.GetDirectives().GetProbes()[0].GetVerdicts()[0].GetOpsState(); got != string(want) {
+			t.Errorf("%s: the verdict is %q", hold, got)
+		}
+	}
+	s := play(t, busy, ops(v1alpha1.OpsMaintaining), obeyed, func(s *scene) { s.Record.MarkedAt = s.now.UnixNano() })
+	if s.GS.Status.Class != v1alpha1.ClassInUse {
+		t.Errorf("a guarded server is %s", s.GS.Status.Class)
 	}
 }
 
