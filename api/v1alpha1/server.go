@@ -131,6 +131,9 @@ type GameServerStatus struct {
 	// OpsStateAuthor is <service quality>/<opsState> if a probe set the present opsState.
 	// +optional
 	OpsStateAuthor string `json:"opsStateAuthor,omitempty"`
+	// OpsStateBeneath has the same form. It is what probes call for while a person's Maintaining or WaitToBeDeleted stands.
+	// +optional
+	OpsStateBeneath string `json:"opsStateBeneath,omitempty"`
 	// Run is the token of the present pod.
 	// +optional
 	Run string `json:"run,omitempty"`

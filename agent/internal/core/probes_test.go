@@ -11,8 +11,8 @@ import (
 )
 
 func TestAnOutcomeFromBeforeAGapIsNotTrusted(t *testing.T) {
-	idle, busy := probes.Finding{Tried: true, OK: true, Stands: true}, probes.Finding{Tried: true, Stands: true}
-	tentative := func(f probes.Finding) probes.Finding { f.Stands = false; return f }
+	idle, busy := probes.Finding{Stage: probes.Standing, OK: true}, probes.Finding{Stage: probes.Standing}
+	tentative := func(f probes.Finding) probes.Finding { f.Stage = probes.Tentative; return f }
 	for gapName, gap := range map[string]func(*world){
 		"a restart": func(w *world) { w.restart(); w.connect() },
 		"a freeze":  func(*world) { time.Sleep(time.Minute) },
@@ -27,7 +27,9 @@ func TestAnOutcomeFromBeforeAGapIsNotTrusted(t *testing.T) {
 			"none, short of the threshold":   {"Allocated", []probes.Finding{tentative(idle)}, true},
 			"players":                        {"Allocated", []probes.Finding{busy}, false},
 			"players, short of that":         {"Allocated", []probes.Finding{tentative(busy)}, false},
-			"a probe that cannot run":        {"Allocated", []probes.Finding{{}}, true},
+			"a probe that cannot run":        {"Allocated", []probes.Finding{{Stage: probes.Blank}}, true},
+			"an attempt that is under way":   {"Allocated", []probes.Finding{{}}, false},
+			"an outcome that says neither":   {"Allocated", []probes.Finding{{Stage: probes.Tentative, OK: true, Result: "loading"}}, false},
 			"one that does not find players": {"Maintaining", nil, true},
 		} {
 			t.Run(gapName+"/"+name, func(t *testing.T) {

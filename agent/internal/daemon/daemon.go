@@ -97,7 +97,7 @@ func Run(ctx context.Context, cfg Config) error {
 		if s.GetSpec().GetSdk() { // games merges changes, and a watch must have each allocation
 			sockets.Record(s)
 		}
-		games.changed(run, s, pod)
+		games.changed(run, s)
 		if records != nil {
 			records.Changed(run, s, pod)
 		}

@@ -3,11 +3,8 @@ package daemon
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"sync"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"berth.dev/berth/agent/internal/core"
 	"berth.dev/berth/agent/internal/probes"
@@ -18,20 +15,17 @@ import (
 // games carries changes from under the core's lock to the SDK sockets and the probes.
 type games struct {
 	mu      sync.Mutex
-	pending map[string]game // by run token
+	pending map[string]*agentpb.Server // by run token
 	wake    chan struct{}
 }
 
-type game struct {
-	server *agentpb.Server
-	pod    *corev1.Pod
+func newGames() *games {
+	return &games{pending: map[string]*agentpb.Server{}, wake: make(chan struct{}, 1)}
 }
 
-func newGames() *games { return &games{pending: map[string]game{}, wake: make(chan struct{}, 1)} }
-
-func (g *games) changed(run string, s *agentpb.Server, pod *corev1.Pod) {
+func (g *games) changed(run string, s *agentpb.Server) {
 	g.mu.Lock()
-	g.pending[run] = game{s, pod}
+	g.pending[run] = s
 	g.mu.Unlock()
 	select {
 	case g.wake <- struct{}{}:
@@ -61,22 +55,22 @@ func (g *games) run(ctx context.Context, c *core.Core, sockets *sdk.Server, cfg 
 		}
 		g.mu.Lock()
 		batch := g.pending
-		g.pending = map[string]game{}
+		g.pending = map[string]*agentpb.Server{}
 		g.mu.Unlock()
-		for run, game := range batch {
-			if game.server == nil {
+		for run, s := range batch {
+			if s == nil {
 				sockets.Drop(run)
 				runner.Remove(run)
 				continue
 			}
-			if game.server.GetSpec().GetSdk() {
+			if s.GetSpec().GetSdk() {
 				if err := sockets.Open(run); err != nil {
-					cfg.Core.Log.Error("cannot open the SDK socket", "server", game.server.Key(), "error", err)
+					cfg.Core.Log.Error("cannot open the SDK socket", "server", s.Key(), "error", err)
 				}
 				sockets.Notify(run)
 			}
-			if list := probesOf(game); len(list) > 0 {
-				runner.Set(run, targetOf(game), list)
+			if list := probesOf(s); len(list) > 0 {
+				runner.Set(run, s.GetPod(), list)
 			} else {
 				runner.Remove(run)
 			}
@@ -84,42 +78,17 @@ func (g *games) run(ctx context.Context, c *core.Core, sockets *sdk.Server, cfg 
 	}
 }
 
-func probesOf(g game) []probes.Probe {
-	if g.server.Phase().Ended() || !g.server.GetPod().GetRunning() {
+// probesOf finds none in a record of release af62b01, until the agent has seen its pod.
+func probesOf(s *agentpb.Server) []probes.Probe {
+	if s.Phase().Ended() || !s.GetPod().GetRunning() || len(s.GetPod().GetContainers()) == 0 {
 		return nil
 	}
 	var list []probes.Probe
-	for _, p := range g.server.GetDirectives().GetProbes() {
+	for _, p := range s.GetDirectives().GetProbes() {
 		probe := probes.Probe{Name: p.GetName(), Container: p.GetContainer()}
 		if json.Unmarshal(p.GetJson(), &probe.Probe) == nil {
 			list = append(list, probe)
 		}
 	}
 	return list
-}
-
-// targetOf makes do with the record in an agent that has started without the API server.
-func targetOf(g game) probes.Target {
-	pod, known := g.pod, g.server.GetPod()
-	target := probes.Target{
-		ContainerIDs: map[string]string{g.server.GetSpec().GetContainer(): known.GetContainerId()}, Ports: map[string]int{},
-		Started: map[string]time.Time{}, GameStarted: time.Unix(0, known.GetStartedAt()), Partial: pod == nil,
-	}
-	if ips := known.GetIps(); len(ips) > 0 {
-		target.PodIP = ips[0]
-	}
-	if pod == nil {
-		return target
-	}
-	for _, c := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
-		if target.ContainerIDs[c.Name] = c.ContainerID; c.State.Running != nil {
-			target.Started[c.Name] = c.State.Running.StartedAt.Time
-		}
-	}
-	for _, c := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
-		for _, port := range c.Ports {
-			target.Ports[port.Name] = int(port.ContainerPort)
-		}
-	}
-	return target
 }

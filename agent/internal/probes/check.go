@@ -22,6 +22,8 @@ import (
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // MaxResult is the greatest length of a result, in bytes.
@@ -33,7 +35,7 @@ const (
 	timedOut  = "timed out"
 )
 
-// check is a probe with everything that it needs from its target, so that equal checks do the same thing.
+// check is a probe with everything that it needs from its pod, so that equal checks do the same thing.
 type check struct {
 	corev1.Probe
 	address   string // of a network probe
@@ -42,29 +44,30 @@ type check struct {
 	started   int64  // when the initial delay began, in nanoseconds since the Unix epoch
 }
 
-// resolve reports false while a partial target lacks what the probe needs. A probe's own host field is ignored:
-// the agent is on the host network, and must not be a way to reach anything but the pod.
-func resolve(p Probe, t Target) (check, bool) {
-	c := check{Probe: *p.DeepCopy(), started: t.GameStarted.UnixNano()}
+// resolve ignores a probe's own host field: the agent is on the host network, and must not be a way to reach anything but the pod.
+func resolve(p Probe, pod *agentpb.Pod) check {
+	own := pod.GetContainers()[p.Container]
+	c := check{Probe: *p.DeepCopy(), started: max(pod.GetStartedAt(), own.GetStartedAt())}
+	for _, other := range pod.GetContainers() {
+		if p.Container == "" && len(pod.GetContainers()) == 1 {
+			own = other
+		}
+		// Any container may serve a port. One that keeps restarting must not put the probe off for good.
+		if p.Exec == nil && !other.GetRestarted() {
+			c.started = max(c.started, other.GetStartedAt())
+		}
+	}
 	var port intstr.IntOrString
 	switch {
 	case p.Exec != nil:
-		c.container = t.ContainerIDs[p.Container]
-		if p.Container == "" && len(t.ContainerIDs) == 1 && !t.Partial {
-			for _, id := range t.ContainerIDs {
-				c.container = id
-			}
-		}
+		c.container = own.GetId()
 		if _, id, ok := strings.Cut(c.container, "://"); ok {
 			c.container = id
-		}
-		if own := t.Started[p.Container]; own.After(t.GameStarted) {
-			c.started = own.UnixNano()
 		}
 		if c.container == "" {
 			c.problem = fmt.Sprintf("container %q has not started", p.Container)
 		}
-		return c, c.container != "" || !t.Partial
+		return c
 	case p.HTTPGet != nil:
 		port = p.HTTPGet.Port
 	case p.TCPSocket != nil:
@@ -73,22 +76,25 @@ func resolve(p Probe, t Target) (check, bool) {
 		port = intstr.FromInt32(p.GRPC.Port)
 	default:
 		c.problem = "it has none of exec, httpGet, tcpSocket and grpc"
-		return c, true
+		return c
 	}
-	ip, err := netip.ParseAddr(t.PodIP)
-	if err != nil {
+	var ip netip.Addr
+	if ips := pod.GetIps(); len(ips) > 0 {
+		ip, _ = netip.ParseAddr(ips[0])
+	}
+	if !ip.IsValid() {
 		c.problem = "the pod has no address"
-		return c, true
+		return c
 	}
-	number, named := t.Ports[port.StrVal]
-	if port.Type == intstr.Int || !named {
-		number = port.IntValue()
+	number := port.IntValue()
+	if named, ok := pod.GetNamedPorts()[port.StrVal]; ok && port.Type == intstr.String {
+		number = int(named)
 	}
 	if number < 1 || number > 65535 {
 		c.problem = fmt.Sprintf("port %q is neither a number from 1 to 65535 nor the name of one of the pod's ports", port.String())
 	}
 	c.address = net.JoinHostPort(ip.String(), strconv.Itoa(number))
-	return c, c.problem == "" || !t.Partial
+	return c
 }
 
 // attempt probes once. An error means that nothing was learnt about the game, which is not a failure.

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -22,6 +23,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -90,12 +93,15 @@ func TestRunner(t *testing.T) {
 		probe("grpc", corev1.ProbeHandler{GRPC: &corev1.GRPCAction{Port: int32(port)}}),
 		probe("service", corev1.ProbeHandler{GRPC: &corev1.GRPCAction{Port: int32(port), Service: new("other")}}),
 	}
-	target := Target{PodIP: "127.0.0.1", ContainerIDs: map[string]string{"game": "containerd://one"}, GameStarted: time.Now(), Ports: map[string]int{"web": web.Listener.Addr().(*net.TCPAddr).Port}}
+	target := &agentpb.Pod{
+		Ips: []string{"127.0.0.1"}, Containers: map[string]*agentpb.Container{"game": {Id: "containerd://one"}},
+		NamedPorts: map[string]int32{"web": int32(web.Listener.Addr().(*net.TCPAddr).Port)},
+	}
 
 	reports := make(chan string, 100)
 	var seen sync.Map
 	r := New(serve(t, "unix", t.TempDir()+"/cri").String(), func(_, name string, f Finding) {
-		if !f.Stands {
+		if f.Stage != Standing {
 			return
 		}
 		text := fmt.Sprintf("%s %t %s", name, f.OK, f.Result)
@@ -130,7 +136,7 @@ func TestRunner(t *testing.T) {
 		"tcp true ", "grpc true SERVING", "service false NotFound")
 
 	// A new container restarts the exec probes alone.
-	target.ContainerIDs["game"] = "containerd://two"
+	target.Containers["game"].Id = "containerd://two"
 	tcp := r.runs["run"]["tcp"]
 	r.Set("run", target, probes)
 	if expect("id true two"); r.runs["run"]["tcp"] != tcp {
@@ -145,49 +151,66 @@ func TestRunner(t *testing.T) {
 }
 
 func TestTheInitialDelayCountsFromTheContainersStart(t *testing.T) {
+	const old, young = time.Hour, 4 * time.Second
+	network := probe("tcp", corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{}})
 	for name, test := range map[string]struct {
-		game, own time.Duration // how long ago each started
-		want      string
+		probe      Probe
+		container  string
+		game, side time.Duration // how long ago each started
+		restarted  bool
+		want       time.Duration
 	}{
-		"an old game":            {time.Hour, time.Hour, "0s due 9s"},
-		"a young one":            {4 * time.Second, time.Hour, "0s due 13s, 7s due 16s"},
-		"the probe's container":  {time.Hour, 4 * time.Second, "0s due 13s, 7s due 16s"},
-		"a clock that went back": {-time.Hour, -time.Hour, "0s due 16s"},
+		"an old game":                  {command("id"), "game", old, young, false, 0},
+		"a young one":                  {command("id"), "game", young, old, false, 7 * time.Second},
+		"the probe's container":        {command("id"), "side", old, young, true, 7 * time.Second},
+		"any that may serve its port":  {network, "game", old, young, false, 7 * time.Second},
+		"but not one that has crashed": {network, "game", old, young, true, 0},
+		"a clock that went back":       {network, "game", -old, -old, false, 10 * time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			now := time.Now()
-			var got []string
-			r := New("", func(_, _ string, f Finding) {
-				got = append(got, fmt.Sprint(time.Since(now), " due ", f.Due.Sub(now)))
-			}, slog.New(slog.DiscardHandler))
-			p := command("id")
-			p.Container, p.TimeoutSeconds = "side", 0
-			r.Set("run", Target{GameStarted: now.Add(-test.game), Started: map[string]time.Time{"side": now.Add(-test.own)}}, []Probe{p})
-			ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second)
-			defer cancel()
-			if r.Run(ctx); !strings.HasPrefix(strings.Join(got, ", "), test.want) {
-				t.Errorf("%s: got %v, want %s", name, got, test.want)
+			ago := func(d time.Duration) int64 { return time.Now().Add(-d).UnixNano() }
+			test.probe.Container = test.container
+			findings := run(t, test.probe, &agentpb.Pod{StartedAt: ago(test.game), Containers: map[string]*agentpb.Container{
+				"game": {StartedAt: ago(test.game)}, "side": {StartedAt: ago(test.side), Restarted: test.restarted},
+			}})
+			if first := slices.IndexFunc(findings, func(f timed) bool { return f.stage == Trying }); findings[first].at != test.want {
+				t.Errorf("%s: got %v, want the first attempt at %s", name, findings, test.want)
 			}
 		})
 	}
 }
 
-func TestAPartialTargetHoldsBackOnlyTheProbesThatNeedMore(t *testing.T) {
-	tcp := func(port intstr.IntOrString) Probe {
-		return probe("tcp", corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: port}})
-	}
-	in := func(container string) Probe { p := command("id"); p.Container = container; return p }
-	for i, test := range []struct {
-		probe Probe
-		runs  bool
-	}{{tcp(intstr.FromInt(80)), true}, {tcp(intstr.FromString("web")), false}, {in("game"), true}, {in("side"), false}} {
-		target := Target{PodIP: "127.0.0.1", ContainerIDs: map[string]string{"game": "one"}}
-		_, whole := resolve(test.probe, target)
-		target.Partial = true
-		if _, partial := resolve(test.probe, target); !whole || partial != test.runs {
-			t.Errorf("probe %d: %t with the pod, %t without", i, whole, partial)
+func TestEachFindingSaysWhenTheNextIsDue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := command("id")
+		p.InitialDelaySeconds, p.TimeoutSeconds = 4, 0
+		const s = time.Second
+		want := []timed{
+			{0, 5 * s, Blank}, {4 * s, 10 * s, Trying}, {4 * s, 8 * s, Trying}, {7 * s, 13 * s, Trying}, {7 * s, 11 * s, Trying},
+			{10 * s, 16 * s, Trying}, {10 * s, 14 * s, Blank},
 		}
-	}
+		if got := run(t, p, &agentpb.Pod{StartedAt: time.Now().UnixNano()}); !slices.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
+type timed struct {
+	at, due time.Duration
+	stage   Stage
+}
+
+// run gives 11 s to a probe that cannot reach its pod.
+func run(t *testing.T, p Probe, pod *agentpb.Pod) (findings []timed) {
+	began := time.Now()
+	r := New("", func(_, _ string, f Finding) {
+		findings = append(findings, timed{time.Since(began), f.Due.Sub(began), f.Stage})
+	}, slog.New(slog.DiscardHandler))
+	r.Set("run", pod, []Probe{p})
+	ctx, cancel := context.WithTimeout(t.Context(), 11*time.Second)
+	defer cancel()
+	r.Run(ctx)
+	return findings
 }
 
 func TestThresholds(t *testing.T) {

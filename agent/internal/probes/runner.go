@@ -11,6 +11,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"berth.dev/berth/api/impl/agentpb"
 )
 
 // Defaults for a probe's fields that are zero, as in OpenKruiseGame. The thresholds count attempts.
@@ -22,36 +24,33 @@ const (
 	defaultFailureThreshold    = 3
 )
 
-// Target is the pod of one run of a server.
-type Target struct {
-	PodIP string
-	// ContainerIDs maps a container's name to its id, with or without the runtime's prefix.
-	ContainerIDs map[string]string
-	// Ports maps a port's name to its number in the pod.
-	Ports map[string]int
-	// Started maps a container's name to when it began to run, and GameStarted is that time for the game's.
-	Started     map[string]time.Time
-	GameStarted time.Time
-	// Partial says that the pod is out of sight, so that only its address and the game's container are known.
-	Partial bool
-}
-
-// Probe is one named check. Only an exec probe uses Container, which may be empty if the target has just one.
+// Probe is one named check. An exec probe runs in Container, which may be empty if the pod has just one.
 type Probe struct {
 	Name      string
 	Container string
 	corev1.Probe
 }
 
+// Stage says how much a finding has found.
+type Stage int
+
+const (
+	// Trying means that an attempt has begun, or could not be made this time.
+	Trying Stage = iota
+	// Blank means that there is nothing to learn: the initial delay lasts, or the probe keeps failing to run.
+	Blank
+	// Tentative is an outcome whose status is short of its threshold.
+	Tentative
+	// Standing is an outcome that counts.
+	Standing
+)
+
 // Finding is a probe's latest word.
 type Finding struct {
-	// Tried is false while there is nothing to learn: in the initial delay, and if the probe cannot run.
-	Tried  bool
+	Stage  Stage
 	OK     bool
 	Result string
-	// Stands says that the status has reached its threshold.
-	Stands bool
-	// Due is when the next finding will have come.
+	// Due is when the next finding will have come, unless the agent stops running.
 	Due time.Time
 }
 
@@ -86,17 +85,16 @@ func New(runtimeSocket string, report Report, log *slog.Logger) *Runner {
 }
 
 // Set makes probes the probes of a run, without blocking. A probe starts afresh only if it changed, or the part
-// of the target that it uses did. One that needs more than a partial target has waits for a later Set.
-func (r *Runner) Set(run string, target Target, probes []Probe) {
+// of the pod that it uses did.
+func (r *Runner) Set(run string, pod *agentpb.Pod, probes []Probe) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	old, next := r.runs[run], map[string]*worker{}
 	for _, p := range probes {
-		c, ok := resolve(p, target)
-		if !ok || next[p.Name] != nil {
+		if next[p.Name] != nil {
 			continue
 		}
-		prev := old[p.Name]
+		c, prev := resolve(p, pod), old[p.Name]
 		delete(old, p.Name)
 		if prev != nil && reflect.DeepEqual(prev.check, c) {
 			next[p.Name] = prev
@@ -114,7 +112,7 @@ func (r *Runner) Set(run string, target Target, probes []Probe) {
 }
 
 // Remove stops the probes of a run, without blocking.
-func (r *Runner) Remove(run string) { r.Set(run, Target{}, nil) }
+func (r *Runner) Remove(run string) { r.Set(run, nil, nil) }
 
 // Run runs the probes, those already set included, until ctx ends. Call it once.
 func (r *Runner) Run(ctx context.Context) {
@@ -167,16 +165,16 @@ func (r *Runner) loop(ctx context.Context, w *worker) {
 		failures:  cmp.Or(max(c.FailureThreshold, 0), defaultFailureThreshold),
 	}
 	period, timeout := seconds(c.PeriodSeconds, defaultPeriodSeconds), seconds(c.TimeoutSeconds, defaultTimeoutSeconds)
-	due := func(pause time.Duration) time.Time { return time.Now().Add(pause + timeout + r.second) }
+	due := func(pause time.Duration) time.Time { return time.Now().Add(max(pause, 0) + r.second) }
 	// The delay is the game's time to start, so a new agent or handler probes a running game at once. The kubelet's times
 	// are cut to the second, and one from before a step of the clock may lie far ahead.
 	delay := seconds(c.InitialDelaySeconds, defaultInitialDelaySeconds)
 	if delay = min(delay, time.Until(time.Unix(0, c.started).Add(r.second+delay))); delay > 0 {
-		r.report(w.run, w.name, Finding{Due: due(delay)})
+		r.report(w.run, w.name, Finding{Stage: Blank, Due: due(delay)})
 	}
 	timer := time.NewTimer(delay)
 	defer timer.Stop()
-	warned := false
+	errs := 0 // in a row
 	for {
 		select {
 		case <-ctx.Done():
@@ -184,17 +182,23 @@ func (r *Runner) loop(ctx context.Context, w *worker) {
 		case <-timer.C:
 		}
 		timer.Reset(period)
+		next := time.Now().Add(period)
+		r.report(w.run, w.name, Finding{Due: due(timeout)})
 		ok, output, err := c.attempt(ctx, r.runtime, timeout)
 		if ctx.Err() != nil {
 			return
 		}
-		f := Finding{Due: due(period)}
-		if err == nil {
-			f.Tried, f.OK, f.Result, f.Stands = true, ok, clean(output), v.observe(ok)
-		} else if !warned {
-			r.log.Warn("A probe could not run, so its status stays as it is", "run", w.run, "probe", w.name, "error", err)
+		f := Finding{Due: due(time.Until(next))}
+		if err != nil {
+			if errs++; errs == 1 {
+				r.log.Warn("A probe could not run, so its status stays as it is", "run", w.run, "probe", w.name, "error", err)
+			}
+			if errs >= int(v.failures) {
+				f.Stage = Blank
+			}
+		} else if errs, f.Stage, f.OK, f.Result = 0, Tentative, ok, clean(output); v.observe(ok) {
+			f.Stage = Standing
 		}
-		warned = err != nil
 		r.report(w.run, w.name, f)
 	}
 }

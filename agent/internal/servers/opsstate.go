@@ -30,13 +30,6 @@ func FindsPlayers(probe *agentpb.Probe) bool {
 	return slices.ContainsFunc(probe.GetVerdicts(), func(v *agentpb.Verdict) bool { return v.GetOpsState() == string(v1alpha1.OpsAllocated) })
 }
 
-// MeansPlayers reports whether an outcome would mark the server.
-func MeansPlayers(s *agentpb.Server, q *agentpb.Quality) bool {
-	return slices.ContainsFunc(s.GetDirectives().GetProbes(), func(p *agentpb.Probe) bool {
-		return p.GetName() == q.GetName() && verdict(p, q) == v1alpha1.OpsAllocated
-	})
-}
-
 // expects reports whether a probe has found what will make the leader set such an opsState. The leader may be away for long.
 func expects(s *agentpb.Server, such func(v1alpha1.OpsState) bool) bool {
 	for _, probe := range s.GetDirectives().GetProbes() {
@@ -67,7 +60,7 @@ func heldByOpsState(s *agentpb.Server) bool {
 	holds := func(ops v1alpha1.OpsState) bool {
 		return ops != v1alpha1.OpsNone && (ops != v1alpha1.OpsAllocated || s.Phase() == v1alpha1.Ready)
 	}
-	return holds(s.OpsState()) || expects(s, holds)
+	return s.Directives.GetHold() != "" || holds(s.OpsState()) || expects(s, holds)
 }
 
 // marked reports whether the opsState is Allocated, or is about to be.

@@ -63,7 +63,8 @@ func TestAProbesVerdictHoldsBeforeTheLeaderHasSeenIt(t *testing.T) {
 			p := s.Directives.Probes[0]
 			p.Verdicts = append(p.Verdicts, &agentpb.Verdict{Ok: true})
 		}, finds(true, "busy")}, "Ready"},
-		"one that a person undid": {[]step{finds(true, "busy"), seen}, "Ready"},
+		"a join under a person's hold": {[]step{allocate, mark, func(s *scene) { s.Directives.Hold = "Maintaining" }}, "Allocated//OpsState"},
+		"one that a person undid":      {[]step{finds(true, "busy"), seen}, "Ready"},
 	} {
 		if _, got := play(t, false, append([]step{probed}, test.steps...)...); got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)

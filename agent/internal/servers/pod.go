@@ -47,6 +47,9 @@ func observePod(s *agentpb.Server, f Facts) {
 	if s.Pod.Running {
 		s.Pod.StartedAt = game.State.Running.StartedAt.UnixNano()
 	}
+	if len(s.Directives.GetProbes()) > 0 {
+		s.Pod.Containers, s.Pod.NamedPorts = probeTargets(pod)
+	}
 	s.Pod.Stopping = s.Pod.Disrupted || told.Deletes(pod) || told.Stopping(game)
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodReady { // which shows a failure while the phase still waits for the containers to stop
@@ -79,6 +82,24 @@ func observePod(s *agentpb.Server, f Facts) {
 	if s.Phase() == v1alpha1.Starting {
 		s.Reason, s.Message = stuck(pod)
 	}
+}
+
+func probeTargets(pod *corev1.Pod) (containers map[string]*agentpb.Container, ports map[string]int32) {
+	containers, ports = map[string]*agentpb.Container{}, map[string]int32{}
+	for _, c := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
+		containers[c.Name] = &agentpb.Container{Id: c.ContainerID, Restarted: c.RestartCount > 0}
+		if running := c.State.Running; running != nil {
+			containers[c.Name].StartedAt = running.StartedAt.UnixNano()
+		}
+	}
+	for _, c := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
+		for _, port := range c.Ports {
+			if port.Name != "" {
+				ports[port.Name] = port.ContainerPort
+			}
+		}
+	}
+	return containers, ports
 }
 
 // Forewarn takes in a coordinator's word on the server's pod.

@@ -1023,7 +1023,9 @@ type Directives struct {
 	Remembered *Remembered `protobuf:"bytes,11,opt,name=remembered,proto3" json:"remembered,omitempty"`
 	InUseWhile *InUseWhile `protobuf:"bytes,12,opt,name=in_use_while,json=inUseWhile,proto3" json:"in_use_while,omitempty"`
 	// ReleaseSaw is the GameServer's LastTaken as its release was written.
-	ReleaseSaw    int64 `protobuf:"varint,13,opt,name=release_saw,json=releaseSaw,proto3" json:"release_saw,omitempty"`
+	ReleaseSaw int64 `protobuf:"varint,13,opt,name=release_saw,json=releaseSaw,proto3" json:"release_saw,omitempty"`
+	// Hold is an opsState that keeps callers off whatever ops_state is, such as a person's Maintaining over a probe's Allocated.
+	Hold          string `protobuf:"bytes,14,opt,name=hold,proto3" json:"hold,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1140,6 +1142,13 @@ func (x *Directives) GetReleaseSaw() int64 {
 		return x.ReleaseSaw
 	}
 	return 0
+}
+
+func (x *Directives) GetHold() string {
+	if x != nil {
+		return x.Hold
+	}
+	return ""
 }
 
 // InUseWhile names the counter or the list that holds a server's sessions.
@@ -1910,7 +1919,10 @@ type Pod struct {
 	// PortsDown says that a container which has one of the server's ports does not run.
 	PortsDown bool `protobuf:"varint,12,opt,name=ports_down,json=portsDown,proto3" json:"ports_down,omitempty"`
 	// StartedAt is when the game's container began to run, by the kubelet.
-	StartedAt     int64 `protobuf:"varint,13,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	StartedAt int64 `protobuf:"varint,13,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	// Containers and named_ports are kept for a server that has probes, so that they run without the API server.
+	Containers    map[string]*Container `protobuf:"bytes,14,rep,name=containers,proto3" json:"containers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	NamedPorts    map[string]int32      `protobuf:"bytes,15,rep,name=named_ports,json=namedPorts,proto3" json:"named_ports,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2036,6 +2048,81 @@ func (x *Pod) GetStartedAt() int64 {
 	return 0
 }
 
+func (x *Pod) GetContainers() map[string]*Container {
+	if x != nil {
+		return x.Containers
+	}
+	return nil
+}
+
+func (x *Pod) GetNamedPorts() map[string]int32 {
+	if x != nil {
+		return x.NamedPorts
+	}
+	return nil
+}
+
+type Container struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// StartedAt is 0 unless it runs.
+	StartedAt     int64 `protobuf:"varint,2,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	Restarted     bool  `protobuf:"varint,3,opt,name=restarted,proto3" json:"restarted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Container) Reset() {
+	*x = Container{}
+	mi := &file_server_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Container) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Container) ProtoMessage() {}
+
+func (x *Container) ProtoReflect() protoreflect.Message {
+	mi := &file_server_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Container.ProtoReflect.Descriptor instead.
+func (*Container) Descriptor() ([]byte, []int) {
+	return file_server_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Container) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Container) GetStartedAt() int64 {
+	if x != nil {
+		return x.StartedAt
+	}
+	return 0
+}
+
+func (x *Container) GetRestarted() bool {
+	if x != nil {
+		return x.Restarted
+	}
+	return false
+}
+
 // NodeState is what an agent says about its node.
 type NodeState struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -2068,7 +2155,7 @@ type NodeState struct {
 
 func (x *NodeState) Reset() {
 	*x = NodeState{}
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2080,7 +2167,7 @@ func (x *NodeState) String() string {
 func (*NodeState) ProtoMessage() {}
 
 func (x *NodeState) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[19]
+	mi := &file_server_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2093,7 +2180,7 @@ func (x *NodeState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeState.ProtoReflect.Descriptor instead.
 func (*NodeState) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{19}
+	return file_server_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *NodeState) GetName() string {
@@ -2221,7 +2308,7 @@ type Repulsion struct {
 
 func (x *Repulsion) Reset() {
 	*x = Repulsion{}
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2233,7 +2320,7 @@ func (x *Repulsion) String() string {
 func (*Repulsion) ProtoMessage() {}
 
 func (x *Repulsion) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[20]
+	mi := &file_server_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2246,7 +2333,7 @@ func (x *Repulsion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Repulsion.ProtoReflect.Descriptor instead.
 func (*Repulsion) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{20}
+	return file_server_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Repulsion) GetTopologyKey() string {
@@ -2287,7 +2374,7 @@ type KeyState struct {
 
 func (x *KeyState) Reset() {
 	*x = KeyState{}
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2299,7 +2386,7 @@ func (x *KeyState) String() string {
 func (*KeyState) ProtoMessage() {}
 
 func (x *KeyState) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[21]
+	mi := &file_server_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2312,7 +2399,7 @@ func (x *KeyState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyState.ProtoReflect.Descriptor instead.
 func (*KeyState) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{21}
+	return file_server_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *KeyState) GetJournal() int64 {
@@ -2360,7 +2447,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2372,7 +2459,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[22]
+	mi := &file_server_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2385,7 +2472,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{22}
+	return file_server_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Address) GetType() string {
@@ -2421,7 +2508,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_server_proto_msgTypes[23]
+	mi := &file_server_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2433,7 +2520,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[23]
+	mi := &file_server_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2446,7 +2533,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{23}
+	return file_server_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Range) GetName() string {
@@ -2523,7 +2610,7 @@ type HeldPort struct {
 
 func (x *HeldPort) Reset() {
 	*x = HeldPort{}
-	mi := &file_server_proto_msgTypes[24]
+	mi := &file_server_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2535,7 +2622,7 @@ func (x *HeldPort) String() string {
 func (*HeldPort) ProtoMessage() {}
 
 func (x *HeldPort) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[24]
+	mi := &file_server_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2548,7 +2635,7 @@ func (x *HeldPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeldPort.ProtoReflect.Descriptor instead.
 func (*HeldPort) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{24}
+	return file_server_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *HeldPort) GetPort() int32 {
@@ -2583,7 +2670,7 @@ type Warning struct {
 
 func (x *Warning) Reset() {
 	*x = Warning{}
-	mi := &file_server_proto_msgTypes[25]
+	mi := &file_server_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2595,7 +2682,7 @@ func (x *Warning) String() string {
 func (*Warning) ProtoMessage() {}
 
 func (x *Warning) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[25]
+	mi := &file_server_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2608,7 +2695,7 @@ func (x *Warning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warning.ProtoReflect.Descriptor instead.
 func (*Warning) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{25}
+	return file_server_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Warning) GetCode() string {
@@ -2639,7 +2726,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_server_proto_msgTypes[26]
+	mi := &file_server_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2651,7 +2738,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[26]
+	mi := &file_server_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2664,7 +2751,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{26}
+	return file_server_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Counts) GetSeq() uint64 {
@@ -2722,7 +2809,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_server_proto_msgTypes[27]
+	mi := &file_server_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2734,7 +2821,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[27]
+	mi := &file_server_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2747,7 +2834,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{27}
+	return file_server_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Outcome) GetExpires() int64 {
@@ -2814,7 +2901,7 @@ type KeptClaim struct {
 
 func (x *KeptClaim) Reset() {
 	*x = KeptClaim{}
-	mi := &file_server_proto_msgTypes[28]
+	mi := &file_server_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2826,7 +2913,7 @@ func (x *KeptClaim) String() string {
 func (*KeptClaim) ProtoMessage() {}
 
 func (x *KeptClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[28]
+	mi := &file_server_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2839,7 +2926,7 @@ func (x *KeptClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptClaim.ProtoReflect.Descriptor instead.
 func (*KeptClaim) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{28}
+	return file_server_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *KeptClaim) GetExpires() int64 {
@@ -2885,7 +2972,7 @@ type NodeMemory struct {
 
 func (x *NodeMemory) Reset() {
 	*x = NodeMemory{}
-	mi := &file_server_proto_msgTypes[29]
+	mi := &file_server_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2897,7 +2984,7 @@ func (x *NodeMemory) String() string {
 func (*NodeMemory) ProtoMessage() {}
 
 func (x *NodeMemory) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[29]
+	mi := &file_server_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2910,7 +2997,7 @@ func (x *NodeMemory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeMemory.ProtoReflect.Descriptor instead.
 func (*NodeMemory) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{29}
+	return file_server_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *NodeMemory) GetNode() []byte {
@@ -2946,7 +3033,7 @@ type Advertised struct {
 
 func (x *Advertised) Reset() {
 	*x = Advertised{}
-	mi := &file_server_proto_msgTypes[30]
+	mi := &file_server_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2958,7 +3045,7 @@ func (x *Advertised) String() string {
 func (*Advertised) ProtoMessage() {}
 
 func (x *Advertised) ProtoReflect() protoreflect.Message {
-	mi := &file_server_proto_msgTypes[30]
+	mi := &file_server_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2971,7 +3058,7 @@ func (x *Advertised) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advertised.ProtoReflect.Descriptor instead.
 func (*Advertised) Descriptor() ([]byte, []int) {
-	return file_server_proto_rawDescGZIP(), []int{30}
+	return file_server_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Advertised) GetType() string {
@@ -3131,7 +3218,7 @@ const file_server_proto_rawDesc = "" +
 	"\bcapacity\x18\x02 \x01(\x03R\bcapacity\":\n" +
 	"\x04List\x12\x1a\n" +
 	"\bcapacity\x18\x01 \x01(\x03R\bcapacity\x12\x16\n" +
-	"\x06values\x18\x02 \x03(\tR\x06values\"\xc4\x05\n" +
+	"\x06values\x18\x02 \x03(\tR\x06values\"\xd8\x05\n" +
 	"\n" +
 	"Directives\x12\x1e\n" +
 	"\n" +
@@ -3151,7 +3238,8 @@ const file_server_proto_rawDesc = "" +
 	"\fin_use_while\x18\f \x01(\v2\x1a.berth.agent.v1.InUseWhileR\n" +
 	"inUseWhile\x12\x1f\n" +
 	"\vrelease_saw\x18\r \x01(\x03R\n" +
-	"releaseSaw\x1a9\n" +
+	"releaseSaw\x12\x12\n" +
+	"\x04hold\x18\x0e \x01(\tR\x04hold\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -3236,7 +3324,7 @@ const file_server_proto_rawDesc = "" +
 	"\tnamespace\x18\b \x01(\tR\tnamespace\x12\x18\n" +
 	"\ajournal\x18\t \x01(\x03R\ajournal\x12\x0e\n" +
 	"\x02at\x18\n" +
-	" \x01(\x03R\x02at\"\xe5\x02\n" +
+	" \x01(\x03R\x02at\"\x89\x05\n" +
 	"\x03Pod\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x10\n" +
 	"\x03ips\x18\x02 \x03(\tR\x03ips\x12\x14\n" +
@@ -3253,7 +3341,23 @@ const file_server_proto_rawDesc = "" +
 	"\n" +
 	"ports_down\x18\f \x01(\bR\tportsDown\x12\x1d\n" +
 	"\n" +
-	"started_at\x18\r \x01(\x03R\tstartedAt\"\xbd\x05\n" +
+	"started_at\x18\r \x01(\x03R\tstartedAt\x12C\n" +
+	"\n" +
+	"containers\x18\x0e \x03(\v2#.berth.agent.v1.Pod.ContainersEntryR\n" +
+	"containers\x12D\n" +
+	"\vnamed_ports\x18\x0f \x03(\v2#.berth.agent.v1.Pod.NamedPortsEntryR\n" +
+	"namedPorts\x1aX\n" +
+	"\x0fContainersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.berth.agent.v1.ContainerR\x05value:\x028\x01\x1a=\n" +
+	"\x0fNamedPortsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"X\n" +
+	"\tContainer\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
+	"\n" +
+	"started_at\x18\x02 \x01(\x03R\tstartedAt\x12\x1c\n" +
+	"\trestarted\x18\x03 \x01(\bR\trestarted\"\xbd\x05\n" +
 	"\tNodeState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12#\n" +
@@ -3357,7 +3461,7 @@ func file_server_proto_rawDescGZIP() []byte {
 	return file_server_proto_rawDescData
 }
 
-var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
+var file_server_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_server_proto_goTypes = []any{
 	(*Server)(nil),      // 0: berth.agent.v1.Server
 	(*Forewarning)(nil), // 1: berth.agent.v1.Forewarning
@@ -3378,90 +3482,96 @@ var file_server_proto_goTypes = []any{
 	(*Share)(nil),       // 16: berth.agent.v1.Share
 	(*Claim)(nil),       // 17: berth.agent.v1.Claim
 	(*Pod)(nil),         // 18: berth.agent.v1.Pod
-	(*NodeState)(nil),   // 19: berth.agent.v1.NodeState
-	(*Repulsion)(nil),   // 20: berth.agent.v1.Repulsion
-	(*KeyState)(nil),    // 21: berth.agent.v1.KeyState
-	(*Address)(nil),     // 22: berth.agent.v1.Address
-	(*Range)(nil),       // 23: berth.agent.v1.Range
-	(*HeldPort)(nil),    // 24: berth.agent.v1.HeldPort
-	(*Warning)(nil),     // 25: berth.agent.v1.Warning
-	(*Counts)(nil),      // 26: berth.agent.v1.Counts
-	(*Outcome)(nil),     // 27: berth.agent.v1.Outcome
-	(*KeptClaim)(nil),   // 28: berth.agent.v1.KeptClaim
-	(*NodeMemory)(nil),  // 29: berth.agent.v1.NodeMemory
-	(*Advertised)(nil),  // 30: berth.agent.v1.Advertised
-	nil,                 // 31: berth.agent.v1.Server.LabelsEntry
-	nil,                 // 32: berth.agent.v1.Server.AnnotationsEntry
-	nil,                 // 33: berth.agent.v1.Server.CountersEntry
-	nil,                 // 34: berth.agent.v1.Server.ListsEntry
-	nil,                 // 35: berth.agent.v1.Forewarning.StopsEntry
-	nil,                 // 36: berth.agent.v1.RunSpec.CountersEntry
-	nil,                 // 37: berth.agent.v1.RunSpec.ListsEntry
-	nil,                 // 38: berth.agent.v1.RunSpec.RequestsEntry
-	nil,                 // 39: berth.agent.v1.Directives.LabelsEntry
-	nil,                 // 40: berth.agent.v1.Directives.AnnotationsEntry
-	nil,                 // 41: berth.agent.v1.Remembered.LabelsEntry
-	nil,                 // 42: berth.agent.v1.Remembered.AnnotationsEntry
-	nil,                 // 43: berth.agent.v1.Remembered.CountersEntry
-	nil,                 // 44: berth.agent.v1.Remembered.ListsEntry
-	nil,                 // 45: berth.agent.v1.NodeState.RequestedEntry
+	(*Container)(nil),   // 19: berth.agent.v1.Container
+	(*NodeState)(nil),   // 20: berth.agent.v1.NodeState
+	(*Repulsion)(nil),   // 21: berth.agent.v1.Repulsion
+	(*KeyState)(nil),    // 22: berth.agent.v1.KeyState
+	(*Address)(nil),     // 23: berth.agent.v1.Address
+	(*Range)(nil),       // 24: berth.agent.v1.Range
+	(*HeldPort)(nil),    // 25: berth.agent.v1.HeldPort
+	(*Warning)(nil),     // 26: berth.agent.v1.Warning
+	(*Counts)(nil),      // 27: berth.agent.v1.Counts
+	(*Outcome)(nil),     // 28: berth.agent.v1.Outcome
+	(*KeptClaim)(nil),   // 29: berth.agent.v1.KeptClaim
+	(*NodeMemory)(nil),  // 30: berth.agent.v1.NodeMemory
+	(*Advertised)(nil),  // 31: berth.agent.v1.Advertised
+	nil,                 // 32: berth.agent.v1.Server.LabelsEntry
+	nil,                 // 33: berth.agent.v1.Server.AnnotationsEntry
+	nil,                 // 34: berth.agent.v1.Server.CountersEntry
+	nil,                 // 35: berth.agent.v1.Server.ListsEntry
+	nil,                 // 36: berth.agent.v1.Forewarning.StopsEntry
+	nil,                 // 37: berth.agent.v1.RunSpec.CountersEntry
+	nil,                 // 38: berth.agent.v1.RunSpec.ListsEntry
+	nil,                 // 39: berth.agent.v1.RunSpec.RequestsEntry
+	nil,                 // 40: berth.agent.v1.Directives.LabelsEntry
+	nil,                 // 41: berth.agent.v1.Directives.AnnotationsEntry
+	nil,                 // 42: berth.agent.v1.Remembered.LabelsEntry
+	nil,                 // 43: berth.agent.v1.Remembered.AnnotationsEntry
+	nil,                 // 44: berth.agent.v1.Remembered.CountersEntry
+	nil,                 // 45: berth.agent.v1.Remembered.ListsEntry
+	nil,                 // 46: berth.agent.v1.Pod.ContainersEntry
+	nil,                 // 47: berth.agent.v1.Pod.NamedPortsEntry
+	nil,                 // 48: berth.agent.v1.NodeState.RequestedEntry
 }
 var file_server_proto_depIdxs = []int32{
 	3,  // 0: berth.agent.v1.Server.spec:type_name -> berth.agent.v1.RunSpec
 	8,  // 1: berth.agent.v1.Server.directives:type_name -> berth.agent.v1.Directives
-	31, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
-	32, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
-	33, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
-	34, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
+	32, // 2: berth.agent.v1.Server.labels:type_name -> berth.agent.v1.Server.LabelsEntry
+	33, // 3: berth.agent.v1.Server.annotations:type_name -> berth.agent.v1.Server.AnnotationsEntry
+	34, // 4: berth.agent.v1.Server.counters:type_name -> berth.agent.v1.Server.CountersEntry
+	35, // 5: berth.agent.v1.Server.lists:type_name -> berth.agent.v1.Server.ListsEntry
 	15, // 6: berth.agent.v1.Server.allocation:type_name -> berth.agent.v1.Allocation
 	18, // 7: berth.agent.v1.Server.pod:type_name -> berth.agent.v1.Pod
 	11, // 8: berth.agent.v1.Server.wind_down:type_name -> berth.agent.v1.WindDown
 	14, // 9: berth.agent.v1.Server.qualities:type_name -> berth.agent.v1.Quality
 	2,  // 10: berth.agent.v1.Server.past_match:type_name -> berth.agent.v1.PastMatch
 	1,  // 11: berth.agent.v1.Server.forewarning:type_name -> berth.agent.v1.Forewarning
-	35, // 12: berth.agent.v1.Forewarning.stops:type_name -> berth.agent.v1.Forewarning.StopsEntry
+	36, // 12: berth.agent.v1.Forewarning.stops:type_name -> berth.agent.v1.Forewarning.StopsEntry
 	10, // 13: berth.agent.v1.PastMatch.shown:type_name -> berth.agent.v1.Remembered
 	5,  // 14: berth.agent.v1.RunSpec.health:type_name -> berth.agent.v1.Health
 	4,  // 15: berth.agent.v1.RunSpec.ports:type_name -> berth.agent.v1.Port
-	36, // 16: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
-	37, // 17: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
-	38, // 18: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
-	39, // 19: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
-	40, // 20: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
+	37, // 16: berth.agent.v1.RunSpec.counters:type_name -> berth.agent.v1.RunSpec.CountersEntry
+	38, // 17: berth.agent.v1.RunSpec.lists:type_name -> berth.agent.v1.RunSpec.ListsEntry
+	39, // 18: berth.agent.v1.RunSpec.requests:type_name -> berth.agent.v1.RunSpec.RequestsEntry
+	40, // 19: berth.agent.v1.Directives.labels:type_name -> berth.agent.v1.Directives.LabelsEntry
+	41, // 20: berth.agent.v1.Directives.annotations:type_name -> berth.agent.v1.Directives.AnnotationsEntry
 	11, // 21: berth.agent.v1.Directives.wind_down:type_name -> berth.agent.v1.WindDown
 	12, // 22: berth.agent.v1.Directives.probes:type_name -> berth.agent.v1.Probe
 	10, // 23: berth.agent.v1.Directives.remembered:type_name -> berth.agent.v1.Remembered
 	9,  // 24: berth.agent.v1.Directives.in_use_while:type_name -> berth.agent.v1.InUseWhile
-	41, // 25: berth.agent.v1.Remembered.labels:type_name -> berth.agent.v1.Remembered.LabelsEntry
-	42, // 26: berth.agent.v1.Remembered.annotations:type_name -> berth.agent.v1.Remembered.AnnotationsEntry
-	43, // 27: berth.agent.v1.Remembered.counters:type_name -> berth.agent.v1.Remembered.CountersEntry
-	44, // 28: berth.agent.v1.Remembered.lists:type_name -> berth.agent.v1.Remembered.ListsEntry
+	42, // 25: berth.agent.v1.Remembered.labels:type_name -> berth.agent.v1.Remembered.LabelsEntry
+	43, // 26: berth.agent.v1.Remembered.annotations:type_name -> berth.agent.v1.Remembered.AnnotationsEntry
+	44, // 27: berth.agent.v1.Remembered.counters:type_name -> berth.agent.v1.Remembered.CountersEntry
+	45, // 28: berth.agent.v1.Remembered.lists:type_name -> berth.agent.v1.Remembered.ListsEntry
 	13, // 29: berth.agent.v1.Probe.verdicts:type_name -> berth.agent.v1.Verdict
 	17, // 30: berth.agent.v1.Allocation.claim:type_name -> berth.agent.v1.Claim
 	16, // 31: berth.agent.v1.Allocation.shares:type_name -> berth.agent.v1.Share
-	22, // 32: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
-	23, // 33: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
-	45, // 34: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
-	24, // 35: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
-	25, // 36: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
-	20, // 37: berth.agent.v1.NodeState.repulsions:type_name -> berth.agent.v1.Repulsion
-	21, // 38: berth.agent.v1.NodeState.keys:type_name -> berth.agent.v1.KeyState
-	0,  // 39: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
-	17, // 40: berth.agent.v1.Outcome.claim:type_name -> berth.agent.v1.Claim
-	17, // 41: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
-	17, // 42: berth.agent.v1.KeptClaim.rivals:type_name -> berth.agent.v1.Claim
-	30, // 43: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
-	6,  // 44: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	7,  // 45: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
-	6,  // 46: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	7,  // 47: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
-	6,  // 48: berth.agent.v1.Remembered.CountersEntry.value:type_name -> berth.agent.v1.Counter
-	7,  // 49: berth.agent.v1.Remembered.ListsEntry.value:type_name -> berth.agent.v1.List
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	46, // 32: berth.agent.v1.Pod.containers:type_name -> berth.agent.v1.Pod.ContainersEntry
+	47, // 33: berth.agent.v1.Pod.named_ports:type_name -> berth.agent.v1.Pod.NamedPortsEntry
+	23, // 34: berth.agent.v1.NodeState.addresses:type_name -> berth.agent.v1.Address
+	24, // 35: berth.agent.v1.NodeState.ranges:type_name -> berth.agent.v1.Range
+	48, // 36: berth.agent.v1.NodeState.requested:type_name -> berth.agent.v1.NodeState.RequestedEntry
+	25, // 37: berth.agent.v1.NodeState.held:type_name -> berth.agent.v1.HeldPort
+	26, // 38: berth.agent.v1.NodeState.warnings:type_name -> berth.agent.v1.Warning
+	21, // 39: berth.agent.v1.NodeState.repulsions:type_name -> berth.agent.v1.Repulsion
+	22, // 40: berth.agent.v1.NodeState.keys:type_name -> berth.agent.v1.KeyState
+	0,  // 41: berth.agent.v1.Outcome.server:type_name -> berth.agent.v1.Server
+	17, // 42: berth.agent.v1.Outcome.claim:type_name -> berth.agent.v1.Claim
+	17, // 43: berth.agent.v1.KeptClaim.claim:type_name -> berth.agent.v1.Claim
+	17, // 44: berth.agent.v1.KeptClaim.rivals:type_name -> berth.agent.v1.Claim
+	31, // 45: berth.agent.v1.NodeMemory.advertised:type_name -> berth.agent.v1.Advertised
+	6,  // 46: berth.agent.v1.Server.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	7,  // 47: berth.agent.v1.Server.ListsEntry.value:type_name -> berth.agent.v1.List
+	6,  // 48: berth.agent.v1.RunSpec.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	7,  // 49: berth.agent.v1.RunSpec.ListsEntry.value:type_name -> berth.agent.v1.List
+	6,  // 50: berth.agent.v1.Remembered.CountersEntry.value:type_name -> berth.agent.v1.Counter
+	7,  // 51: berth.agent.v1.Remembered.ListsEntry.value:type_name -> berth.agent.v1.List
+	19, // 52: berth.agent.v1.Pod.ContainersEntry.value:type_name -> berth.agent.v1.Container
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_server_proto_init() }
@@ -3476,7 +3586,7 @@ func file_server_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_server_proto_rawDesc), len(file_server_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   46,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -163,7 +163,7 @@ func (w *Webhook) judgeGame(ctx context.Context, pod *corev1.Pod, trusted, dryRu
 		return "" // only its label makes it look like a game pod, so no agent will ever know it
 	case m.PodWaits() || m.State().Ended() || w.view.Gone(pod.Spec.NodeName):
 		return ""
-	case gs.Spec.OpsState == v1alpha1.OpsAllocated:
+	case agentpb.Marked(gs):
 		return fmt.Sprintf("game server %s is in use: its opsState is Allocated", pod.Name)
 	}
 	return w.ask(ctx, pod, trusted, dryRun)

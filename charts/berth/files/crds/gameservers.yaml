@@ -4719,6 +4719,10 @@ spec:
                 description: OpsStateAuthor is <service quality>/<opsState> if a probe
                   set the present opsState.
                 type: string
+              opsStateBeneath:
+                description: OpsStateBeneath has the same form. It is what probes
+                  call for while a person's Maintaining or WaitToBeDeleted stands.
+                type: string
               ports:
                 items:
                   description: StatusPort is a port as players see it.

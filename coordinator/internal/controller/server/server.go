@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/controller/act"
@@ -184,7 +185,7 @@ func (p *pass) orderTakeBack(ctx context.Context) {
 		return
 	}
 	live, err := p.Cluster.Berth.Servers(p.s.GS.Namespace).Get(ctx, p.s.GS.Name, metav1.GetOptions{})
-	if p.did(reasons.FailedAgentCall, err) && live.Spec.OpsState != v1alpha1.OpsAllocated {
+	if p.did(reasons.FailedAgentCall, err) && !agentpb.Marked(live) {
 		p.desired.Order = order
 	}
 }

@@ -178,7 +178,7 @@ func (s Server) Silent() bool {
 // InUse reports whether the agent or the user holds the server to be in use.
 func (s Server) InUse() bool {
 	state := s.State()
-	return state.InUse() || s.Pod != nil && !state.Ended() && (s.Record.InUse() || s.Record.GetMarkedAt() != 0 || s.GS.Spec.OpsState == v1alpha1.OpsAllocated)
+	return state.InUse() || s.Pod != nil && !state.Ended() && (s.Record.InUse() || agentpb.Marked(s.GS))
 }
 
 // OpsStateByProbe reports whether a service quality set the present opsState.

@@ -105,7 +105,7 @@ func WithoutSet(s classify.Server, owner Owner) Intent {
 // WithTakeBack puts a take-back in the place of an order, if the server's allocation is unclaimed. A Remove that holds goes first.
 func WithTakeBack(s classify.Server, o Order) Order {
 	why, unclaimed := agentpb.TakeBack(s.Record.Unclaimed())
-	if !unclaimed || s.GS.Spec.OpsState == v1alpha1.OpsAllocated || o.Action == Remove && o.Holds(s) {
+	if !unclaimed || agentpb.Marked(s.GS) || o.Action == Remove && o.Holds(s) {
 		return o
 	}
 	return Order{Action: Replace, Cause: why, EvenInUse: true}.For(s)

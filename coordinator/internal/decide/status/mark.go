@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/decide/classify"
 )
@@ -16,7 +17,9 @@ const byPerson = "true"
 
 // Marked is the value of AnnotationMarked, or empty.
 func Marked(s classify.Server) string {
-	switch {
+	switch probe, beneath := agentpb.Beneath(s.GS); {
+	case beneath == v1alpha1.OpsAllocated:
+		return authorOf(probe, beneath)
 	case s.GS.Spec.OpsState != v1alpha1.OpsAllocated:
 		return ""
 	case s.OpsStateByProbe():

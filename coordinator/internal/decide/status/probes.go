@@ -46,14 +46,12 @@ func qualityName(probe *agentpb.Probe) string {
 }
 
 // unseenVerdicts lets the agent hold a server from the moment that its probe finds cause, until the GameServer shows that outcome.
-// Under a person's hold it cannot show players, so the agent goes on guarding those.
 func unseenVerdicts(s classify.Server, quality v1alpha1.ServiceQuality) (verdicts []*agentpb.Verdict) {
 	c, known := conditionOf(s.GS, quality.Name)
 	if _, handler := reportOf(s.Record, quality); c.Handler != handler {
 		c, known = v1alpha1.QualityCondition{}, false
 	}
-	held := isHold(s.GS.Spec.OpsState) || s.GS.Spec.OpsState == v1alpha1.OpsNone && isHold(s.GS.Status.OpsState)
-	seen := !known || held && verdict(quality, firedBy(quality, c)) == v1alpha1.OpsAllocated
+	seen := !known
 	for _, action := range slices.Backward(quality.Actions) {
 		if action.OpsState == "" || spent(quality, c) {
 			continue

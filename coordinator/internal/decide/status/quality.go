@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/v1alpha1"
 	"berth.dev/berth/coordinator/internal/decide/classify"
 )
@@ -20,6 +21,8 @@ var opsPrecedence = []v1alpha1.OpsState{
 // changes only then, so a user's later edit stands.
 func applyQualities(server classify.Server, d Desired, now time.Time) {
 	gs, qualities := server.GS, qualitiesOf(server, d)
+	hold, unsettled := uncover(server, qualities)
+	defer cover(gs, hold)
 	author, _, _ := strings.Cut(gs.Status.OpsStateAuthor, "/")
 	var conditions []v1alpha1.QualityCondition
 	var firedOps, changedOps, deletion, update, withdrawn, resumed bool
@@ -81,13 +84,12 @@ func applyQualities(server classify.Server, d Desired, now time.Time) {
 	if !server.OpsStateByProbe() {
 		gs.Status.OpsStateAuthor = ""
 	}
-	settle, weakest := firedOps && mayOverride(server, changedOps), v1alpha1.OpsNone
+	settle, weakest := unsettled || firedOps && mayOverride(server, changedOps), v1alpha1.OpsNone
 	switch ops := gs.Spec.OpsState; {
 	case !server.OpsStateByProbe():
-		settle = settle || ops == v1alpha1.OpsNone && isHold(gs.Status.OpsState) && seePlayers(gs, qualities)
 	case ops == v1alpha1.OpsAllocated:
 		settle = !blind(gs, qualities, ops) && mayUnmark(gs, qualities, author, firedOps)
-	case isHold(ops):
+	case agentpb.IsHold(ops):
 		holding, reported := setters(gs, qualities, ops)
 		// An edit has taken away the probe or the action that set it. Another that can set it may be the same under a new name.
 		abandoned := !slices.Contains(holding, author)
@@ -103,18 +105,6 @@ func applyQualities(server classify.Server, d Desired, now time.Time) {
 	if settle {
 		setOpsState(gs, actions, weakest)
 	}
-}
-
-func isHold(ops v1alpha1.OpsState) bool {
-	return ops == v1alpha1.OpsMaintaining || ops == v1alpha1.OpsWaitToBeDeleted
-}
-
-// seePlayers reports whether a probe's present outcome calls for Allocated.
-func seePlayers(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality) bool {
-	return slices.ContainsFunc(qualities, func(quality v1alpha1.ServiceQuality) bool {
-		c, known := conditionOf(gs, quality.Name)
-		return known && !spent(quality, c) && verdict(quality, firedBy(quality, c)) == v1alpha1.OpsAllocated
-	})
 }
 
 // mayUnmark reports whether a probe's Allocated is open to question. It waits for that probe's next opsState or, if an edit
@@ -141,7 +131,7 @@ func setters(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality, ops v
 	return names, reported
 }
 
-// mayOverride keeps a probe from undoing a person's Maintaining or Kill. A matchmaker's Allocated yields only to a
+// mayOverride keeps a probe from undoing a Kill. A matchmaker's Allocated yields only to a
 // change of outcome: a first result of "idle" can come before the players do.
 func mayOverride(s classify.Server, changed bool) bool {
 	switch ops := s.GS.Spec.OpsState; {
@@ -164,7 +154,7 @@ func setOpsState(gs *v1alpha1.GameServer, actions []standing, weakest v1alpha1.O
 	for _, ops := range opsPrecedence[:slices.Index(opsPrecedence, weakest)+1] {
 		for _, a := range slices.Backward(actions) {
 			if verdicts[a.quality] == ops {
-				gs.Spec.OpsState, gs.Status.OpsStateAuthor = ops, a.quality+"/"+string(ops)
+				gs.Spec.OpsState, gs.Status.OpsStateAuthor = ops, authorOf(a.quality, ops)
 				return
 			}
 		}

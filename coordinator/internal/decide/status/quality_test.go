@@ -82,7 +82,7 @@ func TestEditsOfAProbesActions(t *testing.T) {
 		"until its new probe reports":       {[]step{has(on(true, allocated)), finds(true), moved, otherFires, newFails}, none},
 		"a mark that is now a Kill":         {[]step{has(on(true, allocated)), finds(true), func(s *scene) { has(on(true, kill))(s); otherSees(s) }}, allocated},
 		"a refused Kill that has passed":    {[]step{has(on(false, kill)), ops(held), finds(false), finds(true), ops(none), otherFires}, none},
-		"a refused Kill that has not":       {[]step{has(on(false, kill)), ops(held), finds(false), ops(none), otherFires}, kill},
+		"a refused Kill that has not":       {[]step{has(on(false, kill)), ops(held), finds(false), ops(none)}, kill},
 		"a refused Kill that is permanent":  {[]step{permanent, ops(held), finds(false), finds(true), ops(none), otherFires}, kill},
 		"a new handler that has spoken":     {[]step{has(on(true, none)), obeyed, finds(true), inverted, obeyed, finds(true)}, kill},
 	} {
@@ -141,22 +141,6 @@ func TestWhatStandsAcrossANewHandler(t *testing.T) {
 		if got := play(t, test.steps...).GS.Spec.OpsState; got != test.want {
 			t.Errorf("%s: opsState is %s, want %s", name, got, test.want)
 		}
-	}
-}
-
-func TestTheAgentGuardsPlayersUnderAPersonsHold(t *testing.T) {
-	busy := probeSays(v1alpha1.OpsAllocated, "")
-	for hold, want := range map[v1alpha1.OpsState]v1alpha1.OpsState{
-		v1alpha1.OpsMaintaining: v1alpha1.OpsAllocated, v1alpha1.OpsWaitToBeDeleted: v1alpha1.OpsAllocated, v1alpha1.OpsKill: "", v1alpha1.OpsNone: "",
-	} {
-		s := play(t, busy, obeyed, ops(hold), obeyed)
-		if got := s.Record.GetDirectives().GetProbes()[0].GetVerdicts()[0].GetOpsState(); got != string(want) {
-			t.Errorf("%s: the verdict is %q", hold, got)
-		}
-	}
-	s := play(t, busy, ops(v1alpha1.OpsMaintaining), obeyed, func(s *scene) { s.Record.MarkedAt = s.now.UnixNano() })
-	if s.GS.Status.Class != v1alpha1.ClassInUse {
-		t.Errorf("a guarded server is %s", s.GS.Status.Class)
 	}
 }
 

@@ -129,7 +129,10 @@ func endMatch(s classify.Server, unmark bool) {
 	if ops := gs.Spec.OpsState; ops == v1alpha1.OpsAllocated && unmark || ops == v1alpha1.OpsWaitToBeDeleted && s.OpsStateByProbe() {
 		gs.Spec.OpsState, gs.Status.OpsStateAuthor = v1alpha1.OpsNone, ""
 	}
-	gs.Status.ServiceQualitiesConditions = nil
+	if !s.OpsStateByProbe() {
+		gs.Status.OpsStateAuthor = ""
+	}
+	gs.Status.ServiceQualitiesConditions, gs.Status.OpsStateBeneath = nil, ""
 }
 
 func recorded(status *v1alpha1.GameServerStatus) bool {
@@ -164,7 +167,7 @@ func recordEnding(s classify.Server, why reasons.Cause, former v1alpha1.State, n
 
 func copyRecord(status *v1alpha1.GameServerStatus, s classify.Server) {
 	r := s.Record
-	status.NodeName, status.Address, status.Ports, status.OpsState = s.Node, r.GetAddress(), r.GetSpec().PublicPorts(), r.OpsState()
+	status.NodeName, status.Address, status.Ports, status.OpsState = s.Node, r.GetAddress(), r.GetSpec().PublicPorts(), cmp.Or(v1alpha1.OpsState(r.GetDirectives().GetHold()), r.OpsState())
 	status.Restarts = r.GetRestarts()
 	// Leaving the pod's addresses out while it starts saves a write for each server.
 	addresses := s.NodeState.GetAddresses()

@@ -227,7 +227,7 @@ func TestProbesAndPeople(t *testing.T) {
 		"a label alone ends no match":          {[]step{onlyLabels(1), busy, idle, probe("broken", false)}, v1alpha1.OpsAllocated},
 		"players outlast a person's hold":      {[]step{busy, ops(v1alpha1.OpsMaintaining), obeyed, ops(v1alpha1.OpsNone)}, v1alpha1.OpsAllocated},
 		"also those who came during it":        {[]step{idle, ops(v1alpha1.OpsMaintaining), obeyed, busy, ops(v1alpha1.OpsNone)}, v1alpha1.OpsAllocated},
-		"but not those who have left":          {[]step{busy, ops(v1alpha1.OpsMaintaining), obeyed, idle, ops(v1alpha1.OpsNone)}, v1alpha1.OpsNone},
+		"but not those who have left":          {[]step{busy, ops(v1alpha1.OpsMaintaining), obeyed, idle, ops(v1alpha1.OpsNone)}, v1alpha1.OpsWaitToBeDeleted},
 		"a person may undo the mark itself":    {[]step{busy, obeyed, ops(v1alpha1.OpsNone)}, v1alpha1.OpsNone},
 		"an added action fires":                {[]step{onlyLabels(0), busy, protects}, v1alpha1.OpsAllocated},
 		"a new order spares a matchmaker":      {[]step{idle, ops(v1alpha1.OpsAllocated), swapped}, v1alpha1.OpsAllocated},
