@@ -120,6 +120,9 @@ func release(l *lab) {
 	l.patchServer("arena-1", `{"status":{"state":"Ready","allocationID":null,"opsState":"None"}}`)
 	p.ends(0, "is now Ready")
 	idle.ends(1, "no allocation to release")
+	l.patchServer("arena-1", `{"spec":{"opsState":"Maintaining"},"status":{"opsStateBeneath":"players/Allocated"}}`)
+	l.start("release arena-1").ends(1, "probe players has marked arena-1")
+	l.patchServer("arena-1", `{"spec":{"opsState":"None"},"status":{"opsStateBeneath":null}}`)
 }
 
 func throughCoordinator(l *lab) {

@@ -39,6 +39,9 @@ func (c *Core) Edit(req *agentpb.EditRequest) (*agentpb.ServerResponse, error) {
 		if (exited || r.behind) && v1alpha1.State(req.GetTo().GetState()).InUse() {
 			return agentpb.Refuse(reasons.NoMatch, "the server cannot be handed out: its game may have exited"), nil
 		}
+		if r.server.Phase() == v1alpha1.Ready && next.Phase().InUse() && r.unprobed(r.server, now) {
+			return agentpb.Refuse(reasons.NoMatch, "the server cannot be handed out: a probe that can find players is overdue"), nil
+		}
 		if err := c.update(r, next, now); err != nil {
 			return nil, err
 		}

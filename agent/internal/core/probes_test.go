@@ -8,6 +8,7 @@ import (
 	"berth.dev/berth/agent/internal/probes"
 	"berth.dev/berth/api/impl/agentpb"
 	"berth.dev/berth/api/reasons"
+	"berth.dev/berth/api/v1alpha1"
 )
 
 func TestAnOutcomeFromBeforeAGapIsNotTrusted(t *testing.T) {
@@ -47,6 +48,9 @@ func TestAnOutcomeFromBeforeAGapIsNotTrusted(t *testing.T) {
 					reply, err := w.Retire(&agentpb.RetireRequest{Run: "a", Reason: string(reasons.ScaleDown), DryRun: true})
 					if w.check(err); (reply.GetRefusal() == nil) != test.free {
 						t.Errorf("a removal gets %v", reply.GetRefusal())
+					}
+					if !test.free && w.editState("a", v1alpha1.Allocated) == "" {
+						t.Error("an edit has allocated it")
 					}
 					w.wantTake("1", "a", false, map[bool]string{true: "a"}[test.free])
 					if !test.free {

@@ -130,7 +130,7 @@ func portTables(in *agentpb.Inspection) []table {
 
 func serverTables(in *agentpb.Inspection) []table {
 	return []table{tabulate("Servers", "Server,State,Since,OpsState,Ports,Reason,Withheld,Retired,Conflict,Run,Labels", in.GetServers(), func(s *agentpb.Server) []any {
-		return []any{s.Key(), s.GetState(), when(s.GetStateSince()), s.OpsState(), history.Ports(s),
+		return []any{s.Key(), s.GetState(), when(s.GetStateSince()), s.ShownOpsState(), history.Ports(s),
 			strings.Trim(s.GetReason()+": "+s.GetMessage(), ": "), s.GetWithheld(), s.GetRetired(), s.GetConflict(), s.GetSpec().GetRun(), labels(s)}
 	})}
 }

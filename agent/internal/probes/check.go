@@ -41,20 +41,16 @@ type check struct {
 	address   string // of a network probe
 	container string // of an exec probe
 	problem   string // why the probe cannot run
-	started   int64  // when the initial delay began, in nanoseconds since the Unix epoch
+	started   int64  // of the game or the probe's container, whichever was later
 }
 
 // resolve ignores a probe's own host field: the agent is on the host network, and must not be a way to reach anything but the pod.
 func resolve(p Probe, pod *agentpb.Pod) check {
 	own := pod.GetContainers()[p.Container]
 	c := check{Probe: *p.DeepCopy(), started: max(pod.GetStartedAt(), own.GetStartedAt())}
-	for _, other := range pod.GetContainers() {
-		if p.Container == "" && len(pod.GetContainers()) == 1 {
-			own = other
-		}
-		// Any container may serve a port. One that keeps restarting must not put the probe off for good.
-		if p.Exec == nil && !other.GetRestarted() {
-			c.started = max(c.started, other.GetStartedAt())
+	if p.Container == "" && len(pod.GetContainers()) == 1 {
+		for _, only := range pod.GetContainers() {
+			own = only
 		}
 	}
 	var port intstr.IntOrString
@@ -95,6 +91,18 @@ func resolve(p Probe, pod *agentpb.Pod) check {
 	}
 	c.address = net.JoinHostPort(ip.String(), strconv.Itoa(number))
 	return c
+}
+
+// delayFrom is when the initial delay begins. Any container may serve a port. The others are no part of the check, or one
+// that keeps restarting would put the probe off for good.
+func (c *check) delayFrom(pod *agentpb.Pod) time.Time {
+	from := c.started
+	if c.Exec == nil {
+		for _, container := range pod.GetContainers() {
+			from = max(from, container.GetStartedAt())
+		}
+	}
+	return time.Unix(0, from)
 }
 
 // attempt probes once. An error means that nothing was learnt about the game, which is not a failure.

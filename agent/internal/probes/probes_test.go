@@ -157,26 +157,35 @@ func TestTheInitialDelayCountsFromTheContainersStart(t *testing.T) {
 		probe      Probe
 		container  string
 		game, side time.Duration // how long ago each started
-		restarted  bool
 		want       time.Duration
 	}{
-		"an old game":                  {command("id"), "game", old, young, false, 0},
-		"a young one":                  {command("id"), "game", young, old, false, 7 * time.Second},
-		"the probe's container":        {command("id"), "side", old, young, true, 7 * time.Second},
-		"any that may serve its port":  {network, "game", old, young, false, 7 * time.Second},
-		"but not one that has crashed": {network, "game", old, young, true, 0},
-		"a clock that went back":       {network, "game", -old, -old, false, 10 * time.Second},
+		"an old game":                 {command("id"), "game", old, young, 0},
+		"a young one":                 {command("id"), "game", young, old, 7 * time.Second},
+		"the probe's container":       {command("id"), "side", old, young, 7 * time.Second},
+		"any that may serve its port": {network, "game", old, young, 7 * time.Second},
+		"a clock that went back":      {network, "game", -old, -old, 10 * time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			ago := func(d time.Duration) int64 { return time.Now().Add(-d).UnixNano() }
 			test.probe.Container = test.container
 			findings := run(t, test.probe, &agentpb.Pod{StartedAt: ago(test.game), Containers: map[string]*agentpb.Container{
-				"game": {StartedAt: ago(test.game)}, "side": {StartedAt: ago(test.side), Restarted: test.restarted},
+				"game": {StartedAt: ago(test.game)}, "side": {StartedAt: ago(test.side)},
 			}})
 			if first := slices.IndexFunc(findings, func(f timed) bool { return f.stage == Trying }); findings[first].at != test.want {
 				t.Errorf("%s: got %v, want the first attempt at %s", name, findings, test.want)
 			}
 		})
+	}
+}
+
+func TestASidecarsRestartPutsNoNetworkProbeOff(t *testing.T) {
+	r, p := New("", nil, nil), []Probe{probe("tcp", corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{}})}
+	pod := &agentpb.Pod{Containers: map[string]*agentpb.Container{"game": {}, "side": {StartedAt: 1}}}
+	r.Set("run", pod, p)
+	first := r.runs["run"]["tcp"]
+	pod.Containers["side"].StartedAt++
+	if r.Set("run", pod, p); r.runs["run"]["tcp"] != first {
+		t.Error("the probe started afresh")
 	}
 }
 

@@ -75,6 +75,7 @@ type Runner struct {
 type worker struct {
 	run, name string
 	check     check
+	delayFrom time.Time
 	cancel    context.CancelFunc // nil until started
 	done      chan struct{}      // closed when the goroutine has ended; nil until started
 }
@@ -100,7 +101,7 @@ func (r *Runner) Set(run string, pod *agentpb.Pod, probes []Probe) {
 			next[p.Name] = prev
 			continue
 		}
-		next[p.Name] = &worker{run: run, name: p.Name, check: c}
+		next[p.Name] = &worker{run: run, name: p.Name, check: c, delayFrom: c.delayFrom(pod)}
 		r.start(next[p.Name], prev.stop())
 	}
 	for w := range maps.Values(old) {
@@ -169,7 +170,7 @@ func (r *Runner) loop(ctx context.Context, w *worker) {
 	// The delay is the game's time to start, so a new agent or handler probes a running game at once. The kubelet's times
 	// are cut to the second, and one from before a step of the clock may lie far ahead.
 	delay := seconds(c.InitialDelaySeconds, defaultInitialDelaySeconds)
-	if delay = min(delay, time.Until(time.Unix(0, c.started).Add(r.second+delay))); delay > 0 {
+	if delay = min(delay, time.Until(w.delayFrom.Add(r.second+delay))); delay > 0 {
 		r.report(w.run, w.name, Finding{Stage: Blank, Due: due(delay)})
 	}
 	timer := time.NewTimer(delay)

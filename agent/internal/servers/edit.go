@@ -104,7 +104,7 @@ func editState(s *agentpb.Server, req *agentpb.EditRequest, now time.Time) *agen
 	case s.Phase().Ended():
 		return Doomed(s)
 	case state == v1alpha1.Ready && s.OpsState() == v1alpha1.OpsAllocated:
-		return agentpb.Refuse(reasons.InvalidEdit, "the server stays in use while its opsState is Allocated")
+		return agentpb.Refuse(reasons.InvalidEdit, "the server stays in use while it is marked by the opsState Allocated")
 	case state == v1alpha1.Reserved && s.Phase() == v1alpha1.Allocated: // the reservation's end would put a match back in the pool
 		return agentpb.Refuse(reasons.InvalidEdit, "an Allocated server cannot be made Reserved: make it Ready first")
 	case state == v1alpha1.Ready:

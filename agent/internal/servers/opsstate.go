@@ -60,7 +60,7 @@ func heldByOpsState(s *agentpb.Server) bool {
 	holds := func(ops v1alpha1.OpsState) bool {
 		return ops != v1alpha1.OpsNone && (ops != v1alpha1.OpsAllocated || s.Phase() == v1alpha1.Ready)
 	}
-	return s.Directives.GetHold() != "" || holds(s.OpsState()) || expects(s, holds)
+	return holds(s.ShownOpsState()) || expects(s, holds)
 }
 
 // marked reports whether the opsState is Allocated, or is about to be.

@@ -45,6 +45,7 @@ func TestAProbesVerdictHoldsBeforeTheLeaderHasSeenIt(t *testing.T) {
 	finds := func(ok bool, result string) step {
 		return func(s *scene) { SetQuality(s.Server, "players", ok, result, s.f.Now) }
 	}
+	covered := func(s *scene) { s.Directives.OpsState, s.Directives.Marked = "Maintaining", true }
 	seen := func(s *scene) { s.Directives.Probes[0].Verdicts = nil }
 	for name, test := range map[string]struct {
 		steps []step
@@ -63,7 +64,8 @@ func TestAProbesVerdictHoldsBeforeTheLeaderHasSeenIt(t *testing.T) {
 			p := s.Directives.Probes[0]
 			p.Verdicts = append(p.Verdicts, &agentpb.Verdict{Ok: true})
 		}, finds(true, "busy")}, "Ready"},
-		"a join under a person's hold": {[]step{allocate, mark, func(s *scene) { s.Directives.Hold = "Maintaining" }}, "Allocated//OpsState"},
+		"a join under a person's hold": {[]step{allocate, covered}, "Allocated//OpsState"},
+		"a removal under it":           {[]step{covered, retire(reasons.ScaleDown)}, "Ready//OpsState"},
 		"one that a person undid":      {[]step{finds(true, "busy"), seen}, "Ready"},
 	} {
 		if _, got := play(t, false, append([]step{probed}, test.steps...)...); got != test.want {

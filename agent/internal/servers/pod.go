@@ -87,7 +87,7 @@ func observePod(s *agentpb.Server, f Facts) {
 func probeTargets(pod *corev1.Pod) (containers map[string]*agentpb.Container, ports map[string]int32) {
 	containers, ports = map[string]*agentpb.Container{}, map[string]int32{}
 	for _, c := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
-		containers[c.Name] = &agentpb.Container{Id: c.ContainerID, Restarted: c.RestartCount > 0}
+		containers[c.Name] = &agentpb.Container{Id: c.ContainerID}
 		if running := c.State.Running; running != nil {
 			containers[c.Name].StartedAt = running.StartedAt.UnixNano()
 		}

@@ -56,6 +56,9 @@ func (s *Server) Key() string { return s.GetSpec().GetNamespace() + "/" + s.GetS
 // OpsState is the opsState that the agent obeys. Allocated lapses when the game's container restarts, unless the restart has kept MarkedAt.
 func (s *Server) OpsState() v1alpha1.OpsState {
 	ops := v1alpha1.OpsState(s.GetDirectives().GetOpsState())
+	if s.GetDirectives().GetMarked() {
+		ops = v1alpha1.OpsAllocated
+	}
 	if ops == "" || ops == v1alpha1.OpsAllocated && s.GetDirectives().GetRestarts() != s.GetRestarts() && s.GetMarkedAt() == 0 {
 		return v1alpha1.OpsNone
 	}

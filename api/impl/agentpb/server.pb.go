@@ -1024,8 +1024,8 @@ type Directives struct {
 	InUseWhile *InUseWhile `protobuf:"bytes,12,opt,name=in_use_while,json=inUseWhile,proto3" json:"in_use_while,omitempty"`
 	// ReleaseSaw is the GameServer's LastTaken as its release was written.
 	ReleaseSaw int64 `protobuf:"varint,13,opt,name=release_saw,json=releaseSaw,proto3" json:"release_saw,omitempty"`
-	// Hold is an opsState that keeps callers off whatever ops_state is, such as a person's Maintaining over a probe's Allocated.
-	Hold          string `protobuf:"bytes,14,opt,name=hold,proto3" json:"hold,omitempty"`
+	// Marked says that ops_state is a person's hold, with a probe's Allocated beneath it. An agent obeys both.
+	Marked        bool `protobuf:"varint,14,opt,name=marked,proto3" json:"marked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1144,11 +1144,11 @@ func (x *Directives) GetReleaseSaw() int64 {
 	return 0
 }
 
-func (x *Directives) GetHold() string {
+func (x *Directives) GetMarked() bool {
 	if x != nil {
-		return x.Hold
+		return x.Marked
 	}
-	return ""
+	return false
 }
 
 // InUseWhile names the counter or the list that holds a server's sessions.
@@ -2067,7 +2067,6 @@ type Container struct {
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// StartedAt is 0 unless it runs.
 	StartedAt     int64 `protobuf:"varint,2,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
-	Restarted     bool  `protobuf:"varint,3,opt,name=restarted,proto3" json:"restarted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2114,13 +2113,6 @@ func (x *Container) GetStartedAt() int64 {
 		return x.StartedAt
 	}
 	return 0
-}
-
-func (x *Container) GetRestarted() bool {
-	if x != nil {
-		return x.Restarted
-	}
-	return false
 }
 
 // NodeState is what an agent says about its node.
@@ -3218,7 +3210,7 @@ const file_server_proto_rawDesc = "" +
 	"\bcapacity\x18\x02 \x01(\x03R\bcapacity\":\n" +
 	"\x04List\x12\x1a\n" +
 	"\bcapacity\x18\x01 \x01(\x03R\bcapacity\x12\x16\n" +
-	"\x06values\x18\x02 \x03(\tR\x06values\"\xd8\x05\n" +
+	"\x06values\x18\x02 \x03(\tR\x06values\"\xdc\x05\n" +
 	"\n" +
 	"Directives\x12\x1e\n" +
 	"\n" +
@@ -3238,8 +3230,8 @@ const file_server_proto_rawDesc = "" +
 	"\fin_use_while\x18\f \x01(\v2\x1a.berth.agent.v1.InUseWhileR\n" +
 	"inUseWhile\x12\x1f\n" +
 	"\vrelease_saw\x18\r \x01(\x03R\n" +
-	"releaseSaw\x12\x12\n" +
-	"\x04hold\x18\x0e \x01(\tR\x04hold\x1a9\n" +
+	"releaseSaw\x12\x16\n" +
+	"\x06marked\x18\x0e \x01(\bR\x06marked\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -3352,12 +3344,11 @@ const file_server_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x19.berth.agent.v1.ContainerR\x05value:\x028\x01\x1a=\n" +
 	"\x0fNamedPortsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"X\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\":\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
-	"started_at\x18\x02 \x01(\x03R\tstartedAt\x12\x1c\n" +
-	"\trestarted\x18\x03 \x01(\bR\trestarted\"\xbd\x05\n" +
+	"started_at\x18\x02 \x01(\x03R\tstartedAt\"\xbd\x05\n" +
 	"\tNodeState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12#\n" +

@@ -108,7 +108,7 @@ func StoredClass(gs *v1alpha1.GameServer) (v1alpha1.Class, reasons.Cause) {
 	class := st.Class
 	switch {
 	case class != "":
-	case st.State.InUse() || !st.State.Ended() && (st.OpsState == v1alpha1.OpsAllocated || agentpb.IsHold(st.OpsState) && agentpb.Marked(gs)):
+	case st.State.InUse() || !st.State.Ended() && st.OpsState == v1alpha1.OpsAllocated:
 		class = v1alpha1.ClassInUse
 	case meta.IsStatusConditionTrue(st.Conditions, v1alpha1.ConditionAllocatable):
 		class = v1alpha1.ClassAllocatable

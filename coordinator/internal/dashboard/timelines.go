@@ -137,7 +137,7 @@ func changes(now time.Time, node string, old, cur *agentpb.Server) []overview.Ev
 	} else if cur.GetReason() != old.GetReason() && cur.GetReason() != "" || newlyAllocated(old, cur) {
 		add(0, cur.GetState(), cur.Cause().Reason, cur.GetMessage())
 	}
-	if ops := cur.OpsState(); ops != old.OpsState() {
+	if ops := cur.ShownOpsState(); ops != old.ShownOpsState() {
 		add(0, "OpsState", reasons.Reason(ops), "")
 	}
 	if how := agentpb.CalledOff(old, cur); how != "" {

@@ -164,7 +164,7 @@ func (w *Webhook) judgeGame(ctx context.Context, pod *corev1.Pod, trusted, dryRu
 	case m.PodWaits() || m.State().Ended() || w.view.Gone(pod.Spec.NodeName):
 		return ""
 	case agentpb.Marked(gs):
-		return fmt.Sprintf("game server %s is in use: its opsState is Allocated", pod.Name)
+		return fmt.Sprintf("game server %s is in use: it is marked by the opsState Allocated", pod.Name)
 	}
 	return w.ask(ctx, pod, trusted, dryRun)
 }

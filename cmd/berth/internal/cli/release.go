@@ -78,7 +78,11 @@ func (a *app) askRelease(ctx context.Context, namespace, name string) (first *v1
 			return false, err
 		}
 		st, marked := gs.Status, gs.Spec.OpsState == v1alpha1.OpsAllocated
-		switch {
+		switch probe, beneath := agentpb.Beneath(gs); {
+		case beneath == v1alpha1.OpsAllocated && !agentpb.IsHold(gs.Spec.OpsState): // the leader is about to uncover it
+			return false, nil
+		case beneath == v1alpha1.OpsAllocated:
+			return false, fmt.Errorf("probe %s has marked %s as Allocated beneath its opsState %s: set that to None, and then release it", probe, name, gs.Spec.OpsState)
 		case first != nil && (st.Run != first.Status.Run || st.AllocationID != first.Status.AllocationID || agentpb.LastTaken(gs) != agentpb.LastTaken(first)):
 			return false, fmt.Errorf("the allocation of %s changed meanwhile, so nothing was released", name)
 		case st.AllocationID == "" && !marked && time.Since(start) < statusLag:

@@ -92,7 +92,7 @@ func (p *pass) learnIntent(ctx context.Context) (known bool, err error) {
 			return false, nil
 		}
 		p.desired.Spec, err = p.Sets.Spec(ctx, set, p.s.Revision())
-		p.desired.Qualities = p.Sets.Qualities(set, p.s.Revision())
+		p.desired.Qualities, p.desired.Updating = p.Sets.Qualities(set, p.s.Revision()), p.s.InPlaceUpdate(time.Now()).Pending
 		return true, err
 	}
 	owner := lifecycle.NoOwner

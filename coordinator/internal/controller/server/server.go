@@ -163,7 +163,9 @@ func (p *pass) choose(ctx context.Context, now time.Time) (lifecycle.Step, *v1al
 	p.orderTakeBack(ctx)
 	next := status.GameServer(p.s, p.desired, now)
 	// A probe that changes the spec may have seen players, and the agent's promise can bring the first news of it.
-	probed := func() bool { return !equality.Semantic.DeepEqual(&next.Spec, &p.s.GS.Spec) }
+	probed := func() bool {
+		return !equality.Semantic.DeepEqual(&next.Spec, &p.s.GS.Spec) || agentpb.Marked(next) != agentpb.Marked(p.s.GS)
+	}
 	step, retireFirst := lifecycle.Next(p.s, p.desired.Order, now)
 	if retireFirst && !probed() {
 		if !p.retire(ctx) {

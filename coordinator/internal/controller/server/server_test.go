@@ -89,6 +89,17 @@ func TestAProbeInTheReplyToARetirementStopsTheStep(t *testing.T) {
 	}
 }
 
+func TestPlayersBeneathAHoldStopTheStepToo(t *testing.T) {
+	p, reply := behind(t, v1alpha1.Ready, v1alpha1.OpsNone)
+	p.s.GS.Spec.OpsState, p.desired.Spec = v1alpha1.OpsWaitToBeDeleted, &v1alpha1.ServerSpec{}
+	p.desired.Qualities = []v1alpha1.ServiceQuality{{Name: "players", Actions: []v1alpha1.QualityAction{{State: true, OpsState: v1alpha1.OpsAllocated}}}}
+	reply.Qualities = []*agentpb.Quality{{Name: "players", Ok: true}}
+	p.desired.Order = lifecycle.Order{Action: lifecycle.Remove}.For(p.s)
+	if step, next := p.choose(t.Context(), time.Now()); step != lifecycle.Wait || !agentpb.Marked(next) {
+		t.Errorf("got step %d, with %q beneath", step, next.Status.OpsStateBeneath)
+	}
+}
+
 func TestATakeBackRetiresNoServerThatTheAPIServerShowsAsClaimed(t *testing.T) {
 	p, reply := behind(t, v1alpha1.Allocated, v1alpha1.OpsAllocated)
 	if step, _ := p.choose(t.Context(), time.Now()); step != lifecycle.Wait || reply.GetRetired() != "" {

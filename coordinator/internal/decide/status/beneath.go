@@ -53,15 +53,14 @@ func seePlayers(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality) bo
 	})
 }
 
-// directBeneath has the agent treat a covered mark as any other, and keep callers off until a lifted hold's successor is written.
-func directBeneath(d *agentpb.Directives, gs *v1alpha1.GameServer) {
-	_, beneath := agentpb.Beneath(gs)
-	switch held := agentpb.IsHold(gs.Spec.OpsState); {
-	case beneath == v1alpha1.OpsAllocated:
-		if d.OpsState = string(beneath); held {
-			d.Hold = string(gs.Spec.OpsState)
-		}
-	case !held:
-		d.Hold = string(beneath)
+// directBeneath tells the agent of a covered mark, and of what follows a lifted hold, also before the GameServer shows either.
+func directBeneath(d *agentpb.Directives, s classify.Server, desired Desired) {
+	switch _, beneath := agentpb.Beneath(s.GS); {
+	case agentpb.IsHold(s.GS.Spec.OpsState):
+		d.Marked = beneath == v1alpha1.OpsAllocated || beneath == "" && !s.OpsStateByProbe() && seePlayers(s.GS, qualitiesOf(s, desired))
+	case beneath == v1alpha1.OpsKill: // which may yet lapse
+		d.OpsState = string(v1alpha1.OpsMaintaining)
+	case beneath != "":
+		d.OpsState = string(beneath)
 	}
 }

@@ -23,35 +23,35 @@ func TestProbesGoOnBeneathAPersonsHold(t *testing.T) {
 	busy, hold, lift := says("busy"), ops(v1alpha1.OpsMaintaining), ops(v1alpha1.OpsNone)
 	permanent := func(s *scene) { s.w.Qualities[0].Permanent = true }
 	edit := func(s *scene) { s.w.Qualities[0].TCPSocket = &corev1.TCPSocketAction{} }
-	const guarded, held = "Maintaining InUse, told Allocated+Maintaining", "Maintaining Withheld, told Maintaining+"
+	const guarded, held = "Maintaining InUse, told Maintaining+", "Maintaining Withheld, told Maintaining"
 	for name, test := range map[string]struct {
 		steps []step
 		want  string
 	}{
-		"players":                     {[]step{busy, hold}, guarded},
-		"who come later":              {[]step{hold, busy}, guarded},
-		"whose mark was undone":       {[]step{busy, lift, hold}, guarded},
-		"an outcome without a word":   {[]step{busy, hold, says("loading")}, guarded},
-		"a permanent probe":           {[]step{permanent, busy, hold, says("idle")}, guarded},
-		"a new handler":               {[]step{busy, hold, edit, obeyed}, guarded},
-		"WaitToBeDeleted":             {[]step{busy, ops(v1alpha1.OpsWaitToBeDeleted)}, "WaitToBeDeleted InUse, told Allocated+WaitToBeDeleted"},
-		"a person's Kill":             {[]step{busy, hold, ops(v1alpha1.OpsKill)}, "Kill Ending, told Kill+"},
-		"players who have left":       {[]step{busy, hold, says("idle")}, held},
-		"a restart of the game":       {[]step{busy, hold, func(s *scene) { restart(s); s.Record.Qualities = nil }}, held},
-		"the next run":                {[]step{busy, func(s *scene) { hold(s); nextRun(s) }}, held},
-		"a probe's Kill":              {[]step{hold, says("done")}, held},
-		"lifted over players":         {[]step{busy, hold, says("loading"), lift}, "Allocated InUse, told Allocated+"},
-		"over a sick game":            {[]step{hold, says("sick"), lift}, held},
-		"and then a second time":      {[]step{hold, says("sick"), lift, lift}, "None Allocatable, told None+"},
-		"over one that has recovered": {[]step{hold, says("sick"), says("idle"), lift}, "None Allocatable, told None+"},
+		"players":                       {[]step{busy, hold}, guarded},
+		"who come later":                {[]step{hold, busy}, guarded},
+		"whose mark was undone":         {[]step{busy, lift, hold}, guarded},
+		"an outcome without a word":     {[]step{busy, hold, says("loading")}, guarded},
+		"a permanent probe":             {[]step{permanent, busy, hold, says("idle")}, guarded},
+		"a new handler":                 {[]step{busy, hold, edit, obeyed}, guarded},
+		"WaitToBeDeleted":               {[]step{busy, ops(v1alpha1.OpsWaitToBeDeleted)}, "WaitToBeDeleted InUse, told WaitToBeDeleted+"},
+		"a person's Kill":               {[]step{busy, hold, ops(v1alpha1.OpsKill)}, "Kill Ending, told Kill"},
+		"players who have left":         {[]step{busy, hold, says("idle")}, held},
+		"a restart of the game":         {[]step{busy, hold, func(s *scene) { restart(s); s.Record.Qualities = nil }}, held},
+		"the next run":                  {[]step{busy, func(s *scene) { hold(s); nextRun(s) }}, held},
+		"a probe's Kill":                {[]step{hold, says("done")}, held},
+		"lifted over players":           {[]step{busy, hold, says("loading"), lift}, "Allocated InUse, told Allocated"},
+		"over one that was sick before": {[]step{says("sick"), ops(v1alpha1.OpsWaitToBeDeleted), lift}, held},
+		"over a sick game":              {[]step{hold, says("sick"), lift}, held},
+		"and then a second time":        {[]step{hold, says("sick"), lift, lift}, "None Allocatable, told None"},
+		"over one that has recovered":   {[]step{hold, says("sick"), says("idle"), lift}, "None Allocatable, told None"},
 	} {
 		s := play(t, append(append([]step{quality, obeyed}, test.steps...), obeyed, func(s *scene) {
 			if agentpb.IsHold(s.GS.Spec.OpsState) {
 				s.Record.Withheld = "OpsState"
 			}
 		})...)
-		d := s.Record.GetDirectives()
-		if got := fmt.Sprintf("%s %s, told %s+%s", s.GS.Spec.OpsState, s.GS.Status.Class, d.GetOpsState(), d.GetHold()); got != test.want {
+		if got := fmt.Sprintf("%s %s, told %s", s.GS.Spec.OpsState, s.GS.Status.Class, told(s.Record.GetDirectives())); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 		if s.GS.Status.OpsState != s.GS.Spec.OpsState {
@@ -60,14 +60,26 @@ func TestProbesGoOnBeneathAPersonsHold(t *testing.T) {
 	}
 
 	// The agent may be told of a person's edit before the leader has written what follows from it.
-	for want, test := range map[string]struct {
+	for name, test := range map[string]struct {
 		steps []step
 		edit  step
-	}{"Allocated+Maintaining": {[]step{busy}, hold}, "Allocated+": {[]step{busy, hold}, lift}, "None+Maintaining": {[]step{hold, says("sick")}, lift}} {
+		want  string
+	}{
+		"a hold":                       {[]step{busy}, hold, "Maintaining+"},
+		"one over a matchmaker's mark": {[]step{ops(v1alpha1.OpsAllocated), busy}, hold, "Maintaining+"},
+		"one lifted over players":      {[]step{busy, hold}, lift, "Allocated"},
+		"over a sick game":             {[]step{hold, says("sick")}, lift, "Maintaining"},
+		"over a Kill":                  {[]step{hold, says("done")}, lift, "Maintaining"},
+	} {
 		s := play(t, append([]step{quality}, test.steps...)...)
 		test.edit(s)
-		if d := Directives(s.Server, s.w); d.GetOpsState()+"+"+d.GetHold() != want {
-			t.Errorf("the agent is told %v, want %s", d, want)
+		if got := told(Directives(s.Server, s.w)); got != test.want {
+			t.Errorf("%s: the agent is told %s, want %s", name, got, test.want)
 		}
 	}
+}
+
+// told has a plus for a mark beneath the opsState.
+func told(d *agentpb.Directives) string {
+	return d.GetOpsState() + map[bool]string{true: "+"}[d.GetMarked()]
 }

@@ -115,7 +115,7 @@ func Directives(s classify.Server, desired Desired) *agentpb.Directives {
 		Probes: probes(s, desired),
 	}
 	d.Release, d.ReleaseSaw = release(s)
-	directBeneath(d, gs)
+	directBeneath(d, s, desired)
 	maps.DeleteFunc(d.Annotations, func(key, _ string) bool {
 		return key == corev1.LastAppliedConfigAnnotation || strings.HasPrefix(key, "berth.dev/")
 	})

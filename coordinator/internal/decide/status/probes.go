@@ -11,9 +11,12 @@ import (
 	"berth.dev/berth/coordinator/internal/decide/podspec"
 )
 
-func hasOwnQualities(s classify.Server, d Desired) bool { return s.Set != nil && d.Spec != nil }
+func hasOwnQualities(s classify.Server, d Desired) bool {
+	return s.Set != nil && d.Spec != nil && !d.Updating
+}
 
-// qualitiesOf gives a server that has lost its set, or the record of its revision, those that its agent was last told.
+// qualitiesOf gives a server the qualities that its agent was last told, if it has lost its set or the record of its revision,
+// or is being updated in place.
 func qualitiesOf(s classify.Server, d Desired) (qualities []v1alpha1.ServiceQuality) {
 	if hasOwnQualities(s, d) {
 		return d.Qualities

@@ -144,6 +144,16 @@ func TestWhatStandsAcrossANewHandler(t *testing.T) {
 	}
 }
 
+func TestANewProbeWaitsForAnUpdateInPlace(t *testing.T) {
+	for updating, want := range map[bool]string{true: "old", false: "new"} {
+		s := play(t, func(s *scene) { s.w.Qualities = []v1alpha1.ServiceQuality{{Name: "old"}} }, obeyed,
+			func(s *scene) { s.w.Qualities, s.w.Updating = []v1alpha1.ServiceQuality{{Name: "new"}}, updating }, obeyed)
+		if got := s.Record.GetDirectives().GetProbes()[0].GetName(); got != want {
+			t.Errorf("updating is %t, and the agent runs %s", updating, got)
+		}
+	}
+}
+
 func TestAHoldGoesWithTheProbeThatSetIt(t *testing.T) {
 	rename := func(s *scene) { s.w.Qualities[0].Name, s.Record.Qualities = "renamed", nil }
 	reports := func(ok bool) step {

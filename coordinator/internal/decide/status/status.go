@@ -28,6 +28,8 @@ type Desired struct {
 	Spec *v1alpha1.ServerSpec
 	// Qualities are those of the pod's revision, if Spec is known.
 	Qualities []v1alpha1.ServiceQuality
+	// Updating says that the pod does not yet run all of that revision's images, so those qualities are not yet for it.
+	Updating bool
 	// Revision is that of a run which has no pod yet.
 	Revision string
 	// Failure is the last action on the server that failed, until one succeeds.
@@ -167,7 +169,7 @@ func recordEnding(s classify.Server, why reasons.Cause, former v1alpha1.State, n
 
 func copyRecord(status *v1alpha1.GameServerStatus, s classify.Server) {
 	r := s.Record
-	status.NodeName, status.Address, status.Ports, status.OpsState = s.Node, r.GetAddress(), r.GetSpec().PublicPorts(), cmp.Or(v1alpha1.OpsState(r.GetDirectives().GetHold()), r.OpsState())
+	status.NodeName, status.Address, status.Ports, status.OpsState = s.Node, r.GetAddress(), r.GetSpec().PublicPorts(), r.ShownOpsState()
 	status.Restarts = r.GetRestarts()
 	// Leaving the pod's addresses out while it starts saves a write for each server.
 	addresses := s.NodeState.GetAddresses()
