@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"berth.dev/berth/api/impl/agentpb"
@@ -132,6 +133,7 @@ func runningPod(s seat, gs *v1alpha1.GameServer, server *agentpb.Server, node *a
 		Spec: &s.set.Spec.ServerSpec, Run: server.GetSpec(), ID: s.id, Revision: s.revision, Owner: owner(gs, "GameServer"),
 		Node: node.GetName(), Address: server.GetAddress(),
 	})
+	pod.UID = types.UID(server.GetPod().GetUid()) // or the coordinator tells the agent that its pod has gone
 	_, annotations := status.PodMetadata(server, false, &s.set.Spec.ServerSpec)
 	for key, value := range annotations {
 		if value != "" {
