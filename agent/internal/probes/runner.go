@@ -190,15 +190,19 @@ func (r *Runner) loop(ctx context.Context, w *worker) {
 			return
 		}
 		f := Finding{Due: due(time.Until(next))}
-		if err != nil {
+		if err == nil {
+			errs = 0
+			f.Stage, f.OK, f.Result = Tentative, ok, clean(output)
+			if v.observe(ok) {
+				f.Stage = Standing
+			}
+		} else {
 			if errs++; errs == 1 {
 				r.log.Warn("A probe could not run, so its status stays as it is", "run", w.run, "probe", w.name, "error", err)
 			}
 			if errs >= int(v.failures) {
 				f.Stage = Blank
 			}
-		} else if errs, f.Stage, f.OK, f.Result = 0, Tentative, ok, clean(output); v.observe(ok) {
-			f.Stage = Standing
 		}
 		r.report(w.run, w.name, f)
 	}

@@ -8,12 +8,12 @@ import (
 	"berth.dev/berth/api/v1alpha1"
 )
 
-// SetQuality records a probe's outcome.
+// SetQuality records a probe's new outcome.
 func SetQuality(s *agentpb.Server, name string, ok bool, result string, now time.Time) {
 	q := &agentpb.Quality{Name: name, Ok: ok, Result: result, Since: now.UnixNano()}
 	if i := slices.IndexFunc(s.Qualities, func(old *agentpb.Quality) bool { return old.GetName() == name }); i < 0 {
 		s.Qualities = append(s.Qualities, q)
-	} else if !HasQuality(s, q) {
+	} else {
 		s.Qualities[i] = q
 	}
 }

@@ -54,6 +54,11 @@ func verdict(quality v1alpha1.ServiceQuality, indexes []int32) (ops v1alpha1.Ops
 	return ops
 }
 
+// callsFor is the opsState that an outcome calls for, if any.
+func callsFor(quality v1alpha1.ServiceQuality, status metav1.ConditionStatus, result string) v1alpha1.OpsState {
+	return verdict(quality, firedBy(quality, v1alpha1.QualityCondition{Status: status, Result: result}))
+}
+
 // relocate finds the actions that last fired, wherever an edit has put them. A condition of release af62b01 has only
 // their indexes, and gets its outcome from those.
 func relocate(quality v1alpha1.ServiceQuality, c v1alpha1.QualityCondition) v1alpha1.QualityCondition {
@@ -81,7 +86,7 @@ func standingActions(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQualit
 		c, _ := conditionOf(gs, quality.Name)
 		// An opsState that an edit has put there may be for an outcome long past. So is a Kill that could not apply in its time.
 		ops := verdict(quality, c.Actions)
-		void := ops != c.ActionOpsState || ops == v1alpha1.OpsKill && !quality.Permanent && verdict(quality, firedBy(quality, c)) != ops
+		void := ops != c.ActionOpsState || ops == v1alpha1.OpsKill && !quality.Permanent && callsFor(quality, c.Status, c.Result) != ops
 		for _, action := range actionsAt(quality, c.Actions) {
 			if void {
 				action.OpsState = ""

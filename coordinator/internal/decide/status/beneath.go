@@ -49,7 +49,7 @@ func cover(gs *v1alpha1.GameServer, hold v1alpha1.OpsState) {
 func seePlayers(gs *v1alpha1.GameServer, qualities []v1alpha1.ServiceQuality) bool {
 	return slices.ContainsFunc(qualities, func(quality v1alpha1.ServiceQuality) bool {
 		c, known := conditionOf(gs, quality.Name)
-		return known && !spent(quality, c) && verdict(quality, firedBy(quality, c)) == v1alpha1.OpsAllocated
+		return known && !spent(quality, c) && callsFor(quality, c.Status, c.Result) == v1alpha1.OpsAllocated
 	})
 }
 

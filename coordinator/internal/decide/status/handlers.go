@@ -59,8 +59,8 @@ func outdated(c v1alpha1.QualityCondition, handler string, now time.Time) v1alph
 // changedAcrossEdit reports whether a new handler's first outcome calls for another opsState than the old one's last.
 // The two compare only if the edit has left the meaning of the old outcome alone.
 func changedAcrossEdit(q v1alpha1.ServiceQuality, was v1alpha1.QualityCondition, first *agentpb.Quality) bool {
-	old := verdict(q, firedBy(q, v1alpha1.QualityCondition{Status: was.ActionStatus, Result: was.ActionResult}))
-	next := verdict(q, firedBy(q, v1alpha1.QualityCondition{Status: statusOf(first.GetOk()), Result: first.GetResult()}))
+	old := callsFor(q, was.ActionStatus, was.ActionResult)
+	next := callsFor(q, statusOf(first.GetOk()), first.GetResult())
 	return old == was.ActionOpsState && next != old && next != ""
 }
 
